@@ -1,0 +1,23 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_srcdir)/libclient/include \
+	-D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64
+WARNINGS = -Wall -Wextra -Wconversion $(WERROR)
+AM_CFLAGS = -std=gnu11 $(WARNINGS)
+AM_CXXFLAGS = -std=gnu++11 $(WARNINGS)
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+check_LTLIBRARIES =
+EXTRA_PROGRAMS =
+dist_man_MANS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+include common/local.am
+include libclient/local.am

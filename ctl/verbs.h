@@ -1,0 +1,11 @@
+/* Each verb is a file. It gets its own name as argv[0], and returns the exit status. */
+#pragma once
+
+int verb_attach(int argc, char **argv);
+int verb_diff(int argc, char **argv);
+int verb_dump(int argc, char **argv);
+int verb_reset(int argc, char **argv);
+int verb_run(int argc, char **argv);
+int verb_serve(int argc, char **argv);
+int verb_status(int argc, char **argv);
+int verb_top(int argc, char **argv);
