@@ -18,6 +18,23 @@ TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE
+BENCHES =
+FUZZERS =
 
-include common/local.am
-include libclient/local.am
+# Each feature adds its sources, tests, benchmarks and pages from a file of its own.
+include mk/core.am
+include mk/model.am
+include mk/library.am
+include mk/harness.am
+include mk/library-tests.am
+include mk/packaging.am
+
+if DAEMON
+include mk/reports.am
+include mk/collector.am
+include mk/broker.am
+include mk/attach.am
+include mk/diff.am
+include mk/prometheus.am
+include mk/guests.am
+endif
