@@ -26,10 +26,12 @@ include mk/core.am
 include mk/model.am
 include mk/library.am
 include mk/harness.am
+include mk/lint.am
 include mk/library-tests.am
 include mk/packaging.am
 
 if DAEMON
+include mk/bpf.am
 include mk/reports.am
 include mk/collector.am
 include mk/broker.am

@@ -4,7 +4,9 @@ AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability dist-xz no-dist-gzip tar-ustar])
 AM_SILENT_RULES([yes])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 
+AC_PROG_AWK
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
@@ -21,21 +23,38 @@ AC_ARG_ENABLE([daemon],
 AM_CONDITIONAL([DAEMON], [test "$enable_daemon" = yes])
 
 AS_IF([test "$enable_daemon" = yes], [
-	PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
-	PKG_CHECK_MODULES([BPF], [libbpf])
-	PKG_CHECK_MODULES([JSON], [json-c])
-	PKG_CHECK_MODULES([INIH], [inih])
-	PKG_CHECK_MODULES([CAP], [libcap])
-	PKG_CHECK_MODULES([ACL], [libacl])
-	PKG_CHECK_MODULES([NCURSES], [ncursesw])
-	PKG_CHECK_MODULES([HTTPD], [libmicrohttpd])
-	PKG_CHECK_MODULES([ZLIB], [zlib])
-	PKG_CHECK_MODULES([ELF], [libelf])
-	PKG_CHECK_MODULES([CAPSTONE], [capstone])
-	PKG_CHECK_MODULES([CHECK], [check])
-	AC_PATH_PROG([CLANG], [clang])
-	AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin])
+	CS_NEED_MODULE([SYSTEMD], [libsystemd >= 247], [libsystemd-dev])
+	CS_NEED_MODULE([BPF], [libbpf >= 1.0], [libbpf-dev])
+	CS_NEED_MODULE([JSON], [json-c >= 0.15], [libjson-c-dev])
+	CS_NEED_MODULE([INIH], [inih], [libinih-dev])
+	CS_NEED_MODULE([CAP], [libcap], [libcap-dev])
+	CS_NEED_MODULE([ACL], [libacl], [libacl1-dev])
+	CS_NEED_MODULE([NCURSES], [ncursesw], [libncurses-dev])
+	CS_NEED_MODULE([HTTPD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
+	CS_NEED_MODULE([ZLIB], [zlib], [zlib1g-dev])
+	CS_NEED_MODULE([ELF], [libelf], [libelf-dev])
+	CS_NEED_MODULE([CAPSTONE], [capstone >= 4], [libcapstone-dev])
+	CS_NEED_PROGRAM([CLANG], [clang])
+	CS_NEED_PROGRAM([BPFTOOL], [bpftool])
+	CS_REPORT_MISSING
+	CS_BPF_TARGET
 ])
+
+CS_OPTIONAL_MODULE([CHECK], [check >= 0.15])
+AC_PATH_PROG([BATS], [bats])
+AM_CONDITIONAL([HAVE_TEST_TOOLS], [test "$have_CHECK" = yes && test -n "$BATS"])
+AM_COND_IF([HAVE_TEST_TOOLS], [], [AC_MSG_NOTICE([make check will need Check and bats])])
+
+# The peers that the benchmarks compare against.
+CS_OPTIONAL_LIBRARY([HDR], [hdr/hdr_histogram.h], [-lhdr_histogram])
+CS_OPTIONAL_LIBRARY([MMV], [pcp/pmapi.h], [-lpcp_mmv -lpcp])
+CS_OPTIONAL_MODULE([ORC], [orc-0.4])
+CS_OPTIONAL_MODULE([PAPI], [papi])
+CS_OPTIONAL_MODULE([PROMETHEUS_CPP], [prometheus-cpp-core])
+CS_OPTIONAL_MODULE([LTTNG], [lttng-ust])
+
+# Last, so that no test above runs under a sanitizer.
+CS_SANITIZER
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
