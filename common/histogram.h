@@ -24,6 +24,11 @@ struct histogram {
 	size_t bin_count;
 };
 
+/* Inclusive. */
+struct range {
+	uint64_t low, high;
+};
+
 struct moments {
 	uint64_t count;
 	double mean;
@@ -33,6 +38,9 @@ struct moments {
 /* Those that return int give 0 or a negative errno. */
 void histogram_clear(struct histogram *histogram);
 int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
+int histogram_copy(struct histogram *copy, const struct histogram *histogram);
+
+/* -EINVAL if the layouts differ. Samples past a count of UINT64_MAX are left out. */
 int histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* Leaves what was recorded since `earlier`, an older reading of the same histogram. */
@@ -41,6 +49,21 @@ void histogram_subtract(struct histogram *histogram, const struct histogram *ear
 /* The value of rank ceil(count * parts / whole). The histogram must not be empty. */
 uint64_t histogram_quantile(const struct histogram *histogram, uint32_t parts, uint32_t whole);
 
+/* Whether that value is somewhere in a linear overflow bin, and so is only a lower bound. */
+bool histogram_quantile_overflows(const struct histogram *histogram, uint32_t parts,
+				  uint32_t whole);
+
+/* The place in bins[] of the same sample. */
+size_t histogram_quantile_place(const struct histogram *histogram, uint32_t parts, uint32_t whole);
+
+/* The values that bins[place] can hold, given min and max. */
+struct range histogram_bin_range(const struct histogram *histogram, size_t place);
+
+/* The value that stands for the samples of bins[place]. */
+uint64_t histogram_bin_value(const struct histogram *histogram, size_t place);
+
+/* The mean is exact unless the sum overflowed. An empty histogram gives zeroes. */
+double histogram_mean(const struct histogram *histogram);
 struct moments histogram_moments(const struct histogram *histogram);
 
 /* The same without high outliers, which are judged by the median and its absolute deviation. */

@@ -82,11 +82,14 @@ struct entry {
 	uint64_t wall_ns;   /* the run's whole time, summed over the processes */
 	/* How long threads with scopes ran, on each clock. Self times add up to no more. */
 	uint64_t thread_time[CLK_COUNT];
+	/* Of the rows that a query removed, so that the others keep their shares. */
+	uint64_t omitted_self[CLK_COUNT], omitted_total[CLK_COUNT];
 	uint64_t dropped[DROP_COUNT]; /* samples that reached no stat */
 	char *notes[ENTRY_NOTES_MAX]; /* why a clock or an event is missing, and the like */
 	size_t note_count;
 	struct row *rows;
 	size_t row_count;
+	size_t row_room; /* entry_add_row()'s; may be 0 whatever is allocated */
 };
 
 struct snapshot {
@@ -95,6 +98,7 @@ struct snapshot {
 	uint64_t interval_ns; /* the window that it covers; 0 for all time */
 	struct entry *entries;
 	size_t entry_count;
+	size_t entry_room; /* the same for snapshot_add_entry() */
 };
 
 /*
@@ -113,9 +117,19 @@ struct entry *snapshot_add_entry(struct snapshot *snapshot);
 int entry_add_note(struct entry *entry, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Orders by name, kind, unit, layout, clock and tick rate: 0 means the same stat and clock. */
+int row_compare(const struct row *a, const struct row *b);
+
+/* Two measurements of one timer's rate differ a little, so within 0.1% is equal. */
+int rate_compare(uint64_t a_hz, uint64_t b_hz);
+
+/* `copy` is overwritten, and is empty after a failure. */
 int entry_copy(struct entry *copy, const struct entry *entry);
 
-/* Rows merge when name, kind, unit, layout, clock and tick rate agree. Identity stays `into`'s. */
+/*
+ * Rows merge when row_compare() gives 0, and end up in its order. Identity stays `into`'s.
+ * Totals saturate.
+ */
 int entry_merge(struct entry *into, const struct entry *from);
 
 /* Leaves what was recorded since `earlier`, an older reading of the same entry. */
@@ -124,7 +138,7 @@ int entry_subtract(struct entry *entry, const struct entry *earlier);
 /* Orders by user, name and service: 0 means the same program. */
 int entry_compare_program(const struct entry *a, const struct entry *b);
 
-/* Merges the entries of each program, keeping runs apart. */
+/* Merges the entries of each program, keeping runs apart. A total has no id. */
 int snapshot_fold_by_program(struct snapshot *snapshot);
 
 /* Whether switches and off_ns were measured for any sample. */

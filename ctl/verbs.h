@@ -1,6 +1,9 @@
 /* Each verb is a file. It gets its own name as argv[0], and returns the exit status. */
 #pragma once
 
+/* For a mistake on the command line. */
+#define EXIT_USAGE 2
+
 int verb_attach(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_dump(int argc, char **argv);

@@ -1,0 +1,72 @@
+/* cyclestatctl: finds the verb, and sees that its output arrived. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/names.h"
+#include "ctl/verbs.h"
+
+#pragma weak verb_attach
+#pragma weak verb_diff
+#pragma weak verb_dump
+#pragma weak verb_reset
+#pragma weak verb_run
+#pragma weak verb_serve
+#pragma weak verb_status
+#pragma weak verb_top
+
+static const struct verb {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} verbs[] = {
+	{ "dump", verb_dump, "report the figures of running and exited processes" },
+	{ "top", verb_top, "watch them change" },
+	{ "run", verb_run, "run a command, and report on it and its children" },
+	{ "attach", verb_attach, "time functions of a program without recompiling it" },
+	{ "diff", verb_diff, "compare two snapshots, and fail on a regression" },
+	{ "reset", verb_reset, "start the figures afresh" },
+	{ "serve", verb_serve, "answer Prometheus" },
+	{ "status", verb_status, "say which clocks work here, and why others do not" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: cyclestatctl VERB [ARGUMENT...]\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		fprintf(out, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
+	fputs("\nEach verb takes --help, and has a manual page such as cyclestatctl-dump(1).\n",
+	      out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V")) {
+		puts("cyclestatctl " PACKAGE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		if (verbs[i].run && !strcmp(argv[0], verbs[i].name))
+			return verbs[i].run(argc, argv);
+	warnx("unknown verb '%s'; `cyclestatctl --help` lists them", argv[0]);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+
+	int status = dispatch(argc - 1, argv + 1);
+
+	if (!status && (fflush(stdout) || ferror(stdout)))
+		err(EXIT_FAILURE, "cannot write to standard output");
+	return status;
+}
