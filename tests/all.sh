@@ -1,0 +1,125 @@
+#!/bin/bash
+# usage: all.sh [STAGE...]
+#
+# Runs the stages of ./dev test side by side, each logging to build/logs/STAGE.log, and adds up
+# their results. A stage prints TAP, or Automake's summary of it.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+# shellcheck source=tests/build.bash
+source tests/build.bash
+
+# The longest come first, so that the last ones end together.
+all_stages=(guests address packaging distcheck host lint thread)
+logs=build/logs
+
+# step NAME COMMAND...: a command as one test.
+step() {
+	if "${@:2}"; then
+		echo "ok - $1"
+	else
+		echo "not ok - $1"
+		return 1
+	fi
+}
+
+# check_in DIRECTORY [ARGUMENT...]
+check_in() {
+	make_in "$1" check "${@:2}" && return
+	grep -sv '^\(PASS\|SKIP\|ok\)' "$1/test-suite.log" | sed 's/^/# /'
+	return 1
+}
+
+stage_host() {
+	configure_in build/host --enable-werror CC=gcc CXX=g++ && check_in build/host
+}
+
+configure_with_sanitizer() {
+	configure_in "build/$1" --enable-werror --with-sanitizer="$1" CC=clang CXX=clang++ \
+		CFLAGS='-O1 -g1' CXXFLAGS='-O1 -g1'
+}
+
+stage_address() {
+	configure_with_sanitizer address && check_in build/address && make_in build/address fuzz
+}
+
+stage_thread() {
+	# shellcheck disable=SC2016 # make expands it.
+	configure_with_sanitizer thread && check_in build/thread TESTS='$(THREADED_TESTS)'
+}
+
+stage_lint() {
+	local kind
+	configure_in build/lint || return
+	for kind in format shell man tidy; do
+		step "lint-$kind" make_in build/lint "lint-$kind"
+	done
+}
+
+# The tarball's own make check doubles as the run with no privilege.
+stage_distcheck() {
+	local work as_nobody=()
+	work=$(mktemp -d /tmp/cyclestat.XXXXXX) || return
+	# shellcheck disable=SC2064 # $work is gone by then.
+	trap "chmod -R u+w $work; rm -rf $work" EXIT
+	configure_in build/dist && make_in build/dist dist || return
+	tar -x -f build/dist/cyclestat-*.tar.xz -C "$work" --strip-components=1
+	if ((EUID == 0)); then
+		chown -R 65534:65534 "$work"
+		as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$work")
+	fi
+	cd "$work" && "${as_nobody[@]}" ./configure --quiet || return
+	step "make distcheck" "${as_nobody[@]}" make -s -j"$(nproc)" LIBTOOLFLAGS=--quiet distcheck && return
+	grep -shv '^\(PASS\|SKIP\|ok\)' ./*/_build/sub/test-suite.log | sed 's/^/# /'
+}
+
+stage_packaging() {
+	TMPDIR=/tmp bats --tap --timing --print-output-on-failure tests/packaging
+}
+
+stage_guests() {
+	tests/guest/run.sh
+}
+
+# Skips that CI accepts. Those of a sanitized or unprivileged run are tests that `host` does run.
+excuses_for() {
+	case $1 in
+	distcheck) echo . ;;
+	address | thread) echo '(no hardware|sanitizer): ' ;;
+	*) echo 'no hardware: ' ;;
+	esac
+}
+
+run_stage() {
+	local stage=$1 start=$SECONDS status=0 excuses=.
+	("stage_$stage") </dev/null >"$logs/$stage.log" 2>&1 || status=$?
+	[[ ${CI:-} != true ]] || excuses=$(excuses_for "$stage")
+	awk -f tests/tally.awk -v stage="$stage" -v status="$status" -v excuses="$excuses" \
+		-v seconds=$((SECONDS - start)) -v counts="$logs/$stage.counts" "$logs/$stage.log"
+}
+
+# xargs runs each stage, rather than the shell's &, so that Ctrl-C reaches them.
+if [[ ${1:-} == --stage ]]; then
+	run_stage "$2"
+	exit
+fi
+
+(($#)) || set -- "${all_stages[@]}"
+for stage; do
+	if ! declare -F "stage_$stage" >/dev/null; then
+		echo "There is no stage $stage. There are: ${all_stages[*]}" >&2
+		exit 2
+	fi
+done
+
+mkdir -p "$logs"
+rm -f "$logs"/*.counts
+echo "Running $*; the logs are in $logs/"
+# The tests spend much of their time waiting, which leaves room for one more stage than cores.
+printf '%s\n' "$@" | xargs -n 1 -P $(($(nproc) + 1)) tests/all.sh --stage
+cat "$logs"/*.counts | awk -v stages=$# '
+	{ passed += $1; failed += $2; skipped += $3 }
+	END {
+		failed += stages - NR
+		printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+		exit failed > 0
+	}'
