@@ -1,0 +1,153 @@
+#!/bin/bash
+# usage: vm.sh run [OPTION...] ARCH SCRIPT    boots a guest, runs SCRIPT in it, and stops it
+#        vm.sh start [OPTION...] ARCH DIR     boots a guest, and keeps its state in DIR
+#        vm.sh exec DIR SCRIPT                runs SCRIPT there, and exits with its status
+#        vm.sh stop DIR
+#
+# ARCH is arm64, armhf or amd64. systemd is the first process. SCRIPT is for busybox's sh, and runs
+# as root; alice and bob have no privilege.
+#
+#   --kernel SERIES  Debian's 6.1 (the default) or 6.12
+#   --add TREE       lays TREE over the root, which already has what cross.sh left
+#   --cpus N         1 by default
+#   --real-time      follows the host's clock; by default an instruction takes one nanosecond
+set -euo pipefail
+# shellcheck source=tests/guest/debian.bash
+source "$(dirname "$0")/debian.bash"
+# shellcheck source=tests/guest/image.bash
+source "$(dirname "$0")/image.bash"
+
+reply_seconds=300
+lifetime_seconds=3600
+
+series=6.1 cpus=1 real_time='' trees=()
+
+usage() {
+	sed -n '2,/^set /s/^# \?//p' "$0" >&2
+	exit 2
+}
+
+# Leaves the two operands in $arch and $operand.
+parse_options() {
+	while [ $# -gt 2 ]; do
+		case $1 in
+		--kernel) series=$2 && shift ;;
+		--add) trees+=("$2") && shift ;;
+		--cpus) cpus=$2 && shift ;;
+		--real-time) real_time=yes ;;
+		*) usage ;;
+		esac
+		shift
+	done
+	[ $# -eq 2 ] || usage
+	arch=$1 operand=$2
+}
+
+# QEMU emulates an ARMv7 PMU on private interrupt 7, but does not say so in the device tree.
+describe_armv7_pmu() {
+	local tree=$dir/device-tree private=1 level_high=4
+	need fdtput device-tree-compiler
+	"${qemu[@]}" -machine dumpdtb="$tree" 2>/dev/null
+	fdtput --type s "$tree" /pmu compatible arm,cortex-a15-pmu
+	fdtput --type u "$tree" /pmu interrupts $private 7 $((((1 << cpus) - 1) << 8 | level_high))
+	qemu+=(-dtb "$tree")
+}
+
+choose_machine() {
+	local package=qemu-system-arm
+	console=ttyAMA0
+	case $arch in
+	arm64) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72) ;;
+	armhf) qemu=(qemu-system-arm -machine 'virt,highmem=off' -cpu cortex-a15) ;;
+	amd64) qemu=(qemu-system-x86_64 -machine q35) package=qemu-system-x86 console=ttyS0 ;;
+	*) usage ;;
+	esac
+	need "${qemu[0]}" $package
+	qemu+=(-smp "$cpus" -m 1024 -nodefaults -nic none -display none -no-reboot)
+	[ "$arch" != armhf ] || describe_armv7_pmu
+	# Counting instructions makes every duration in the guest independent of the host's load.
+	[ -n "$real_time" ] || qemu+=(-icount 'shift=0,sleep=off')
+}
+
+signal_guest() {
+	[ -e "$dir/pid" ] && kill -s "$1" "$(cat "$dir/pid")" 2>/dev/null
+}
+
+lost_guest() {
+	echo "vm.sh: the guest does not answer; its console ends with:" >&2
+	tail -n 30 "$dir/console" "$dir/qemu.log" >&2
+	stop
+	exit 125
+}
+
+# Passes on the agent's next reply. An idle guest would race through its timers, so it is then
+# frozen until the next request.
+pass_reply() {
+	local mark='' status out err
+	until [ "$mark" = @reply ]; do
+		read -r -t $reply_seconds mark status out err || lost_guest
+	done
+	timeout $reply_seconds head -c "$out" || lost_guest
+	timeout $reply_seconds head -c "$err" >&2 || lost_guest
+	signal_guest STOP
+	return "$status"
+}
+
+start() {
+	mkdir -p "$dir"
+	! signal_guest 0 || die "a guest already runs in $dir"
+	rm -f "$dir"/serial.{in,out}
+	mkfifo "$dir"/serial.{in,out}
+	need cpio cpio
+	choose_machine
+	debian_kernel "$arch" "$series"
+	make_image "$dir/image" "$arch" "${trees[@]}"
+	# Only QEMU holds the pipe open for writing, so its end is the reader's end of file.
+	# In this session, a frozen QEMU would be hung up on when the script exits.
+	setsid timeout --signal=KILL $lifetime_seconds "${qemu[@]}" -pidfile "$dir/pid" \
+		-chardev "pipe,id=serial,path=$dir/serial,logfile=$dir/console" -serial chardev:serial \
+		-kernel "$kernel" -initrd "$dir/image" \
+		-append "console=$console quiet panic=-1 cryptomgr.notests" \
+		</dev/null >"$dir/serial.out" 2>"$dir/qemu.log" &
+	disown
+	pass_reply <"$dir/serial.out"
+	rm "$dir/image"
+}
+
+execute() {
+	local script=${1//\\/\\\\}
+	signal_guest CONT || die "no guest runs in $dir"
+	printf '%s\n' "${script//$'\n'/\\n}" >"$dir/serial.in"
+	pass_reply <"$dir/serial.out"
+}
+
+stop() {
+	signal_guest KILL || true
+	rm -f "$dir/pid"
+}
+
+verb=${1:-}
+shift || usage
+case $verb,$# in
+run,*)
+	parse_options "$@"
+	dir=$(mktemp -d)
+	trap 'stop; rm -rf "$dir"' EXIT
+	start
+	execute "$operand"
+	;;
+start,*)
+	parse_options "$@"
+	dir=$operand
+	start
+	;;
+exec,2)
+	dir=$1
+	execute "$2"
+	;;
+stop,1)
+	dir=$1
+	stop
+	;;
+*) usage ;;
+esac
