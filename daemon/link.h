@@ -1,5 +1,4 @@
-/* What the broker passes to the collector, over a SOCK_SEQPACKET socket pair, in order of arrival.
- */
+/* What the broker passes to the collector, in order, over a SOCK_SEQPACKET socket pair. */
 #pragma once
 
 #include <stdint.h>
@@ -12,4 +11,9 @@ enum link_type {
 /* The collector asks the connection itself who is at its other end. */
 struct link_message {
 	uint32_t type;
+	uint32_t reserved;
+	uint64_t pid_namespace; /* the peer's, as an inode number; 0 if it is gone or hidden */
 };
+
+/* Call it in the broker, which alone may look into other users' processes, while the peer waits. */
+struct link_message link_describe(enum link_type type, int connection);
