@@ -16,7 +16,7 @@ configure() {
 	ccache=$(command -v ccache || true)
 	settings=(--host="$triplet" --prefix=/usr --libdir="/usr/lib/$triplet" --sysconfdir=/etc
 		--localstatedir=/var --runstatedir=/run --enable-werror "$@"
-		CFLAGS=-O2 CXXFLAGS=-O2 MANIFEST_TOOL=:
+		CFLAGS=-O2 CXXFLAGS=-O2 FILECMD=file MANIFEST_TOOL=:
 		CC="$ccache $triplet-gcc --sysroot=$sysroot" CXX="$ccache $triplet-g++ --sysroot=$sysroot"
 		PKG_CONFIG="$(command -v env) PKG_CONFIG_SYSROOT_DIR=$sysroot pkg-config"
 		PKG_CONFIG_LIBDIR="$sysroot/usr/lib/$triplet/pkgconfig:$sysroot/usr/share/pkgconfig")

@@ -10,6 +10,7 @@
 #   --kernel SERIES  Debian's 6.1 (the default) or 6.12
 #   --add TREE       lays TREE over the root, which already has what cross.sh left
 #   --cpus N         1 by default
+#   --no-timer       an armhf machine with no timer that programs can read
 #   --real-time      follows the host's clock; by default an instruction takes one nanosecond
 set -euo pipefail
 # shellcheck source=tests/guest/debian.bash
@@ -20,7 +21,7 @@ source "$(dirname "$0")/image.bash"
 reply_seconds=300
 lifetime_seconds=3600
 
-series=6.1 cpus=1 real_time='' trees=()
+series=6.1 cpus=1 timer=yes real_time='' trees=()
 
 usage() {
 	sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -34,6 +35,7 @@ parse_options() {
 		--kernel) series=$2 && shift ;;
 		--add) trees+=("$2") && shift ;;
 		--cpus) cpus=$2 && shift ;;
+		--no-timer) timer= ;;
 		--real-time) real_time=yes ;;
 		*) usage ;;
 		esac
@@ -46,25 +48,33 @@ parse_options() {
 # QEMU emulates an ARMv7 PMU on private interrupt 7, but does not say so in the device tree.
 describe_armv7_pmu() {
 	local tree=$dir/device-tree private=1 level_high=4
-	need fdtput device-tree-compiler
 	"${qemu[@]}" -machine dumpdtb="$tree" 2>/dev/null
 	fdtput --type s "$tree" /pmu compatible arm,cortex-a15-pmu
 	fdtput --type u "$tree" /pmu interrupts $private 7 $((((1 << cpus) - 1) << 8 | level_high))
 	qemu+=(-dtb "$tree")
 }
 
+use_board_without_timer() {
+	dtc -o "$dir/device-tree" -O dtb "$top/tests/guest/no-timer.dts"
+	qemu+=(-dtb "$dir/device-tree" -audiodev 'none,id=none' -global pl041.audiodev=none)
+}
+
 choose_machine() {
 	local package=qemu-system-arm
 	console=ttyAMA0
-	case $arch in
-	arm64) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72) ;;
-	armhf) qemu=(qemu-system-arm -machine 'virt,highmem=off' -cpu cortex-a15) ;;
-	amd64) qemu=(qemu-system-x86_64 -machine q35) package=qemu-system-x86 console=ttyS0 ;;
+	case $arch,$timer in
+	arm64,yes) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72) ;;
+	armhf,) qemu=(qemu-system-arm -machine 'vexpress-a15,secure=off,virtualization=off') ;;
+	armhf,yes) qemu=(qemu-system-arm -machine 'virt,highmem=off' -cpu cortex-a15) ;;
+	amd64,yes) qemu=(qemu-system-x86_64 -machine q35) package=qemu-system-x86 console=ttyS0 ;;
 	*) usage ;;
 	esac
 	need "${qemu[0]}" $package
 	qemu+=(-smp "$cpus" -m 1024 -nodefaults -nic none -display none -no-reboot)
-	[ "$arch" != armhf ] || describe_armv7_pmu
+	if [ "$arch" = armhf ]; then
+		need dtc device-tree-compiler
+		if [ -n "$timer" ]; then describe_armv7_pmu; else use_board_without_timer; fi
+	fi
 	# Counting instructions makes every duration in the guest independent of the host's load.
 	[ -n "$real_time" ] || qemu+=(-icount 'shift=0,sleep=off')
 }
