@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# The tarball, on machines that lack things.
+
+bats_require_minimum_version 1.5.0
+load tarball
+
+setup() {
+	unpack_tarball "$BATS_TEST_TMPDIR"
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# hide_modules MODULE...: pkg-config then finds all but those.
+hide_modules() {
+	local directories directory module
+	IFS=: read -r -a directories < <(pkg-config --variable pc_path pkg-config)
+	mkdir modules
+	for directory in "${directories[@]}"; do
+		[[ ! -d $directory ]] || find "$directory" -name '*.pc' -exec ln -sf -t modules {} +
+	done
+	for module; do
+		rm "modules/$module.pc"
+	done
+	export PKG_CONFIG_LIBDIR=$PWD/modules
+}
+
+@test "configure names every missing dependency at once, and only those" {
+	hide_modules libbpf json-c
+	run ! ./configure --quiet
+	[[ $output == *"(libbpf-dev)"*"(libjson-c-dev)"*--disable-daemon* ]]
+	[[ $output != *libsystemd* ]]
+}
+
+@test "only the tests need Check" {
+	hide_modules check
+	./configure --quiet
+	run ! make tests/libharness.la
+	[[ $output == *"need Check and bats"* ]]
+}
+
+@test "the library builds with musl's C compiler alone, and works" {
+	./configure --quiet --disable-daemon --enable-werror --prefix="$PWD/prefix" \
+		CC=musl-gcc CXX=false PKG_CONFIG=false CLANG=false BPFTOOL=false
+	make -s -j"$(nproc)" install
+	for link in -Wl,-rpath,"$PWD/prefix/lib" -static; do
+		musl-gcc -o app tests/packaging/project/app.c -Iprefix/include -Lprefix/lib -lcyclestat "$link"
+		run -0 env CYCLESTAT_DIR="$PWD/none" CYCLESTAT_REPORT=stderr ./app
+		[[ $output =~ installed\ +1,?234\  ]]
+	done
+}
