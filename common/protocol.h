@@ -4,6 +4,7 @@
  *
  *   HELLO + segment  ->  WELCOME + lifeline
  *   ASK  ->  CHALLENGE,  PROOF  ->  GRANT + descriptors  (or GRANT at once, with none)
+ *   STATUS  ->  FINDINGS
  *   CONTROL: the connection passes to the collector
  */
 #pragma once
@@ -26,9 +27,11 @@ enum message_type {
 	MESSAGE_PROOF,
 	MESSAGE_GRANT,
 	MESSAGE_CONTROL,
+	MESSAGE_STATUS,
+	MESSAGE_FINDINGS,
 };
 
-/* HELLO and CONTROL are this alone. */
+/* HELLO, STATUS and CONTROL are this alone. */
 struct message_header {
 	uint32_t magic;
 	uint16_t version;
@@ -101,5 +104,35 @@ struct message_grant {
 	uint32_t reserved2;
 };
 
+/* What the daemon found when it tried a clock, an event or BPF. */
+struct finding {
+	uint8_t usable;	 /* by a program that asks for it by name */
+	uint8_t by_read; /* each reading is a system call */
+	uint8_t cause;	 /* why it is not usable, or else why `auto` passes it over */
+	uint8_t error;	 /* the errno behind the cause, or 0 */
+};
+
+struct clock_finding {
+	struct finding finding;
+	uint32_t read_ps;    /* what one reading costs, in picoseconds */
+	uint32_t overhead;   /* what an empty region reads */
+	uint32_t resolution; /* the clock's step */
+	uint64_t hz;	     /* for cycles, only what the self-check happened to see */
+};
+
+#define EVENT_FINDINGS_MAX 32
+
+struct message_findings {
+	struct message_header header;
+	uint8_t default_clock; /* for this asker's programs, where they leave the choice */
+	uint8_t set_clock;     /* by the daemon's settings; CLK_NONE for `auto` */
+	uint8_t has_timer;     /* if not, ticks are CLOCK_MONOTONIC's nanoseconds */
+	uint8_t event_count;
+	struct finding bpf; /* not usable, with no cause: the settings turn it off */
+	struct clock_finding clocks[CLK_COUNT];
+	struct finding events[EVENT_FINDINGS_MAX]; /* as in event_types[] */
+};
+
+_Static_assert(sizeof(struct message_findings) == 264, "the protocol is fixed");
 _Static_assert(sizeof(struct message_ask) == 24, "the protocol is fixed");
 _Static_assert(sizeof(struct message_grant) == 56, "the protocol is fixed");

@@ -8,8 +8,7 @@
 #include "common/segment_reader.h"
 
 struct broker_settings {
-	enum clock_id
-		clock; /* for programs that leave the choice; CLK_NONE follows the self-check */
+	enum clock_id clock; /* for programs that leave the choice; CLK_NONE is `auto` */
 	bool restrict_counters;
 	gid_t counter_group; /* if restricted, only root and its members get counters */
 	bool use_bpf;
@@ -23,5 +22,11 @@ void broker_free(struct broker *broker);
 
 const struct clock_facts *broker_clock_facts(const struct broker *broker);
 
-/* Accepts on listen_fd, and passes segments and control connections on over link_fd. */
+/*
+ * Accepts on listen_fd, and passes segments and control connections on over link_fd. Both must be
+ * non-blocking, and stay the caller's.
+ */
 int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_fd);
+
+/* Whether anything is waiting for room on the link. */
+bool broker_has_backlog(const struct broker *broker);

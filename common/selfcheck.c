@@ -1,0 +1,224 @@
+#include "common/selfcheck.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/perf_page.h"
+#include "common/verdict.h"
+
+#define TRIAL_ROUNDS 200000
+#define PAIRS 256
+#define BATCHES 8
+#define BATCH_READS 32
+/* Enough to give the timer's rate to a few parts in a million. */
+#define RATE_INTERVAL_NS 3000000
+
+/* Only 64-bit kernels let programs read counters, and a 32-bit daemon may be running on one. */
+#define COULD_BE_DIRECT(page) (ARCH_READS_PMU && (sizeof(long) == 8 || (page)->pmc_width))
+
+struct probe {
+	size_t count;
+	int fds[PMUS_MAX];
+	struct perf_event_mmap_page *pages[PMUS_MAX];
+};
+
+/* Each is called through a pointer, as a program calls into the library. */
+typedef uint64_t reader(const struct probe *probe);
+
+static uint64_t read_timer(const struct probe *probe)
+{
+	(void)probe;
+	return timer_read();
+}
+
+static uint64_t read_monotonic(const struct probe *probe)
+{
+	(void)probe;
+	return clock_ns(CLOCK_MONOTONIC);
+}
+
+static uint64_t null_system_call(const struct probe *probe)
+{
+	(void)probe;
+	return (uint64_t)syscall(SYS_getppid);
+}
+
+static uint64_t read_pages(const struct probe *probe)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < probe->count; i++) {
+		const volatile struct perf_event_mmap_page *page = probe->pages[i];
+		struct page_state state;
+		uint64_t count;
+
+		do {
+			state = page_state_read(page);
+			count = state.index
+					? page_count(state.index, state.unused_bits, state.offset)
+					: state.offset;
+		} while (page->lock != state.lock);
+		sum += count;
+	}
+	return sum;
+}
+
+static uint64_t read_descriptors(const struct probe *probe)
+{
+	uint64_t sum = 0, count_and_times[3];
+
+	for (size_t i = 0; i < probe->count; i++)
+		if (read(probe->fds[i], count_and_times, sizeof(count_and_times)) > 0)
+			sum += count_and_times[0];
+	return sum;
+}
+
+static void spin(size_t rounds)
+{
+	for (size_t i = 0; i < rounds; i++)
+		__asm__ volatile("" : "+r"(i));
+}
+
+/* Two loops that differ by an instruction can, between them, take any number of cycles. */
+static void spin_variously(size_t seed)
+{
+	spin(seed % 16);
+	for (size_t i = 0; i < seed / 16; i++)
+		__asm__ volatile("nop" : "+r"(i));
+}
+
+static uint32_t cost_ps(reader *volatile read_clock, const struct probe *probe)
+{
+	uint64_t best = UINT64_MAX, idle = UINT64_MAX;
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		uint64_t before = clock_ns(CLOCK_MONOTONIC), start = clock_ns(CLOCK_MONOTONIC);
+
+		for (int i = 0; i < BATCH_READS; i++)
+			read_clock(probe);
+
+		uint64_t took = clock_ns(CLOCK_MONOTONIC) - start;
+
+		best = MIN(best, took);
+		idle = MIN(idle, start - before);
+	}
+	return (uint32_t)MIN((best - MIN(best, idle)) * 1000 / BATCH_READS, UINT32_MAX);
+}
+
+static int ascending(const void *a, const void *b)
+{
+	const uint64_t *left = a, *right = b;
+
+	return (*left > *right) - (*left < *right);
+}
+
+static void measure(reader *volatile read_clock, const struct probe *probe,
+		    struct clock_finding *clock)
+{
+	uint64_t empty[PAIRS], varied[PAIRS];
+
+	for (size_t i = 0; i < PAIRS; i++) {
+		uint64_t start = read_clock(probe);
+
+		spin_variously(i);
+		varied[i] = read_clock(probe) - start;
+		start = read_clock(probe);
+		empty[i] = read_clock(probe) - start;
+	}
+	qsort(varied, PAIRS, sizeof(varied[0]), ascending);
+	qsort(empty, PAIRS, sizeof(empty[0]), ascending);
+	clock->resolution = judge_resolution(varied, PAIRS);
+	clock->overhead = judge_overhead(empty, PAIRS, clock->resolution);
+	clock->read_ps = cost_ps(read_clock, probe);
+}
+
+static int probe_open(struct probe *probe, const struct counter_recipe *recipe, bool user_only)
+{
+	int error = counter_open(recipe, 0, user_only, probe->fds);
+
+	probe->count = error ? 0 : recipe->count;
+	for (size_t i = 0; i < probe->count; i++) {
+		probe->pages[i] =
+			mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, probe->fds[i], 0);
+		if (probe->pages[i] == MAP_FAILED)
+			error = errno == EPERM ? -ENOMEM : -errno; /* EPERM: out of locked memory */
+	}
+	return error;
+}
+
+static void probe_close(struct probe *probe)
+{
+	for (size_t i = 0; i < probe->count; i++) {
+		if (probe->pages[i] != MAP_FAILED)
+			munmap(probe->pages[i], (size_t)getpagesize());
+		close(probe->fds[i]);
+	}
+}
+
+static void run_trial(const struct probe *probe, struct trial *trial, struct clock_finding *clock)
+{
+	for (size_t i = 0; i < probe->count; i++)
+		trial->direct |= page_state_read(probe->pages[i]).index != 0;
+	trial->could_be = COULD_BE_DIRECT(probe->pages[0]);
+
+	reader *read_clock = trial->direct ? read_pages : read_descriptors;
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), start = read_clock(probe);
+
+	spin(TRIAL_ROUNDS);
+	trial->rounds = TRIAL_ROUNDS;
+	trial->counted = read_clock(probe) - start;
+	trial->elapsed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+	clock->hz =
+		(uint64_t)MIN((double)trial->counted * 1e9 / (double)(trial->elapsed_ns + 1), 1e18);
+
+	measure(read_clock, probe, clock);
+	trial->read_ps = clock->read_ps;
+	trial->syscall_ps = cost_ps(null_system_call, probe);
+}
+
+static struct clock_finding check_cycles(const struct counter_recipe *recipe, bool user_only)
+{
+	struct clock_finding clock = { 0 };
+	struct probe probe;
+	struct trial trial = { .error = probe_open(&probe, recipe, user_only) };
+
+	if (!trial.error)
+		run_trial(&probe, &trial, &clock);
+	probe_close(&probe);
+	clock.finding = judge_trial(&trial);
+	return clock;
+}
+
+static uint64_t timer_hz(struct timer_pair start)
+{
+	uint64_t elapsed = clock_ns(CLOCK_MONOTONIC_RAW) - start.ns;
+
+	if (!timer_stated_hz() && elapsed < RATE_INTERVAL_NS)
+		usleep((useconds_t)(RATE_INTERVAL_NS - elapsed) / 1000);
+	return timer_hz_since(start);
+}
+
+void self_check(const struct counter_recipe *cycles, struct clock_finding clocks[CLK_COUNT])
+{
+	bool has_timer = timer_is_usable();
+	struct timer_pair start = has_timer ? timer_pair_now() : (struct timer_pair){ 0 };
+	struct clock_finding *ticks = &clocks[CLK_TICKS];
+	int log_fd = switch_log_open(0);
+
+	if (log_fd >= 0)
+		close(log_fd);
+	clocks[CLK_CYCLES] = check_cycles(cycles, false);
+	clocks[CLK_CYCLES_USER] = check_cycles(cycles, true);
+
+	ticks->finding = finding_of_errno(0);
+	measure(has_timer ? read_timer : read_monotonic, NULL, ticks);
+	ticks->hz = has_timer ? timer_hz(start) : NS_PER_SECOND;
+
+	/* Between switches, it is the same timer. */
+	clocks[CLK_CPUTICKS] = *ticks;
+	clocks[CLK_CPUTICKS].finding = finding_of_errno(MIN(log_fd, 0));
+}

@@ -1,0 +1,100 @@
+#include "common/verdict.h"
+
+#include <stdlib.h>
+
+#include "common/counters.h"
+
+/* Both are far beyond any real core. Being preempted can trip neither. */
+#define ROUNDS_PER_CYCLE_MAX 16
+#define CYCLES_PER_NS_MAX 20
+
+/* A step that is not a whole number of ticks shows as two or three neighbouring values. */
+#define STEP_BLUR 3
+/* A median of fewer steps than this says more about the step than about the region. */
+#define COARSE_STEPS 4
+
+struct finding finding_of_errno(int error)
+{
+	return (struct finding){
+		.usable = !error,
+		.cause = (uint8_t)cause_of_errno(error),
+		.error = (uint8_t)abs(error),
+	};
+}
+
+struct finding judge_trial(const struct trial *trial)
+{
+	if (trial->error)
+		return finding_of_errno(trial->error);
+	if (trial->counted < trial->rounds / ROUNDS_PER_CYCLE_MAX ||
+	    trial->counted / CYCLES_PER_NS_MAX > trial->elapsed_ns)
+		return (struct finding){ .cause = CAUSE_IMPLAUSIBLE };
+
+	struct finding finding = { .usable = true, .by_read = !trial->direct };
+
+	/* A trap to a hypervisor costs several system calls; a true read, a fraction of one. */
+	if (!trial->direct)
+		finding.cause = trial->could_be ? CAUSE_NO_USER_ACCESS : CAUSE_SLOW;
+	else if (trial->read_ps > trial->syscall_ps)
+		finding.cause = CAUSE_SLOW;
+	return finding;
+}
+
+/* Interrupts land in the longest quarter. */
+static size_t undisturbed(size_t count)
+{
+	return count - count / 4;
+}
+
+/* A clock with a coarse step gives values in clusters, a step apart. */
+uint32_t judge_resolution(const uint64_t *varied_regions, size_t count)
+{
+	uint64_t cluster = varied_regions[0], step = UINT32_MAX;
+
+	for (size_t i = 1; i < undisturbed(count); i++) {
+		uint64_t distance = varied_regions[i] - cluster;
+
+		if (varied_regions[i] - varied_regions[i - 1] <= 1) {
+			if (distance >= STEP_BLUR)
+				return 1;
+			continue;
+		}
+		step = distance < step ? distance : step;
+		cluster = varied_regions[i];
+	}
+	if (step < UINT32_MAX)
+		return (uint32_t)step;
+
+	/* Most regions fitted within one step, so any that did not shows its size. */
+	for (size_t i = 0; i < count && !cluster; i++)
+		if (varied_regions[i])
+			return (uint32_t)varied_regions[i];
+	return 1;
+}
+
+uint32_t judge_overhead(const uint64_t *empty_regions, size_t count, uint32_t resolution)
+{
+	uint64_t median = empty_regions[count / 2], sum = 0;
+	size_t used = 0;
+
+	if (median >= (uint64_t)COARSE_STEPS * resolution)
+		return (uint32_t)median;
+	while (used < count && empty_regions[used] <= median + 2 * (uint64_t)resolution)
+		sum += empty_regions[used++];
+	return used ? (uint32_t)((sum + used / 2) / used) : 0;
+}
+
+enum clock_id choose_clock(const struct clock_finding clocks[CLK_COUNT], enum clock_id wanted,
+			   bool has_timer)
+{
+	if (wanted != CLK_NONE && clocks[wanted].finding.usable)
+		return wanted;
+	for (enum clock_id clock = wanted + 1; clock < CLK_TICKS; clock++) {
+		const struct finding *finding = &clocks[clock].finding;
+
+		/* With no timer, every clock costs a system call. */
+		if (finding->usable && (!finding->cause || !has_timer))
+			return clock;
+	}
+	return CLK_TICKS;
+}

@@ -1,0 +1,193 @@
+#include "daemon/broker/asker.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/timer.h"
+
+#define PATH_SIZE 64
+
+/* A search of every thread is slow, so such searches get a tenth of the time, and 0.1 s at once. */
+#define SEARCH_SHARE 10
+#define SEARCH_CREDIT_NS NS_PER_SECOND
+
+bool thread_exists(pid_t pid, pid_t tid)
+{
+	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
+}
+
+/* A thread's number in its own PID namespace, or 0. `nested` tells if that is not the daemon's. */
+static uint32_t read_own_tid(pid_t pid, pid_t tid, bool *nested)
+{
+	char path[PATH_SIZE], *line = NULL;
+	size_t size = 0;
+	uint32_t own_tid = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
+
+	FILE *status = fopen(path, "re");
+
+	if (!status)
+		return 0;
+	while (!own_tid && getline(&line, &size, status) > 0) {
+		if (strncmp(line, "NSpid:\t", strlen("NSpid:\t")) != 0)
+			continue;
+		own_tid = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
+		if (nested)
+			*nested = strrchr(line, '\t') != strchr(line, '\t');
+	}
+	free(line);
+	fclose(status);
+	return own_tid;
+}
+
+/* Threads start in bursts, so remember the last process for less time than its PID's reuse takes.
+ */
+static uint32_t nested_pid_of(pid_t pid)
+{
+	static struct {
+		pid_t pid;
+		uint32_t nested_pid;
+		uint64_t until_ns;
+	} last;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (last.pid != pid || now > last.until_ns) {
+		bool nested = false;
+		uint32_t own_pid = read_own_tid(pid, pid, &nested);
+
+		last.pid = pid;
+		last.nested_pid = nested ? own_pid : 0;
+		last.until_ns = now + NS_PER_SECOND / 10;
+	}
+	return last.nested_pid;
+}
+
+/* The directory lists threads from the oldest, after "." and "..". Gives 0 past the end. */
+static pid_t nth_thread(DIR *threads, size_t n)
+{
+	struct dirent64 entry;
+	const size_t room_for_one = 32;
+
+	if (lseek(dirfd(threads), (off_t)n + 2, SEEK_SET) < 0 ||
+	    getdents64(dirfd(threads), &entry, room_for_one) <= 0)
+		return 0;
+	return (pid_t)strtol(entry.d_name, NULL, 10);
+}
+
+/* Numbers rise with age, from the process's own. The newest thread is the likeliest to ask. */
+static pid_t bisect_threads(DIR *threads, pid_t pid, uint32_t own_pid, uint32_t own_tid)
+{
+	struct stat directory;
+
+	if (fstat(dirfd(threads), &directory) < 0 || directory.st_nlink <= 2)
+		return 0;
+
+	size_t low = 0, high = directory.st_nlink - 2;
+
+	for (size_t n = high - 1; low < high; n = low + (high - low) / 2) {
+		pid_t tid = nth_thread(threads, n);
+		uint32_t found = tid ? read_own_tid(pid, tid, NULL) : 0;
+
+		if (found == own_tid)
+			return tid;
+		if (found && found - own_pid < own_tid - own_pid)
+			low = n + 1;
+		else
+			high = n;
+	}
+	return 0;
+}
+
+/* For when numbers have wrapped around, or threads ended under the bisection. */
+static pid_t search_threads(DIR *threads, pid_t pid, uint32_t own_tid)
+{
+	static uint64_t paid_until_ns;
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+	uint64_t owed_until = MAX(paid_until_ns, start);
+
+	rewinddir(threads);
+	for (struct dirent *entry; (entry = readdir(threads));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		paid_until_ns = owed_until + (clock_ns(CLOCK_MONOTONIC) - start) * SEARCH_SHARE;
+		if (paid_until_ns > start + SEARCH_CREDIT_NS)
+			break;
+		if (tid && read_own_tid(pid, tid, NULL) == own_tid)
+			return tid;
+	}
+	return 0;
+}
+
+static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
+{
+	char path[PATH_SIZE];
+
+	if (own_tid == own_pid)
+		return pid;
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+
+	DIR *threads = opendir(path);
+
+	if (!threads)
+		return 0;
+
+	pid_t tid = bisect_threads(threads, pid, own_pid, own_tid);
+
+	if (!tid)
+		tid = search_threads(threads, pid, own_tid);
+	closedir(threads);
+	return tid;
+}
+
+bool asker_find_thread(struct asker *asker, uint32_t own_tid)
+{
+	pid_t pid = asker->peer.pid;
+
+	/* A peer in a namespace that the daemon cannot see into has the PID 0. */
+	if (pid <= 0 || !own_tid || own_tid > INT_MAX)
+		return false;
+
+	uint32_t own_pid = nested_pid_of(pid);
+
+	asker->tid = own_pid ? translate(pid, own_pid, own_tid) : (pid_t)own_tid;
+	return thread_exists(pid, asker->tid);
+}
+
+/*
+ * A message carries its sender's real ids, which a setuid program keeps. The thread's directory
+ * has the effective ones, and exists only while the thread is in that process.
+ */
+bool asker_is_unchanged(const struct asker *asker, const struct ucred *sender)
+{
+	const struct ucred *peer = &asker->peer;
+	char path[PATH_SIZE];
+	struct stat thread;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d", peer->pid, asker->tid);
+	return sender->pid == peer->pid && sender->uid == peer->uid && sender->gid == peer->gid &&
+	       stat(path, &thread) == 0 && thread.st_uid == peer->uid && thread.st_gid == peer->gid;
+}
+
+bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group)
+{
+	static gid_t groups[NGROUPS_MAX];
+	socklen_t size = sizeof(groups);
+
+	if (asker->peer.gid == group)
+		return true;
+	if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+		return false;
+	for (size_t i = 0; i < size / sizeof(gid_t); i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}

@@ -1,0 +1,23 @@
+/* Who is asking, and which of their threads for. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+/* Numbered as the daemon's PID namespace has them. */
+struct asker {
+	struct ucred peer; /* who connected, with their effective ids */
+	pid_t tid;
+};
+
+/* Sets `tid` to the thread of the asker's process that knows itself as `own_tid`, if any does. */
+bool asker_find_thread(struct asker *asker, uint32_t own_tid);
+
+/* Whether `sender` is the asker, which still has that thread, with the ids it connected with. */
+bool asker_is_unchanged(const struct asker *asker, const struct ucred *sender);
+
+/* Whether whoever connected to this socket was then in the group. */
+bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group);
+
+bool thread_exists(pid_t pid, pid_t tid);

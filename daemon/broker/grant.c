@@ -1,0 +1,193 @@
+#include "daemon/broker/grant.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "common/selfcheck.h"
+#include "common/timer.h"
+#include "common/verdict.h"
+
+void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock)
+{
+	struct message_findings *findings = &catalogue->findings;
+
+	assert(event_type_count <= EVENT_FINDINGS_MAX);
+	for (size_t i = 0; i < event_type_count; i++)
+		catalogue->recipes[i] = counter_recipe_for(PMU_DIRECTORY, &event_types[i]);
+	catalogue->cycles_event = (size_t)event_find("cycles");
+
+	*findings = (struct message_findings){
+		.header = MESSAGE_HEADER(MESSAGE_FINDINGS),
+		.set_clock = (uint8_t)set_clock,
+		.has_timer = timer_is_usable(),
+	};
+	self_check(&catalogue->recipes[catalogue->cycles_event], findings->clocks);
+	findings->default_clock =
+		(uint8_t)choose_clock(findings->clocks, set_clock, findings->has_timer);
+}
+
+/* These happen only in the kernel, so leaving the kernel out would always count 0. */
+static bool is_kernel_event(const struct event_type *event)
+{
+	return event->perf_config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+	       event->perf_config == PERF_COUNT_SW_CPU_MIGRATIONS;
+}
+
+static struct finding open_event(const struct catalogue *catalogue, size_t number, pid_t tid,
+				 int *fds)
+{
+	const struct event_type *event = &event_types[number];
+	const struct counter_recipe *recipe = &catalogue->recipes[number];
+	const struct finding *pmu = &catalogue->findings.clocks[CLK_CYCLES_USER].finding;
+	bool is_hardware = event->perf_type == PERF_TYPE_HARDWARE;
+
+	if (is_hardware && pmu->cause == CAUSE_IMPLAUSIBLE)
+		return *pmu;
+
+	int error = counter_open(recipe, tid, is_hardware, fds);
+
+	if (error == -EACCES && !is_hardware && !is_kernel_event(event))
+		error = counter_open(recipe, tid, true, fds);
+
+	struct finding finding = finding_of_errno(error);
+
+	finding.by_read = !is_hardware || pmu->by_read;
+	return finding;
+}
+
+static void try_events(struct catalogue *catalogue)
+{
+	for (size_t i = 0; i < event_type_count; i++) {
+		int fds[PMUS_MAX];
+		struct finding finding = open_event(catalogue, i, 0, fds);
+
+		for (size_t j = 0; finding.usable && j < catalogue->recipes[i].count; j++)
+			close(fds[j]);
+		catalogue->findings.events[i] = finding;
+	}
+	catalogue->findings.event_count = (uint8_t)event_type_count;
+}
+
+static void withhold(struct finding *finding)
+{
+	if (finding->usable)
+		*finding = (struct finding){ .cause = CAUSE_RESTRICTED };
+}
+
+struct message_findings catalogue_findings(struct catalogue *catalogue, bool allowed)
+{
+	if (!catalogue->findings.event_count)
+		try_events(catalogue);
+
+	struct message_findings findings = catalogue->findings;
+
+	if (allowed)
+		return findings;
+	findings.default_clock = CLK_TICKS;
+	withhold(&findings.bpf);
+	for (size_t i = CLK_CYCLES; i < CLK_TICKS; i++)
+		withhold(&findings.clocks[i].finding);
+	for (size_t i = 0; i < findings.event_count; i++)
+		withhold(&findings.events[i]);
+	return findings;
+}
+
+bool ask_is_valid(const struct message_ask *ask)
+{
+	return ask->clock < CLK_COUNT && ask->event_count <= EVENTS_MAX;
+}
+
+struct message_grant grant_refusal(enum cause cause)
+{
+	struct message_grant grant = {
+		.header = MESSAGE_HEADER(MESSAGE_GRANT),
+		.clock = CLK_TICKS,
+		.cycles.cause = (uint8_t)cause,
+	};
+
+	for (size_t i = 0; i < EVENTS_MAX; i++)
+		grant.events[i].cause = (uint8_t)cause;
+	return grant;
+}
+
+static struct granted_counter add_counter(struct offer *offer, struct finding finding, size_t count)
+{
+	if (!finding.usable)
+		return (struct granted_counter){ .cause = finding.cause };
+	offer->fd_count += count;
+	return (struct granted_counter){ .fd_count = (uint8_t)count, .by_read = finding.by_read };
+}
+
+/* Comes first, as its descriptor does. Gives the cause if it could not be opened. */
+static enum cause add_switch_log(struct offer *offer, pid_t tid)
+{
+	int fd = switch_log_open(tid);
+
+	if (fd < 0)
+		return cause_of_errno(fd);
+	offer->fds[offer->fd_count++] = fd;
+	offer->grant.has_switch_log = true;
+	return CAUSE_NONE;
+}
+
+static void add_clock(struct offer *offer, const struct catalogue *catalogue,
+		      const struct message_ask *ask, pid_t tid)
+{
+	const struct clock_finding *clocks = catalogue->findings.clocks;
+	const struct counter_recipe *recipe = &catalogue->recipes[catalogue->cycles_event];
+	struct message_grant *grant = &offer->grant;
+	enum clock_id wanted = ask->clock ? ask->clock : catalogue->findings.set_clock;
+	enum clock_id clock = choose_clock(clocks, wanted, !(ask->flags & ASK_NO_TIMER));
+	enum cause cause = wanted && clock != wanted ? clocks[wanted].finding.cause : CAUSE_NONE;
+	enum cause log_cause = CAUSE_NONE;
+
+	if (ask->flags & ASK_SWITCH_LOG || clock == CLK_CPUTICKS)
+		log_cause = add_switch_log(offer, tid);
+	if (clock_counts_cycles(clock)) {
+		struct finding opened = finding_of_errno(counter_open(
+			recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
+
+		opened.by_read = clocks[clock].finding.by_read;
+		grant->cycles = add_counter(offer, opened, recipe->count);
+		if (!opened.usable) {
+			clock = CLK_CPUTICKS;
+			cause = opened.cause;
+		}
+	}
+	if (clock == CLK_CPUTICKS && !grant->has_switch_log)
+		clock = CLK_TICKS;
+	/* `auto` is content with any clock that leaves out the time spent off the CPU. */
+	if (!cause && clock == CLK_TICKS && wanted != CLK_TICKS)
+		cause = log_cause ? log_cause : clocks[CLK_CPUTICKS].finding.cause;
+	grant->clock = (uint8_t)clock;
+	grant->cycles.cause = (uint8_t)cause;
+}
+
+void offer_open(struct offer *offer, const struct catalogue *catalogue,
+		const struct message_ask *ask, pid_t tid)
+{
+	offer->grant = grant_refusal(CAUSE_NONE);
+	offer->wants_slot = ask->flags & ASK_SCHED_SLOT && catalogue->findings.bpf.usable;
+	add_clock(offer, catalogue, ask, tid);
+	for (size_t i = 0; i < ask->event_count; i++) {
+		size_t number = ask->events[i];
+
+		if (number >= event_type_count) {
+			offer->grant.events[i].cause = CAUSE_UNKNOWN_NAME;
+			continue;
+		}
+
+		struct finding opened =
+			open_event(catalogue, number, tid, offer->fds + offer->fd_count);
+
+		offer->grant.events[i] =
+			add_counter(offer, opened, catalogue->recipes[number].count);
+	}
+}
+
+void offer_close(struct offer *offer)
+{
+	while (offer->fd_count)
+		close(offer->fds[--offer->fd_count]);
+}

@@ -1,0 +1,37 @@
+/* Deciding what a thread gets, and opening it. */
+#pragma once
+
+#include "common/counters.h"
+#include "daemon/broker/asker.h"
+
+/* What this machine can count. */
+struct catalogue {
+	struct message_findings findings; /* its events are tried when first wanted */
+	struct counter_recipe recipes[EVENT_FINDINGS_MAX];
+	size_t cycles_event;
+};
+
+/* A grant that has been opened, and waits for the asker's proof. */
+struct offer {
+	struct message_nonce challenge;
+	struct message_grant grant;
+	bool wants_slot;
+	int fds[GRANT_FDS_MAX];
+	size_t fd_count;
+};
+
+/* Runs the self-check. `set_clock` is for programs that leave the choice. */
+void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock);
+
+/* What an asker may have who is, or is not, allowed counters. */
+struct message_findings catalogue_findings(struct catalogue *catalogue, bool allowed);
+
+bool ask_is_valid(const struct message_ask *ask);
+
+/* Opens, for the thread `tid`, whatever it can of what was asked for. */
+void offer_open(struct offer *offer, const struct catalogue *catalogue,
+		const struct message_ask *ask, pid_t tid);
+void offer_close(struct offer *offer);
+
+/* A grant of nothing, for this cause. */
+struct message_grant grant_refusal(enum cause cause);
