@@ -40,6 +40,7 @@ const char *const cause_texts[CAUSE_COUNT] = {
 	[CAUSE_LIMIT] = "a limit was reached",
 	[CAUSE_UNKNOWN_NAME] = "the name is unknown",
 	[CAUSE_FAILED] = "a system call failed",
+	[CAUSE_TAKEN] = "other users of the PMU hold its counters",
 };
 
 const struct event_type event_types[] = {

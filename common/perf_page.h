@@ -23,22 +23,19 @@ struct page_state {
 	uint64_t enabled_ns, running_ns;
 };
 
+/* The state may be torn: compare the lock before and after each use of it. */
 static inline struct page_state page_state_read(const volatile struct perf_event_mmap_page *page)
 {
-	struct page_state state;
+	struct page_state state = { .lock = page->lock };
+	uint32_t width = page->pmc_width;
 
-	do {
-		state.lock = page->lock;
-		uint32_t width = page->pmc_width;
-		bool readable = ARCH_READS_PMU && page->cap_user_rdpmc && width &&
-				width <= 8 * sizeof(long);
-
-		state.index = readable ? page->index : 0;
-		state.unused_bits = readable ? 64 - width : 0;
-		state.offset = (uint64_t)page->offset;
-		state.enabled_ns = page->time_enabled;
-		state.running_ns = page->time_running;
-	} while (page->lock != state.lock);
+	if (ARCH_READS_PMU && page->cap_user_rdpmc && width && width <= 8 * sizeof(long)) {
+		state.index = page->index;
+		state.unused_bits = 64 - width;
+	}
+	state.offset = (uint64_t)page->offset;
+	state.enabled_ns = page->time_enabled;
+	state.running_ns = page->time_running;
 	return state;
 }
 

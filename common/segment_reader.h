@@ -13,6 +13,9 @@ struct clock_facts {
 	uint64_t resolution[CLK_COUNT];
 };
 
+/* Where the daemon keeps its facts in the lifeline, for programs that print their own report. */
+#define LIFELINE_FACTS_OFFSET 64
+
 /*
  * Nothing at or past `size` is touched, nor past segment_used(). Reading a hole of a memfd
  * allocates it, so check that the file has that many blocks.
@@ -49,3 +52,7 @@ int segment_fingerprint(struct segment_view view, uint64_t *fingerprint);
 
 /* Adds rows, notes, drops and thread time to an entry with none. Its identity is left alone. */
 int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry);
+
+/* The same for the rows of the one stat whose record is at `offset`. */
+int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
+		      struct entry *entry);

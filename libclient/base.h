@@ -1,0 +1,29 @@
+/* What every part of the library uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/perf_page.h"
+#include "common/saturate.h"
+#include "common/segment.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
+
+/* Known to be in this library, so that it is reached without the GOT. */
+#define INTERNAL extern __attribute__((visibility("hidden")))
+
+/* glibc's other models may call malloc at first use. musl's never do, and it refuses this one. */
+#ifdef __GLIBC__
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL __thread
+#endif
+
+/* Where an enum drop_reason is wanted and there is none. */
+#define NOT_DROPPED DROP_COUNT

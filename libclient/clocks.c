@@ -1,0 +1,239 @@
+#include "libclient/clocks.h"
+
+#include "libclient/link.h"
+#include "libclient/settings.h"
+
+/* A thread that is being single-stepped is switched out during every attempt. */
+#define STAMP_ATTEMPTS 8
+
+/* What a gauge watches when nothing can put it out of date. */
+static const uint32_t unchanging;
+
+static bool slot_is_kept(const struct slot *slot)
+{
+	return slot->cells && link_is_up() &&
+	       slot->link_generation == LOAD(daemon_link.generation) &&
+	       slot->cells->owner == slot->owner;
+}
+
+/* With no slot the time off stays unexplained: even a sleep ends in a wait of unknown length. */
+static void split_absence(const struct slot *slot, struct absence absence, struct ledger *ledger)
+{
+	if (!slot_is_kept(slot))
+		return;
+
+	uint64_t slot_wait_ns = slot->cells->wait_ns;
+	uint64_t wait_ns = max_u64(slot_wait_ns - ledger->slot_wait_ns, absence.preempted_ns);
+
+	wait_ns = min_u64(wait_ns, absence.off_ns);
+	ledger->slot_wait_ns = slot_wait_ns;
+	ledger->tally.off_cpu.wait_ns += wait_ns;
+	ledger->tally.off_cpu.sleep_ns += absence.off_ns - wait_ns;
+}
+
+/* The rate over the very interval that held the absence needs no calibration, and cannot drift. */
+static void deduct_absence(struct absence absence, struct ledger *ledger)
+{
+	struct timer_pair now = ticks_pair_now();
+	uint64_t interval_ns = saturating_sub(now.ns, ledger->pair.ns);
+	uint64_t interval_ticks = saturating_sub(now.ticks, ledger->pair.ticks);
+
+	if (absence.off_ns < interval_ns)
+		ledger->off_ticks += (uint64_t)((double)interval_ticks * (double)absence.off_ns /
+						(double)interval_ns);
+	else
+		ledger->off_ticks += interval_ticks;
+	ledger->pair = now;
+}
+
+static void read_switches(const struct clocks *clocks, struct ledger *ledger)
+{
+	struct absence absence = switch_log_read(&clocks->log, &ledger->position);
+
+	if (!absence.switches)
+		return;
+	ledger->tally.off_cpu.switches += absence.switches;
+	ledger->tally.off_cpu.off_ns += absence.off_ns;
+	split_absence(&clocks->slot, absence, ledger);
+	if (clocks->clock == CLK_CPUTICKS)
+		deduct_absence(absence, ledger);
+}
+
+static bool reads_pages(const struct clocks *clocks)
+{
+	return clocks->cycles.part_count && !clocks->cycles.by_read;
+}
+
+static void set_faces(const struct clocks *clocks, struct ledger *ledger)
+{
+	struct gauge elapsed = { .word = &unchanging };
+
+	if (clocks->log.page)
+		elapsed = (struct gauge){ .word = switch_log_word(&clocks->log),
+					  .seen = ledger->position.head };
+
+	struct gauge own = elapsed;
+
+	if (reads_pages(clocks))
+		own = counter_gauge(&clocks->cycles, &ledger->tally.missed_ns);
+	else
+		own.offset = -ledger->off_ticks;
+	ledger->faces[FACE_OWN] = (struct face){ .gauge = own };
+	ledger->faces[FACE_ELAPSED] = (struct face){ .gauge = elapsed };
+}
+
+static bool is_current(const struct gauge *gauge)
+{
+	compiler_barrier();
+	return *gauge->word == gauge->seen;
+}
+
+/* A counter that stopped shows no sign of starting again, so its ledger is never up to date. */
+static bool is_up_to_date(const struct clocks *clocks, const struct ledger *ledger)
+{
+	const struct gauge *own = &ledger->faces[FACE_OWN].gauge;
+
+	return is_current(own) && is_current(&ledger->faces[FACE_ELAPSED].gauge) &&
+	       (own->index || !reads_pages(clocks));
+}
+
+static void choose_path(struct clocks *clocks)
+{
+	struct ledger *ledger = clocks->ledger;
+	bool is_quick = !clocks->needs_care && settings.timer_is_usable &&
+			(!clocks->cycles.part_count || ledger->faces[FACE_OWN].gauge.index);
+
+	STORE(clocks->quick, is_quick ? ledger : NULL);
+}
+
+/* The cycles since the last stamp that was good are not all in the count. */
+static void note_gap(struct clocks *clocks, struct count count)
+{
+	if (count.is_counting && (clocks->is_lost || count.missed_ns != clocks->missed_ns)) {
+		clocks->gap_at = count.value;
+		clocks->missed_ns = count.missed_ns;
+	}
+	clocks->is_lost = !count.is_counting;
+	clocks->has_gaps |= clocks->is_lost || clocks->gap_at;
+}
+
+/* The guard is held. False if a switch came in between, so that nothing was done. */
+static bool write_ledger(struct clocks *clocks)
+{
+	struct ledger *next = &clocks->ledgers[clocks->ledger == &clocks->ledgers[0]];
+	uint64_t epoch = clocks->ledger->tally.epoch;
+
+	*next = *clocks->ledger;
+	next->tally.epoch = (uint64_t)EPOCH_OWNER(epoch) << 32 | (uint32_t)(epoch + 2);
+	if (clocks->log.page)
+		read_switches(clocks, next);
+	set_faces(clocks, next);
+	if (!is_current(&next->faces[FACE_ELAPSED].gauge))
+		return false;
+	STORE(clocks->quick, NULL);
+	compiler_barrier();
+	STORE(clocks->ledger, next);
+	compiler_barrier();
+	if (reads_pages(clocks) && (clocks->is_lost || next->tally.missed_ns != clocks->missed_ns))
+		note_gap(clocks, counter_read(&clocks->cycles));
+	choose_path(clocks);
+	return true;
+}
+
+static bool update(struct clocks *clocks)
+{
+	if (is_up_to_date(clocks, clocks->ledger))
+		return true;
+	if (!clocks_take_guard(clocks))
+		return false;
+	write_ledger(clocks);
+	guard_release(&clocks->guard);
+	return true;
+}
+
+static void start_watching(struct clocks *clocks, struct ledger *ledger)
+{
+	ledger->pair = ticks_pair_now();
+	ledger->position = switch_log_start(&clocks->log);
+	ledger->tally.watch_starts++;
+}
+
+void clocks_start(struct clocks *clocks, uint32_t serial)
+{
+	struct ledger *ledger = &clocks->ledgers[0];
+
+	*ledger = (struct ledger){ .tally.epoch = (uint64_t)serial << 32 };
+	clocks->ledger = ledger;
+	clocks->is_unwatched = !clocks->log.page;
+	if (clocks->log.page)
+		start_watching(clocks, ledger);
+	if (clocks->slot.cells)
+		ledger->slot_wait_ns = clocks->slot.cells->wait_ns;
+	set_faces(clocks, ledger);
+	clocks->missed_ns = counter_read(&clocks->cycles).missed_ns;
+	choose_path(clocks);
+}
+
+void clocks_rewatch(struct clocks *clocks, bool log_is_new)
+{
+	const volatile struct sched_slot *cells = clocks->slot.cells;
+
+	if (log_is_new)
+		start_watching(clocks, clocks->ledger);
+
+	/* The slot knows nothing of the switches so far. */
+	clocks->slot.cells = NULL;
+	for (int attempt = 0; attempt < STAMP_ATTEMPTS && !write_ledger(clocks); attempt++)
+		continue;
+	clocks->slot.cells = cells;
+	clocks->ledger->slot_wait_ns = cells ? cells->wait_ns : 0;
+	clocks->is_unwatched = !clocks->log.page;
+}
+
+void clocks_set_care(struct clocks *clocks, bool needs_care)
+{
+	clocks->needs_care = needs_care;
+	choose_path(clocks);
+}
+
+bool clocks_refresh(struct clocks *clocks)
+{
+	return LOAD(clocks->quick) && update(clocks) && LOAD(clocks->quick);
+}
+
+/* False if it must be tried again. */
+static bool try_stamp(struct clocks *clocks, enum face_id face, struct stamp *stamp)
+{
+	const struct ledger *ledger = LOAD(clocks->ledger);
+	struct gauge gauge = ledger->faces[face].gauge;
+
+	stamp->tally = ledger->tally;
+	if (face == FACE_ELAPSED || !clocks->cycles.part_count) {
+		stamp->value = ticks_now() + gauge.offset;
+		return is_current(&gauge);
+	}
+
+	struct count count = counter_read(&clocks->cycles);
+
+	note_gap(clocks, count);
+	stamp->value = count.value;
+	stamp->tally.missed_ns = count.missed_ns;
+	if (!count.is_counting)
+		stamp->fault = DROP_NOT_COUNTING;
+	return true;
+}
+
+struct stamp clocks_stamp(struct clocks *clocks, enum face_id face)
+{
+	struct stamp stamp = { .fault = NOT_DROPPED };
+
+	for (int attempt = 0; attempt < STAMP_ATTEMPTS; attempt++) {
+		if (!update(clocks))
+			return (struct stamp){ .tally = clocks->ledger->tally,
+					       .fault = DROP_REENTERED };
+		if (try_stamp(clocks, face, &stamp))
+			return stamp;
+	}
+	stamp.fault = DROP_NOT_COUNTING;
+	return stamp;
+}

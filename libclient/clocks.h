@@ -1,0 +1,107 @@
+/*
+ * One thread's clocks. Between context switches a stamp is a counter read and a compare. After
+ * one, the thread works out what it missed, and writes a new ledger.
+ */
+#pragma once
+
+#include "bpf/sched_slot.h"
+#include "libclient/counter.h"
+#include "libclient/guard.h"
+#include "libclient/registry.h"
+#include "libclient/switch_log.h"
+
+/* The thread's serial number, then an even number that changes with each ledger. */
+#define EPOCH_OWNER(epoch) ((uint32_t)((epoch) >> 32))
+
+/* Running totals. What a region saw is their difference. */
+struct tally {
+	uint64_t epoch;
+	uint32_t missed_ns;    /* the thread ran, but its counter did not */
+	uint32_t watch_starts; /* off_cpu covers only the time since the last */
+	struct off_cpu off_cpu;
+};
+
+struct face {
+	struct gauge gauge;
+	uint64_t check_at; /* the reading at which to see that the daemon is still there */
+};
+
+struct ledger {
+	struct face faces[FACE_COUNT];
+	struct tally tally;
+	struct log_position position;
+	struct timer_pair pair;
+	uint64_t off_ticks;
+	uint64_t slot_wait_ns;
+};
+
+/* Where BPF keeps the time that this thread waited for a CPU. */
+struct slot {
+	const volatile struct sched_slot *cells; /* NULL if there is none */
+	uint64_t owner;
+	uint32_t link_generation;
+};
+
+struct clocks {
+	struct ledger *quick; /* the ledger, if stamps need nothing else; or NULL */
+	uint64_t is_unwatched;
+	bool has_gaps;
+	bool needs_care; /* never use `quick`: regions have more to do than stamps */
+	enum clock_id clock;
+	struct ledger *ledger;
+	uint64_t guard;
+
+	/* The clock's last reading before it missed some cycles, and whether it is doing so now. */
+	uint64_t gap_at;
+	uint32_t missed_ns;
+	bool is_lost;
+
+	struct counter cycles;
+	struct switch_log log;
+	struct slot slot;
+
+	/* A signal handler may write one while the code that it interrupted reads the other. */
+	struct ledger ledgers[2];
+};
+
+struct stamp {
+	uint64_t value;
+	struct tally tally;
+	enum drop_reason fault;
+};
+
+/* The counter and the log are in place. */
+void clocks_start(struct clocks *clocks, uint32_t serial);
+
+/* Takes in a log or a slot that came later. The guard is held. */
+void clocks_rewatch(struct clocks *clocks, bool log_is_new);
+
+void clocks_set_care(struct clocks *clocks, bool needs_care);
+
+/* Brings `quick` up to date, and says whether there is one. */
+bool clocks_refresh(struct clocks *clocks);
+
+/* Works on every clock, at any time. */
+struct stamp clocks_stamp(struct clocks *clocks, enum face_id face);
+
+static inline bool clocks_take_guard(struct clocks *clocks)
+{
+	return guard_take(&clocks->guard) || guard_take_abandoned(&clocks->guard);
+}
+
+/* False if there is no ledger, or it is out of date. If `tally` is not NULL, it is filled in. */
+ALWAYS_INLINE bool ledger_stamp(const struct ledger *ledger, enum face_id face, uint64_t *value,
+				struct tally *tally)
+{
+	if (unlikely(!ledger))
+		return false;
+
+	const struct gauge *gauge = &ledger->faces[face].gauge;
+	uint32_t seen = gauge->seen;
+
+	/* Whatever is read between `seen` and the word is of one ledger. */
+	compiler_barrier();
+	if (tally)
+		*tally = ledger->tally;
+	return gauge_read(gauge, seen, value);
+}

@@ -1,0 +1,116 @@
+#include "libclient/kept_fd.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define KEPT_MAX 1024
+
+/* Counters may take one in this many of the descriptors that the program is allowed. */
+#define COUNTER_SHARE 8
+
+struct identity {
+	uint64_t device, number;
+};
+
+struct kept_fd {
+	int fd; /* 0 in a free place: the standard streams' numbers are never kept */
+	bool is_perf_event;
+	struct identity identity;
+};
+
+static struct kept_fd table[KEPT_MAX];
+static size_t table_used;
+
+/* All perf events share one inode, so only their own id tells them apart. */
+static bool identify(int fd, bool is_perf_event, struct identity *identity)
+{
+	struct stat status;
+
+	*identity = (struct identity){ 0 };
+	if (is_perf_event)
+		return ioctl(fd, PERF_EVENT_IOC_ID, &identity->number) == 0;
+	if (fstat(fd, &status) < 0)
+		return false;
+	*identity = (struct identity){ status.st_dev, status.st_ino };
+	return true;
+}
+
+static struct kept_fd *free_place(bool is_perf_event)
+{
+	struct rlimit limit = { 0 };
+	size_t place = 0;
+
+	while (place < table_used && table[place].fd)
+		place++;
+	if (is_perf_event) {
+		getrlimit(RLIMIT_NOFILE, &limit);
+		/* The last two places are for the segment and the socket. */
+		if (place >= limit.rlim_cur / COUNTER_SHARE || place >= KEPT_MAX - 2)
+			return NULL;
+	}
+	if (place == KEPT_MAX)
+		return NULL;
+	if (place == table_used)
+		table_used++;
+	return &table[place];
+}
+
+/* A program that closed its standard output still writes to that number. */
+static int move_past_standard_streams(int fd)
+{
+	if (fd > STDERR_FILENO)
+		return fd;
+
+	int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	close(fd);
+	return moved;
+}
+
+struct kept_fd *kept_fd_new(int fd, bool is_perf_event)
+{
+	struct kept_fd *kept = free_place(is_perf_event);
+
+	fd = move_past_standard_streams(fd);
+	if (fd < 0)
+		return NULL;
+	if (!kept || !identify(fd, is_perf_event, &kept->identity)) {
+		close(fd);
+		return NULL;
+	}
+	kept->is_perf_event = is_perf_event;
+	kept->fd = fd;
+	return kept;
+}
+
+int kept_fd_get(const struct kept_fd *kept)
+{
+	struct identity now;
+
+	if (!kept || !kept->fd || !identify(kept->fd, kept->is_perf_event, &now))
+		return -1;
+	if (now.device != kept->identity.device || now.number != kept->identity.number)
+		return -1;
+	return kept->fd;
+}
+
+void kept_fd_close(struct kept_fd *kept)
+{
+	int fd = kept_fd_get(kept);
+
+	if (fd >= 0)
+		close(fd);
+	if (kept)
+		kept->fd = 0;
+}
+
+void kept_fd_close_all(void)
+{
+	while (table_used)
+		kept_fd_close(&table[--table_used]);
+}

@@ -1,0 +1,166 @@
+#include "libclient/link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libclient/arena.h"
+#include "libclient/kept_fd.h"
+#include "libclient/process.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+
+#define LIFELINE_SIZE (LIFELINE_FACTS_OFFSET + sizeof(struct clock_facts))
+
+/* `alive` is never this while the link is down. */
+static const uint32_t no_lifeline = UINT32_MAX;
+
+struct link daemon_link = { .lifeline = &no_lifeline };
+
+/* Each daemon's lifeline replaces the last in place, since other threads may be reading it. */
+static void *lifeline_page;
+
+void link_reset(void)
+{
+	daemon_link = (struct link){ .lifeline = &no_lifeline };
+}
+
+static void set_down(void)
+{
+	PUBLISH(daemon_link.lifeline, &no_lifeline);
+}
+
+uint64_t link_deadline(void)
+{
+	return clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
+}
+
+ssize_t link_receive(int fd, void *message, size_t size, struct attachments *attachments,
+		     uint64_t deadline_ns)
+{
+	for (;;) {
+		uint64_t left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC));
+		struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
+					 (long)(left_ns % NS_PER_SECOND) };
+		int ready = ppoll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, &left, NULL);
+
+		if (ready > 0)
+			return message_receive(fd, message, size, attachments);
+		if (!ready || errno != EINTR || !left_ns)
+			return -ETIMEDOUT;
+	}
+}
+
+static bool map_lifeline(int fd, uint32_t alive)
+{
+	int flags = MAP_SHARED | (lifeline_page ? MAP_FIXED : 0);
+	void *page = mmap(lifeline_page, LIFELINE_SIZE, PROT_READ, flags, fd, 0);
+
+	if (page == MAP_FAILED)
+		return false;
+	lifeline_page = page;
+	/* Whoever sees the link up must also see that this is another daemon. */
+	STORE(daemon_link.generation, daemon_link.generation + 1);
+	STORE(daemon_link.alive, alive);
+	PUBLISH(daemon_link.lifeline, page);
+	return true;
+}
+
+static void receive_welcome(uint64_t deadline_ns)
+{
+	struct attachments attachments = { 0 };
+	struct message_welcome welcome;
+	int fd = kept_fd_get(daemon_link.pending);
+	ssize_t size = 0;
+
+	if (fd >= 0)
+		size = link_receive(fd, &welcome, sizeof(welcome), &attachments, deadline_ns);
+	if (size == -ETIMEDOUT) {
+		daemon_link.timed_out |= deadline_ns != 0;
+		return;
+	}
+	if (size == sizeof(welcome) && message_is(&welcome.header, MESSAGE_WELCOME) &&
+	    attachments.fd_count == 1 && map_lifeline(attachments.fds[0], welcome.alive))
+		daemon_link.timed_out = false;
+	attachments_close(&attachments);
+	kept_fd_close(daemon_link.pending);
+	daemon_link.pending = NULL;
+}
+
+void link_await(uint64_t deadline_ns)
+{
+	if (daemon_link.pending)
+		receive_welcome(daemon_link.timed_out ? 0 : deadline_ns);
+}
+
+static int segment_fd(void)
+{
+	if (process->live_threads == thread_is_live(current_thread))
+		arena_rehome();
+	return kept_fd_get(arena.file);
+}
+
+void link_offer(void)
+{
+	static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
+
+	link_await(0);
+	STORE(daemon_link.tried_at, (long)time(NULL));
+	if (link_is_up() || daemon_link.pending)
+		return;
+	set_down();
+
+	int socket_fd = message_connect(settings.directory);
+
+	if (socket_fd < 0)
+		return;
+
+	int fd = segment_fd();
+
+	if (fd < 0 || message_send(socket_fd, &hello, sizeof(hello), &fd, 1) < 0)
+		close(socket_fd);
+	else
+		daemon_link.pending = kept_fd_new(socket_fd, false);
+}
+
+/* The next offer's WELCOME will show that the daemon answers again. */
+void link_time_out(void)
+{
+	link_await(0);
+	set_down();
+	daemon_link.timed_out = true;
+}
+
+enum cause link_obstacle(void)
+{
+	if (!link_is_up() && !daemon_link.pending)
+		return CAUSE_NO_DAEMON;
+	return daemon_link.timed_out ? CAUSE_TIMEOUT : CAUSE_NONE;
+}
+
+OUT_OF_LINE void link_retry(long now)
+{
+	struct shelter shelter;
+
+	if (__atomic_exchange_n(&daemon_link.tried_at, now, __ATOMIC_RELAXED) == now ||
+	    !shelter_enter(&shelter))
+		return;
+	if (process_lock()) {
+		link_offer();
+		link_await(link_deadline());
+		process_unlock();
+	}
+	shelter_leave(&shelter);
+}
+
+struct clock_facts link_clock_facts(void)
+{
+	const uint32_t *lifeline = ACQUIRE(daemon_link.lifeline);
+	struct clock_facts facts = { 0 };
+
+	if (lifeline != &no_lifeline)
+		memcpy(&facts, (const char *)lifeline + LIFELINE_FACTS_OFFSET, sizeof(facts));
+	return facts;
+}

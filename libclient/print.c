@@ -1,0 +1,133 @@
+/* The process's own report: when it asks, and at its exit. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/report.h"
+#include "libclient/arena.h"
+#include "libclient/link.h"
+#include "libclient/process.h"
+#include "libclient/readout.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+
+#pragma weak report_table
+
+static int print_process(FILE *out, bool running)
+{
+	struct entry entry = { 0 };
+	struct snapshot snapshot = { .entries = &entry, .entry_count = 1 };
+
+	if (thread_is_live(current_thread))
+		thread_note_time(current_thread);
+
+	int error = readout(NULL, &entry);
+
+	if (!error && !(entry.name = strdup(settings.name)))
+		error = -ENOMEM;
+	if (!error) {
+		snapshot.time_ns = clock_ns(CLOCK_REALTIME);
+		entry.pid = arena_header()->pid;
+		entry.uid = getuid();
+		entry.running = running;
+		entry.processes = 1;
+		entry.start_ns = arena_header()->start_ns;
+		entry.wall_ns = clock_ns(CLOCK_MONOTONIC_RAW) - process->start.ns;
+		error = report_table(out, &snapshot, &(struct report_options){ 0 });
+	}
+	entry_clear(&entry);
+	return error;
+}
+
+int cyclestat_print(FILE *out)
+{
+	int saved_errno = errno;
+
+	if (!out)
+		return -EINVAL;
+	if (!process_prepare() && LOAD(settings.off))
+		return 0;
+
+	int error = print_process(out, true);
+
+	errno = saved_errno;
+	return error;
+}
+
+/* Processes that share a file each append their report in one piece. */
+static void write_report(const char *text, size_t length)
+{
+	bool to_file = strcmp(settings.report, "stderr") != 0;
+	int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+	int fd = to_file ? open(settings.report, flags, 0666) : STDERR_FILENO;
+
+	if (!to_file)
+		(void)fflush(stderr);
+	if ((fd < 0 || write(fd, text, length) < 0) && to_file)
+		(void)fprintf(stderr, "cyclestat: cannot write CYCLESTAT_REPORT: %m\n");
+	if (to_file && fd >= 0)
+		close(fd);
+}
+
+/* A closed pipe or a file-size limit must not change how the program ends. */
+static void write_harmlessly(const char *text, size_t length)
+{
+	struct shelter shelter;
+	sigset_t provoked;
+
+	if (!shelter_enter(&shelter))
+		return;
+	write_report(text, length);
+	sigemptyset(&provoked);
+	sigaddset(&provoked, SIGPIPE);
+	sigaddset(&provoked, SIGXFSZ);
+	while (sigtimedwait(&provoked, NULL, &(struct timespec){ 0 }) > 0)
+		continue;
+	shelter_leave(&shelter);
+}
+
+static void report_at_exit(void)
+{
+	char *text = NULL;
+	size_t length = 0;
+	FILE *out = open_memstream(&text, &length);
+
+	if (!out)
+		return;
+
+	int error = print_process(out, false);
+
+	if (!fclose(out) && !error)
+		write_harmlessly(text, length);
+	free(text);
+}
+
+/* A daemon that started since the last attempt can still have the samples. */
+static void offer_last_time(void)
+{
+	struct shelter shelter;
+
+	if (link_is_up() || !shelter_enter(&shelter))
+		return;
+	if (process_lock()) {
+		link_offer();
+		process_unlock();
+	}
+	shelter_leave(&shelter);
+}
+
+/* Nothing is torn down: other threads and later destructors may still record. */
+__attribute__((destructor(101))) static void finish_process(void)
+{
+	if (!process_is_ready())
+		return;
+	if (thread_is_live(current_thread)) {
+		span_switch_background(current_thread, NULL);
+		thread_note_time(current_thread);
+	}
+	offer_last_time();
+	if (*settings.report)
+		report_at_exit();
+}

@@ -1,0 +1,215 @@
+#include "libclient/process.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libclient/arena.h"
+#include "libclient/kept_fd.h"
+#include "libclient/link.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+
+struct process *process;
+
+static THREAD_LOCAL bool is_sheltered;
+static uint32_t last_generation;
+
+/* Drops wait here until there is a segment. */
+static uint64_t early_drops[DROP_COUNT];
+
+bool shelter_enter(struct shelter *shelter)
+{
+	/* The kernel kills a program that blocks one of these and then causes it. */
+	static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+	sigset_t blocked;
+
+	if (is_sheltered)
+		return false;
+	shelter->saved_errno = errno;
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, &shelter->signals);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shelter->cancel_state);
+	is_sheltered = true;
+	return true;
+}
+
+void shelter_leave(const struct shelter *shelter)
+{
+	is_sheltered = false;
+	pthread_setcancelstate(shelter->cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &shelter->signals, NULL);
+	errno = shelter->saved_errno;
+}
+
+void *process_private_pages(size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return NULL;
+	madvise(pages, size, MADV_WIPEONFORK);
+	return pages;
+}
+
+static void move_early_drops(void)
+{
+	for (int reason = 0; reason < DROP_COUNT; reason++)
+		__atomic_fetch_add(&arena_header()->dropped[reason],
+				   __atomic_exchange_n(&early_drops[reason], 0, __ATOMIC_SEQ_CST),
+				   __ATOMIC_RELAXED);
+}
+
+void process_drop(enum drop_reason reason)
+{
+	__atomic_fetch_add(&early_drops[reason], 1, __ATOMIC_SEQ_CST);
+	if (process_is_ready())
+		move_early_drops();
+}
+
+static bool is_noted(const char *text)
+{
+	for (uint32_t offset = arena_header()->notes; offset;) {
+		const struct segment_note *note = arena_at(offset);
+
+		if (!strcmp(note->text, text))
+			return true;
+		offset = note->next;
+	}
+	return false;
+}
+
+void process_note(const char *what, const char *name, enum cause cause)
+{
+	const char *const parts[] = { what, " ", name, " is not available: ", cause_texts[cause] };
+	char text[SEGMENT_NOTE_SIZE] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		text_append(text, sizeof(text), parts[i]);
+
+	uint32_t offset = is_noted(text) ? 0 : arena_allocate(sizeof(struct segment_note));
+
+	if (offset) {
+		struct segment_note *note = arena_at(offset);
+
+		memcpy(note->text, text, sizeof(text));
+		arena_push(&arena_header()->notes, &note->next, offset);
+	}
+}
+
+static void note_bad_settings(void)
+{
+	if (*settings.bad_clock)
+		process_note("clock", settings.bad_clock, CAUSE_UNKNOWN_NAME);
+	if (*settings.bad_events)
+		process_note("event", settings.bad_events, CAUSE_UNKNOWN_NAME);
+	if (*settings.excess_events)
+		process_note("event", settings.excess_events, CAUSE_LIMIT);
+}
+
+/* It need only differ from every other. The kernel's random bytes are libc's secrets. */
+static uint64_t unique_id(const struct segment_header *header)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	const uint64_t parts[] = { header->start_ns, header->pid, process->start.ticks };
+	uint64_t id = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		id = (id ^ parts[i]) * odd;
+		id ^= id >> 32;
+	}
+	return id;
+}
+
+static void write_header(struct segment_header *header)
+{
+	header->magic = SEGMENT_MAGIC;
+	header->version = SEGMENT_VERSION;
+	header->pid = (uint32_t)getpid();
+	header->start_ns = clock_ns(CLOCK_REALTIME);
+	header->id = unique_id(header);
+	header->run_tag = settings.run_tag;
+	header->timer_hz = settings.timer_is_usable ? 0 : NS_PER_SECOND;
+	memcpy(header->event_types, settings.events, sizeof(settings.events));
+	memcpy(header->name, settings.name, sizeof(header->name));
+}
+
+static bool set_up(void)
+{
+	settings_load();
+	if (settings.off)
+		return false;
+	kept_fd_close_all(); /* a parent's, if no fork handler ran */
+	if (!arena_create())
+		return false;
+	process->start = ticks_pair_now();
+	process->first_serial = thread_next_serial();
+	write_header(arena_header());
+	note_bad_settings();
+	link_reset();
+	PUBLISH(process->generation, ++last_generation);
+	move_early_drops();
+	link_offer();
+	return true;
+}
+
+static bool create_process(void)
+{
+	struct process *fresh = process_private_pages(sizeof(*fresh));
+	struct process *none = NULL;
+
+	if (fresh && !__atomic_compare_exchange_n(&process, &none, fresh, false, __ATOMIC_ACQ_REL,
+						  __ATOMIC_ACQUIRE))
+		munmap(fresh, sizeof(*fresh));
+	return fresh;
+}
+
+bool process_lock(void)
+{
+	if (!ACQUIRE(process) && !create_process())
+		return false;
+	pthread_mutex_lock(&process->lock);
+	if (process->generation || set_up())
+		return true;
+	process_unlock();
+	return false;
+}
+
+void process_unlock(void)
+{
+	pthread_mutex_unlock(&process->lock);
+}
+
+bool process_prepare(void)
+{
+	struct shelter shelter;
+
+	if (!process_is_ready() && !LOAD(settings.off) && shelter_enter(&shelter)) {
+		if (process_lock())
+			process_unlock();
+		shelter_leave(&shelter);
+	}
+	return process_is_ready();
+}
+
+/* MADV_WIPEONFORK covers forks that run no handler; this covers filters that refuse madvise(). */
+static void leave_parent(void)
+{
+	int saved_errno = errno;
+
+	thread_forget();
+	if (process)
+		*process = (struct process){ 0 };
+	memset(early_drops, 0, sizeof(early_drops));
+	kept_fd_close_all();
+	errno = saved_errno;
+}
+
+/* Registering may allocate, so it cannot wait for a first use that may be in a signal handler. */
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, leave_parent);
+}

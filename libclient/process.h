@@ -1,0 +1,54 @@
+/* Setting a process up, at first use and again in each child, without disturbing it. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "libclient/base.h"
+
+/* The kernel zeroes this in a child, which frees the locks and asks for a new set-up. */
+struct process {
+	pthread_mutex_t lock; /* taken only under a shelter, so never by a handler of its holder */
+	pthread_mutex_t trial_lock;
+	uint32_t generation;   /* one more than the parent's; 0 until there is a segment */
+	uint32_t first_serial; /* threads with lower ones were an ancestor's */
+	uint32_t live_threads;
+	struct thread *spare_threads[CLK_COUNT];
+	struct timer_pair start;
+};
+
+INTERNAL struct process *process;
+
+/* Keeps signal handlers and cancellation away from set-up, and errno as it was. */
+struct shelter {
+	sigset_t signals;
+	int cancel_state;
+	int saved_errno;
+};
+
+/* False if this thread is in one already: the program's allocator or wrappers called back. */
+bool shelter_enter(struct shelter *shelter);
+void shelter_leave(const struct shelter *shelter);
+
+/* Takes the lock, and sets up if need be. False, with no lock, if there will be no segment. */
+bool process_lock(void);
+void process_unlock(void);
+
+/* Sets up if need be, from outside a shelter, and says whether there is a segment. */
+bool process_prepare(void);
+
+static inline bool process_is_ready(void)
+{
+	const struct process *current = ACQUIRE(process);
+
+	return current && ACQUIRE(current->generation);
+}
+
+/* Zeroed memory that a child sees zeroed again; NULL if there is none. */
+void *process_private_pages(size_t size);
+
+/* Counts a sample that reached no stat. */
+void process_drop(enum drop_reason reason);
+
+/* Puts "WHAT NAME is not available: CAUSE" in the reports, once. The process lock is held. */
+void process_note(const char *what, const char *name, enum cause cause);

@@ -1,0 +1,230 @@
+/*
+ * The quick path: a region that nothing interrupted costs two counter reads and a few stores.
+ * Anything unusual goes to span.c, with the stamp if it has been taken.
+ */
+#include "libclient/get.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+
+ALWAYS_INLINE bool start_quickly(struct thread *thread, struct span *span, struct cyclestat *stat,
+				 bool is_scope)
+{
+	const struct ledger *ledger = LOAD(thread->clocks.quick);
+
+	if (unlikely(!ledger || !stat))
+		return false;
+
+	enum face_id face = (enum face_id)stat->face;
+
+	span->stat = stat;
+	span->claimed = thread->claimed;
+	span->depth = is_scope ? thread->depth + 1 : 0;
+	if (is_scope)
+		span->covered = thread->nest_of[face]->covered;
+	if (!ledger_stamp(ledger, face, &span->value, &span->tally))
+		return false;
+	if (is_scope)
+		thread->depth = span->depth;
+	return true;
+}
+
+/* Going back to the quick path keeps set-up, and the work after a switch, out of the region. */
+static OUT_OF_LINE void start_slowly(struct span *span, struct cyclestat *stat, bool is_scope)
+{
+	struct thread *thread = thread_get();
+
+	if (!thread || !clocks_refresh(&thread->clocks) ||
+	    !start_quickly(thread, span, stat, is_scope))
+		span_start(thread, span, stat, is_scope);
+}
+
+ALWAYS_INLINE void start(struct span *span, struct cyclestat *stat, bool is_scope)
+{
+	if (unlikely(!start_quickly(current_thread, span, stat, is_scope)))
+		start_slowly(span, stat, is_scope);
+}
+
+struct cyclestat_span cyclestat_begin(struct cyclestat *stat)
+{
+	struct cyclestat_span span;
+
+	start((struct span *)&span, stat, false);
+	return span;
+}
+
+void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat)
+{
+	if (likely(scope))
+		start((struct span *)scope, stat, true);
+}
+
+static OUT_OF_LINE void enter_new_site(struct cyclestat_span *scope, struct cyclestat_site *site)
+{
+	cyclestat_enter(scope, site_resolve(site));
+}
+
+void cyclestat_enter_site(struct cyclestat_span *scope, struct cyclestat_site *site)
+{
+	struct cyclestat *stat = ACQUIRE(site->stat);
+
+	if (likely(stat))
+		start((struct span *)scope, stat, true);
+	else
+		enter_new_site(scope, site);
+}
+
+static OUT_OF_LINE void finish_slowly(struct span *span, uint64_t work)
+{
+	if (!LOAD(settings.off))
+		span_finish(thread_get(), span ? span : &(struct span){ 0 }, work);
+}
+
+/* The ledger, if the span is running and nothing has happened to the thread since it began. */
+ALWAYS_INLINE const struct ledger *undisturbed(const struct thread *thread, const struct span *span)
+{
+	const struct ledger *ledger = LOAD(thread->clocks.quick);
+
+	return likely(ledger && span && span->tally.epoch == ledger->tally.epoch) ? ledger : NULL;
+}
+
+/* The stat's shard with its guard taken, if the sample needs nothing but storing. */
+ALWAYS_INLINE struct segment_shard *open_shard(const struct thread *thread,
+					       const struct ledger *ledger,
+					       const struct cyclestat *stat, uint64_t now,
+					       uint64_t value)
+{
+	struct segment_shard *shard = thread->shards[stat->index];
+
+	if (unlikely(stat->kind != KIND_TIME || now >= ledger->faces[stat->face].check_at))
+		return NULL;
+	return shard_open(shard, value) ? shard : NULL;
+}
+
+ALWAYS_INLINE void leave_nest(struct thread *thread, const struct span *span,
+			      struct segment_shard *shard, uint64_t now)
+{
+	struct nest *nest = thread->nest_of[span->stat->face];
+	uint64_t self = saturating_sub(now - span->value, nest->covered - span->covered);
+
+	thread->depth = span->depth - 1;
+	nest->covered += self;
+	STORE(*nest->time, now - nest->origin);
+	INCREASE(shard->self, self);
+}
+
+ALWAYS_INLINE void finish(struct span *span, uint64_t work)
+{
+	struct thread *thread = current_thread;
+	const struct ledger *ledger = undisturbed(thread, span);
+	struct segment_shard *shard;
+	uint64_t now;
+
+	if (!ledger || !ledger_stamp(ledger, span->stat->face, &now, NULL)) {
+		finish_slowly(span, work);
+		return;
+	}
+	if (unlikely(span->depth > thread->depth) ||
+	    !(shard = open_shard(thread, ledger, span->stat, now, now - span->value))) {
+		span_finish_at(thread, span, work, now);
+		return;
+	}
+
+	uint64_t count = shard_append(shard, now - span->value, thread->clocks.is_unwatched);
+
+	span->tally.epoch = 0;
+	if (span->depth)
+		leave_nest(thread, span, shard, now);
+	if (work)
+		INCREASE(shard->work, work);
+	shard_close(shard, span->stat, count);
+}
+
+void cyclestat_end(struct cyclestat_span *span)
+{
+	finish((struct span *)span, 0);
+}
+
+void cyclestat_leave(struct cyclestat_span *scope) __attribute__((alias("cyclestat_end")));
+
+void cyclestat_end_work(struct cyclestat_span *span, uint64_t units)
+{
+	finish((struct span *)span, units);
+}
+
+static OUT_OF_LINE struct cyclestat *lap_slowly(struct cyclestat *next)
+{
+	struct thread *thread = thread_get();
+	struct cyclestat *last = thread ? thread->lap.stat : NULL;
+
+	if (!thread && next)
+		thread_shard(NULL, next, KIND_TIME);
+	if (last) {
+		finish(&thread->lap, 0);
+		thread->lap.stat = NULL;
+	}
+	if (thread && next)
+		start(&thread->lap, next, false);
+	return last;
+}
+
+static OUT_OF_LINE struct cyclestat *lap_at(struct thread *thread, struct cyclestat *next,
+					    uint64_t now)
+{
+	struct span last = thread->lap;
+
+	thread->lap.stat = next;
+	thread->lap.value = now;
+	span_finish_at(thread, &last, 0, now);
+	return last.stat;
+}
+
+struct cyclestat *cyclestat_lap(struct cyclestat *next)
+{
+	struct thread *thread = current_thread;
+	struct span *lap = &thread->lap;
+	const struct ledger *ledger = undisturbed(thread, lap);
+	struct cyclestat *last = lap->stat;
+	uint64_t now;
+
+	if (unlikely(!ledger || !next || next->face != last->face) ||
+	    !ledger_stamp(ledger, last->face, &now, NULL))
+		return lap_slowly(next);
+
+	uint64_t value = now - lap->value;
+	struct segment_shard *shard = open_shard(thread, ledger, last, now, value);
+
+	if (!shard)
+		return lap_at(thread, next, now);
+	lap->stat = next;
+	lap->value = now;
+	shard_close(shard, last, shard_append(shard, value, thread->clocks.is_unwatched));
+	return last;
+}
+
+static uint64_t never_back(struct thread *thread, uint64_t now)
+{
+	thread->latest = max_u64(thread->latest, now);
+	return thread->latest;
+}
+
+static OUT_OF_LINE uint64_t now_slowly(void)
+{
+	struct thread *thread = thread_get();
+
+	if (!thread)
+		return thread_obstacle() == DROP_LIMIT || LOAD(settings.off) ? ticks_now() : 0;
+
+	struct stamp now = clocks_stamp(&thread->clocks, FACE_OWN);
+
+	return never_back(thread, now.fault == NOT_DROPPED ? now.value : 0);
+}
+
+uint64_t cyclestat_now(void)
+{
+	struct thread *thread = current_thread;
+	uint64_t now;
+
+	if (!ledger_stamp(LOAD(thread->clocks.quick), FACE_OWN, &now, NULL))
+		return now_slowly();
+	return never_back(thread, now);
+}

@@ -1,0 +1,238 @@
+#include "libclient/registry.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "libclient/arena.h"
+#include "libclient/process.h"
+#include "libclient/settings.h"
+
+#define SLOT_COUNT (4 * SEGMENT_STATS_MAX)
+#define BLOCK_SIZE (64 << 10)
+
+/* Lookups take no lock: a stat is complete before its slot names it, and is never removed. */
+static struct {
+	uint32_t count;
+	size_t block_left;
+	char *block;
+	struct cyclestat refused[DROP_COUNT];
+	_Alignas(struct stat_details) char first_block[1024];
+	struct cyclestat stats[SEGMENT_STATS_MAX];
+	struct stat_details *details[SEGMENT_STATS_MAX];
+	uint32_t slots[SLOT_COUNT]; /* the hash's high 16 bits, then the index */
+} registry;
+
+/* Room for the shortened forms of a key's strings. */
+struct key_text {
+	char name[SEGMENT_NAME_SIZE];
+	char unit[SEGMENT_UNIT_SIZE];
+};
+
+static uint64_t hash_of(const char *text, size_t length)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	uint64_t hash = length;
+	uint64_t word = 0;
+
+	for (; length >= sizeof(word); length -= sizeof(word), text += sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		hash = (hash ^ word) * odd;
+		hash ^= hash >> 32;
+	}
+	for (word = 0; length; length--)
+		word = word << 8 | (unsigned char)text[length - 1];
+	hash = (hash ^ word) * odd;
+	return (hash ^ hash >> 32) * odd;
+}
+
+/* Cuts between characters, and ends with a hash of the whole so that long names stay apart. */
+static const char *shortened(const char *text, char *copy, size_t size)
+{
+	const size_t digits = 8;
+	size_t length = strlen(text);
+
+	if (length < size)
+		return text;
+
+	uint64_t hash = hash_of(text, length);
+	size_t kept = size - digits - 2;
+
+	for (int i = 0; i < 3 && (text[kept] & 0xc0) == 0x80; i++)
+		kept--;
+
+	char *end = mempcpy(copy, text, kept);
+
+	*end++ = '~';
+	for (size_t i = 0; i < digits; i++, hash <<= 4)
+		*end++ = "0123456789abcdef"[hash >> 60];
+	*end = '\0';
+	return copy;
+}
+
+static bool same_key(const struct stat_key *a, const struct stat_key *b)
+{
+	return a->kind == b->kind && a->face == b->face && a->layout.nbins == b->layout.nbins &&
+	       a->layout.divisor == b->layout.divisor && !strcmp(a->name, b->name) &&
+	       (!(*a->unit | *b->unit) || !strcmp(a->unit, b->unit));
+}
+
+/* The stat, or NULL and the empty slot where it belongs. */
+static struct cyclestat *find(const struct stat_key *key, uint64_t hash, uint32_t **slot)
+{
+	for (uint32_t place = (uint32_t)(hash >> 32);; place++) {
+		*slot = &registry.slots[place % SLOT_COUNT];
+
+		uint32_t found = ACQUIRE(**slot);
+		uint16_t index = (uint16_t)found;
+
+		if (!found)
+			return NULL;
+		if (found >> 16 == hash >> 48 && same_key(key, &registry.details[index]->key))
+			return &registry.stats[index];
+	}
+}
+
+/* The program's allocator may be what is asking. */
+static void *allocate(size_t size)
+{
+	size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+	if (!registry.block) {
+		registry.block_left = sizeof(registry.first_block);
+		registry.block = registry.first_block;
+	}
+	if (size > registry.block_left) {
+		void *block = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		if (block == MAP_FAILED)
+			return NULL;
+		/* In this order, a fork by another thread leaves the child a sound pair. */
+		STORE(registry.block_left, 0);
+		PUBLISH(registry.block, block);
+		PUBLISH(registry.block_left, BLOCK_SIZE);
+	}
+	registry.block_left -= size;
+	return registry.block + registry.block_left;
+}
+
+static struct stat_details *copy_details(const struct stat_key *key)
+{
+	struct stat_details *details =
+		allocate(sizeof(*details) + strlen(key->name) + strlen(key->unit) + 2);
+
+	if (details) {
+		char *name = (char *)(details + 1);
+		char *unit = stpcpy(name, key->name) + 1;
+
+		stpcpy(unit, key->unit);
+		details->key = *key;
+		details->key.name = name;
+		details->key.unit = unit;
+	}
+	return details;
+}
+
+static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
+{
+	uint32_t *slot;
+	struct cyclestat *stat = find(key, hash, &slot);
+	uint16_t index = (uint16_t)(registry.count + 1);
+
+	if (stat)
+		return stat;
+	if (index == SEGMENT_STATS_MAX || !(registry.details[index] = copy_details(key)))
+		return &registry.refused[DROP_LIMIT];
+	stat = &registry.stats[index];
+	*stat = (struct cyclestat){ index, (uint8_t)key->kind, (uint8_t)key->face,
+				    key->layout.nbins };
+	STORE(registry.count, index);
+	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
+	stat_record(stat);
+	return stat;
+}
+
+static OUT_OF_LINE struct cyclestat *add(const struct stat_key *key, uint64_t hash)
+{
+	struct cyclestat *stat = &registry.refused[DROP_LIMIT];
+	struct shelter shelter;
+
+	if (LOAD(settings.off) || LOAD(registry.count) == SEGMENT_STATS_MAX - 1)
+		return stat;
+	if (!shelter_enter(&shelter))
+		return &registry.refused[DROP_REENTERED];
+	if (process_lock()) {
+		stat = insert(key, hash);
+		process_unlock();
+	}
+	shelter_leave(&shelter);
+	return stat;
+}
+
+struct cyclestat *registry_get(struct stat_key key)
+{
+	struct key_text text;
+	uint32_t *slot;
+
+	if (!key.name || !layout_is_valid(key.layout))
+		return &registry.refused[DROP_MISUSE];
+	key.name = shortened(key.name, text.name, sizeof(text.name));
+	key.unit = key.unit ? shortened(key.unit, text.unit, sizeof(text.unit)) : "";
+
+	uint64_t hash = hash_of(key.name, strlen(key.name));
+	struct cyclestat *stat = find(&key, hash, &slot);
+
+	return stat ? stat : add(&key, hash);
+}
+
+enum drop_reason stat_refusal(const struct cyclestat *stat)
+{
+	if (!stat)
+		return DROP_MISUSE;
+	return stat->index ? NOT_DROPPED : (enum drop_reason)(stat - registry.refused);
+}
+
+struct stat_details *stat_details(const struct cyclestat *stat)
+{
+	return registry.details[stat->index];
+}
+
+static uint32_t write_record(const struct stat_key *key)
+{
+	size_t name_length = strlen(key->name);
+	size_t unit_length = strlen(key->unit);
+	uint32_t offset = arena_allocate(sizeof(struct segment_stat) + name_length + unit_length);
+
+	if (offset) {
+		struct segment_stat *record = arena_at(offset);
+
+		record->kind = (uint8_t)key->kind;
+		record->nbins = key->layout.nbins;
+		record->divisor = key->layout.divisor;
+		record->name_length = (uint8_t)name_length;
+		record->unit_length = (uint8_t)unit_length;
+		memcpy(mempcpy(record->text, key->name, name_length), key->unit, unit_length);
+	}
+	return offset;
+}
+
+/* A child makes records only for the stats that it uses. Of threads that race, one wins. */
+uint32_t stat_record(const struct cyclestat *stat)
+{
+	struct stat_details *details = stat_details(stat);
+	uint64_t placement = ACQUIRE(details->placement);
+	uint64_t generation = process->generation;
+
+	if (placement >> 32 == generation)
+		return (uint32_t)placement;
+
+	uint32_t offset = write_record(&details->key);
+
+	if (!offset)
+		return 0;
+	if (!__atomic_compare_exchange_n(&details->placement, &placement, generation << 32 | offset,
+					 false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return (uint32_t)placement;
+	arena_push(&arena_header()->stats, &((struct segment_stat *)arena_at(offset))->next,
+		   offset);
+	return offset;
+}

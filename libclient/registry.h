@@ -1,0 +1,47 @@
+/* The stats that the program has named. They are in its own memory, so a child inherits them. */
+#pragma once
+
+#include <cyclestat.h>
+
+#include "libclient/base.h"
+
+/* A thread reads two clocks, which may be the same one. */
+enum face_id {
+	FACE_OWN,
+	FACE_ELAPSED,
+	FACE_COUNT
+};
+
+/* Only what recording needs, so that many stats share a cache line. */
+struct cyclestat {
+	uint16_t index; /* 0 in one that was refused */
+	uint8_t kind;
+	uint8_t face;
+	bool is_linear;
+};
+
+struct stat_key {
+	enum stat_kind kind;
+	enum face_id face;
+	struct layout layout;
+	const char *name;
+	const char *unit;
+};
+
+struct stat_details {
+	struct stat_key key;
+	uint64_t placement; /* the process's generation, then the offset of its record there */
+	struct trial *trial;
+};
+
+/* Never NULL. */
+struct cyclestat *registry_get(struct stat_key key);
+
+/* Why samples of this stat, which may be NULL, are dropped; else NOT_DROPPED. */
+enum drop_reason stat_refusal(const struct cyclestat *stat);
+
+/* These take only stats that were not refused. */
+struct stat_details *stat_details(const struct cyclestat *stat);
+
+/* The offset of its record in the segment, which is made if need be; 0 if there is no room. */
+uint32_t stat_record(const struct cyclestat *stat);

@@ -1,0 +1,216 @@
+#include "libclient/shard.h"
+
+#include "libclient/arena.h"
+
+/* A region that reads this or more has gone backwards, so it must never look ordinary. */
+#define BOUND_MAX ((uint64_t)INT64_MAX)
+
+struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock)
+{
+	const struct stat_key *key = &stat_details(stat)->key;
+	uint32_t record = stat_record(stat);
+	uint32_t offset = record ? arena_allocate(shard_size(key->kind, key->layout)) : 0;
+
+	if (!offset)
+		return NULL;
+
+	struct segment_shard *shard = arena_at(offset);
+
+	shard->clock = clock;
+	shard->min = UINT64_MAX;
+	shard->bound = key->kind == KIND_VALUES ? BOUND_MAX : 0;
+	arena_push(&((struct segment_stat *)arena_at(record))->shards, &shard->next, offset);
+	return shard;
+}
+
+static OUT_OF_LINE void note_trial_extremes(struct segment_shard *shard)
+{
+	uint64_t first = LOAD(shard->count) - BATCH_SIZE;
+
+	for (uint64_t i = saturating_sub(ACQUIRE(shard->trial_start), first); i < BATCH_SIZE; i++) {
+		STORE(shard->trial_min, min_u64(LOAD(shard->trial_min), shard->batch[i]));
+		STORE(shard->trial_max, max_u64(LOAD(shard->trial_max), shard->batch[i]));
+	}
+}
+
+static OUT_OF_LINE struct wide_sum sum_carefully(const struct segment_shard *shard,
+						 struct wide_sum sum)
+{
+	for (int i = 0; i < BATCH_SIZE; i++)
+		wide_sum_add(&sum, shard->batch[i]);
+	return sum;
+}
+
+/* Doing this twice for one batch is harmless. */
+ALWAYS_INLINE void sum_batch(struct segment_shard *shard)
+{
+	uint64_t batches = LOAD(shard->count) / BATCH_SIZE;
+	struct wide_sum sum = shard->sums[(batches - 1) % 2];
+	uint64_t total = 0;
+	uint64_t min = shard->min;
+	uint64_t max = shard->max;
+
+#pragma GCC unroll 16
+	for (int i = 0; i < BATCH_SIZE; i++) {
+		total += shard->batch[i];
+		min = min_u64(min, shard->batch[i]);
+		max = max_u64(max, shard->batch[i]);
+	}
+	if (likely(max <= UINT64_MAX / BATCH_SIZE))
+		wide_sum_add(&sum, total);
+	else
+		sum = sum_carefully(shard, sum);
+	STORE(shard->min, min);
+	STORE(shard->max, max);
+	PUBLISH(shard->sums[batches % 2].low, sum.low);
+	PUBLISH(shard->sums[batches % 2].carries, sum.carries);
+	PUBLISH(shard->batches_summed, batches);
+	if (unlikely(LOAD(shard->trial_start)))
+		note_trial_extremes(shard);
+}
+
+ALWAYS_INLINE void count_in(char *segment, uint32_t chunk, uint32_t bin)
+{
+	INCREASE(((struct segment_chunk *)(segment + chunk))->bins[bin % CHUNK_BINS], 1);
+}
+
+/* With no room for a bin the batch stays as it is, where readers find it, and takes no more. */
+static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layout, uint64_t first)
+{
+	for (uint64_t i = first; i < BATCH_SIZE; i++) {
+		uint32_t bin = layout_bin(layout, shard->batch[i]);
+		uint32_t *chunk = &shard->chunks[bin / CHUNK_BINS];
+
+		if (!*chunk)
+			PUBLISH(*chunk, arena_allocate(sizeof(struct segment_chunk)));
+		if (!*chunk) {
+			shard->bound = 0;
+			shard->is_full = true;
+			return;
+		}
+		count_in(arena_at(0), *chunk, bin);
+	}
+}
+
+/* Stops at the first sample whose chunk is missing, and gives its place. */
+ALWAYS_INLINE uint64_t bin_log_linear(struct segment_shard *shard)
+{
+	char *segment = arena_at(0);
+
+#pragma GCC unroll 16
+	for (uint64_t i = 0; i < BATCH_SIZE; i++) {
+		uint32_t bin = log_bin(shard->batch[i]);
+		uint32_t chunk = shard->chunks[bin / CHUNK_BINS];
+
+		if (unlikely(!chunk))
+			return i;
+		count_in(segment, chunk, bin);
+	}
+	return BATCH_SIZE;
+}
+
+void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat)
+{
+	sum_batch(shard);
+
+	uint64_t binned = likely(!stat->is_linear) ? bin_log_linear(shard) : 0;
+
+	if (unlikely(binned < BATCH_SIZE))
+		bin_from(shard, stat_details(stat)->key.layout, binned);
+	guard_release(&shard->guard);
+}
+
+static uint64_t binned_count(const struct segment_shard *shard, struct layout layout)
+{
+	uint64_t count = 0;
+
+	for (uint32_t i = 0; i < shard_chunk_count(KIND_TIME, layout); i++) {
+		const struct segment_chunk *chunk = arena_at(shard->chunks[i]);
+
+		for (int bin = 0; shard->chunks[i] && bin < CHUNK_BINS; bin++)
+			count += chunk->bins[bin];
+	}
+	return count;
+}
+
+/* Finishes the binning that a longjmp cut short. */
+static bool take_over(struct segment_shard *shard, struct layout layout)
+{
+	if (!guard_take_abandoned(&shard->guard))
+		return false;
+
+	uint64_t waiting = shard->count - binned_count(shard, layout);
+
+	if (waiting && shard->count % BATCH_SIZE == 0) {
+		sum_batch(shard);
+		bin_from(shard, layout, BATCH_SIZE - waiting);
+	}
+	return true;
+}
+
+static void add_off_cpu(struct off_cpu *total, const struct off_cpu *more)
+{
+	INCREASE(total->switches, more->switches);
+	INCREASE(total->off_ns, more->off_ns);
+	INCREASE(total->wait_ns, more->wait_ns);
+	INCREASE(total->sleep_ns, more->sleep_ns);
+}
+
+static void note_if_slowest(struct segment_shard *shard, const struct sample *sample)
+{
+	uint32_t count = shard->slowest_count;
+	struct segment_slowest *spare = &shard->slowest[(count + 1) % 2];
+
+	if (count && sample->value <= shard->slowest[count % 2].value)
+		return;
+	PUBLISH(spare->value, sample->value);
+	PUBLISH(spare->time_ns, clock_ns(CLOCK_REALTIME));
+	PUBLISH(spare->tid, sample->tid);
+	PUBLISH(spare->watched, sample->watched);
+	PUBLISH(spare->off_cpu.switches, sample->off_cpu.switches);
+	PUBLISH(spare->off_cpu.off_ns, sample->off_cpu.off_ns);
+	PUBLISH(spare->off_cpu.wait_ns, sample->off_cpu.wait_ns);
+	PUBLISH(spare->off_cpu.sleep_ns, sample->off_cpu.sleep_ns);
+	PUBLISH(shard->slowest_count, count + 1 ? count + 1 : 2);
+	shard->bound = min_u64(sample->value, BOUND_MAX - 1) + 1;
+}
+
+static void add_events(struct segment_shard *shard, const struct sample *sample)
+{
+	if (!shard->events)
+		PUBLISH(shard->events, arena_allocate(sizeof(struct segment_events)));
+
+	struct segment_events *events = arena_at(shard->events);
+
+	for (int i = 0; shard->events && i < EVENTS_MAX; i++) {
+		if (sample->counted_events & 1U << i) {
+			INCREASE(events->of[i].total, sample->events[i]);
+			INCREASE(events->of[i].samples, 1);
+		}
+	}
+}
+
+void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
+	       const struct sample *sample)
+{
+	if (!guard_take(&shard->guard) && !take_over(shard, stat_details(stat)->key.layout)) {
+		shard_drop(shard, DROP_REENTERED);
+		return;
+	}
+	if (shard->is_full) {
+		shard_drop(shard, DROP_LIMIT);
+		guard_release(&shard->guard);
+		return;
+	}
+
+	uint64_t count = shard_append(shard, sample->value, !sample->watched);
+
+	INCREASE(shard->self, sample->self);
+	INCREASE(shard->work, sample->work);
+	add_off_cpu(&shard->off_cpu, &sample->off_cpu);
+	if (sample->tid)
+		note_if_slowest(shard, sample);
+	if (sample->counted_events)
+		add_events(shard, sample);
+	shard_close(shard, stat, count);
+}

@@ -1,0 +1,65 @@
+/* Writing one thread's samples of one stat. common/segment.h has the rules that readers rely on. */
+#pragma once
+
+#include "libclient/guard.h"
+#include "libclient/registry.h"
+
+/* All that is known of a sample. */
+struct sample {
+	uint64_t value;
+	uint64_t self;
+	uint64_t work;
+	uint32_t tid; /* 0 if it is not a time */
+	bool watched;
+	struct off_cpu off_cpu;
+	uint32_t counted_events; /* a bit for each of events[] */
+	const uint64_t *events;
+};
+
+/* NULL if there is no room. */
+struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock);
+
+void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
+	       const struct sample *sample);
+
+static inline void shard_drop(struct segment_shard *shard, enum drop_reason reason)
+{
+	local_add(&shard->dropped[reason], 1);
+}
+
+/* Bins a full batch, and releases the guard. */
+void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat);
+
+/* Only the shard's thread writes the cell, and it holds the guard. */
+#define INCREASE(cell, amount) PUBLISH(cell, LOAD(cell) + (amount))
+
+/* Takes the guard if the value is an ordinary one: no new maximum, and in a shard with bins. */
+ALWAYS_INLINE bool shard_open(struct segment_shard *shard, uint64_t value)
+{
+	if (unlikely(!shard) || !guard_take(&shard->guard))
+		return false;
+	if (likely(value < shard->bound))
+		return true;
+	guard_release(&shard->guard);
+	return false;
+}
+
+/* Gives the new count, for shard_close(). */
+ALWAYS_INLINE uint64_t shard_append(struct segment_shard *shard, uint64_t value, uint64_t unwatched)
+{
+	uint64_t count = LOAD(shard->count);
+
+	INCREASE(shard->unwatched, unwatched);
+	PUBLISH(shard->batch[count % BATCH_SIZE], value);
+	PUBLISH(shard->count, count + 1);
+	return count + 1;
+}
+
+ALWAYS_INLINE void shard_close(struct segment_shard *shard, const struct cyclestat *stat,
+			       uint64_t count)
+{
+	if (unlikely(count % BATCH_SIZE == 0))
+		shard_bin_batch(shard, stat);
+	else
+		guard_release(&shard->guard);
+}

@@ -1,0 +1,47 @@
+/* What is inside a struct cyclestat_span, and timing one in the general case. */
+#pragma once
+
+#include "libclient/clocks.h"
+
+/*
+ * An odd epoch equals no ledger's, which keeps a span off the quick path. Only such a span has
+ * its `extras` set. An ended span's epoch is 0.
+ */
+#define EPOCH_HAS_EXTRAS 1
+
+struct span_extras {
+	uint8_t fault; /* an enum drop_reason */
+	bool is_paused;
+	bool has_strayed; /* an elapsed span that changed thread */
+	uint8_t counted_events;
+	uint32_t events_missed_ns[EVENTS_MAX];
+	uint64_t events[EVENTS_MAX];
+};
+
+/*
+ * While a span runs, each total below is the thread's own less what the span has seen; while it
+ * is paused, it is what the span has seen. So `total = now - total` starts it and stops it.
+ */
+struct __attribute__((may_alias)) span {
+	struct cyclestat *stat;
+	struct tally tally;
+	uint64_t value;
+	uint64_t claimed;
+	uint64_t depth; /* 0 if it is not a scope */
+	uint64_t covered;
+	struct span_extras extras;
+};
+
+_Static_assert(sizeof(struct span) <= sizeof(struct cyclestat_span), "programs reserve that much");
+
+struct thread;
+
+/* These take a thread that may be NULL, and a stat that may be NULL or of any kind. */
+void span_start(struct thread *thread, struct span *span, struct cyclestat *stat, bool is_scope);
+void span_finish(struct thread *thread, struct span *span, uint64_t work);
+
+/* For a span whose last stamp the quick path has taken. */
+void span_finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now);
+
+/* Ends the thread's background phase, and starts the next unless that is NULL. */
+struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat *next);

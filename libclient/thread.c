@@ -1,0 +1,296 @@
+#include "libclient/thread.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libclient/arena.h"
+#include "libclient/grant.h"
+#include "libclient/link.h"
+#include "libclient/process.h"
+#include "libclient/settings.h"
+
+static struct thread idle_thread;
+
+THREAD_LOCAL struct thread *current_thread = &idle_thread;
+
+/* Set-up that failed is not tried again, or each sample would cost system calls. */
+static THREAD_LOCAL bool has_failed;
+
+static uint32_t last_serial;
+static pthread_key_t ending_key;
+static bool has_ending_key;
+
+uint32_t thread_next_serial(void)
+{
+	return last_serial + 1;
+}
+
+void thread_forget(void)
+{
+	current_thread = &idle_thread;
+	has_failed = false;
+}
+
+enum drop_reason thread_obstacle(void)
+{
+	return has_failed ? DROP_LIMIT : DROP_REENTERED;
+}
+
+void thread_note_time(struct thread *thread)
+{
+	for (int face = 0; face < FACE_COUNT; face++) {
+		struct nest *nest = &thread->nests[face];
+
+		if (!nest->covered)
+			continue;
+
+		struct stamp now = clocks_stamp(&thread->clocks, (enum face_id)face);
+
+		if (now.fault == NOT_DROPPED)
+			STORE(*nest->time, max_u64(*nest->time, now.value - nest->origin));
+	}
+}
+
+static void retire(struct thread *thread)
+{
+	current_thread = &idle_thread;
+	thread->serial = 0;
+	pthread_mutex_lock(&process->lock);
+	grant_give_back(&thread->clocks, thread->events);
+	thread->next_spare = process->spare_threads[thread->clocks.clock];
+	process->spare_threads[thread->clocks.clock] = thread;
+	process->live_threads--;
+	process_unlock();
+}
+
+static void end_thread(void *unused)
+{
+	struct thread *thread = current_thread;
+	struct shelter shelter;
+
+	(void)unused;
+	if (!thread_is_live(thread))
+		return;
+	/* The program's own destructors may record, so wait for the next round of them. */
+	if (!thread->is_ending) {
+		thread->is_ending = true;
+		pthread_setspecific(ending_key, thread);
+		return;
+	}
+	span_switch_background(thread, NULL);
+	thread_note_time(thread);
+	if (shelter_enter(&shelter)) {
+		retire(thread);
+		shelter_leave(&shelter);
+	}
+}
+
+/* Setting one of the first 32 keys never allocates, so this takes one early. */
+__attribute__((constructor(101))) static void create_ending_key(void)
+{
+	if (!has_ending_key)
+		has_ending_key = !pthread_key_create(&ending_key, end_thread);
+}
+
+static struct thread *create_thread(enum clock_id clock)
+{
+	uint32_t offset = arena_allocate(sizeof(struct segment_thread));
+	struct thread *thread = offset ? process_private_pages(sizeof(*thread)) : NULL;
+
+	if (thread) {
+		thread->record = arena_at(offset);
+		thread->record->clock = clock;
+		arena_push(&arena_header()->threads, &thread->record->next, offset);
+	}
+	return thread;
+}
+
+static struct thread *spare_or_new_thread(enum clock_id clock)
+{
+	struct thread *thread = process->spare_threads[clock];
+
+	if (!thread)
+		return create_thread(clock);
+	process->spare_threads[clock] = thread->next_spare;
+	memset(thread, 0, offsetof(struct thread, record));
+	return thread;
+}
+
+static void start_nests(struct thread *thread)
+{
+	for (int face = 0; face < FACE_COUNT; face++) {
+		struct nest *nest = &thread->nests[face];
+
+		nest->time = &thread->record->time[face];
+		nest->origin =
+			clocks_stamp(&thread->clocks, (enum face_id)face).value - *nest->time;
+		thread->nest_of[face] = thread->clocks.clock == CLK_TICKS ? thread->nests : nest;
+	}
+	thread->depth = 1;
+}
+
+static struct thread *adopt(struct grant *grant, uint32_t tid)
+{
+	struct clocks clocks = { .needs_care = settings.event_count };
+	struct counter events[EVENTS_MAX];
+
+	grant_take_all(grant, &clocks, events);
+
+	struct thread *thread = spare_or_new_thread(clocks.clock);
+
+	if (!thread) {
+		grant_give_back(&clocks, events);
+		return NULL;
+	}
+	thread->tid = tid;
+	thread->clocks = clocks;
+	memcpy(thread->events, events, sizeof(events));
+	thread->serial = ++last_serial ? last_serial : ++last_serial;
+	clocks_start(&thread->clocks, thread->serial);
+	start_nests(thread);
+	process->live_threads++;
+	return thread;
+}
+
+/* The lock is held, but not during the wait. The WELCOME, if one is due, is there by the end. */
+static void ask(struct grant *grant, const struct message_ask *request, uint64_t deadline_ns)
+{
+	*grant = (struct grant){ .refusal = link_obstacle() };
+	if (grant->refusal != CAUSE_NONE)
+		return;
+	process_unlock();
+	grant_ask(grant, request, deadline_ns);
+	pthread_mutex_lock(&process->lock);
+	if (grant->refusal == CAUSE_TIMEOUT)
+		link_time_out();
+	else
+		link_await(deadline_ns);
+}
+
+static struct message_ask first_request(void)
+{
+	struct message_ask request = {
+		.header = MESSAGE_HEADER(MESSAGE_ASK),
+		.tid = (uint32_t)syscall(SYS_gettid),
+		.flags = ASK_SWITCH_LOG | ASK_SCHED_SLOT,
+		.clock = (uint8_t)settings.clock,
+		.event_count = settings.event_count,
+	};
+
+	if (!settings.timer_is_usable)
+		request.flags |= ASK_NO_TIMER;
+	memcpy(request.events, settings.events, sizeof(settings.events));
+	return request;
+}
+
+static struct thread *set_up_sheltered(void)
+{
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	bool was_ready = process_is_ready();
+	struct grant grant;
+
+	if (!process_lock())
+		return NULL;
+	/* A clock is for life, so it is worth a look for the daemon out of turn. */
+	if (was_ready && !link_is_up())
+		link_offer();
+
+	struct message_ask request = first_request();
+
+	ask(&grant, &request, began_ns + settings.timeout_ns);
+
+	struct thread *thread = adopt(&grant, request.tid);
+
+	create_ending_key();
+	process_unlock();
+	if (thread && has_ending_key)
+		pthread_setspecific(ending_key, thread);
+	return thread;
+}
+
+OUT_OF_LINE struct thread *thread_set_up(void)
+{
+	struct shelter shelter;
+
+	if (LOAD(settings.off) || has_failed || !shelter_enter(&shelter))
+		return NULL;
+
+	/* A signal handler may have got here first. */
+	struct thread *thread =
+		thread_is_live(current_thread) ? current_thread : set_up_sheltered();
+
+	if (thread)
+		current_thread = thread;
+	has_failed = !thread;
+	shelter_leave(&shelter);
+	return thread;
+}
+
+static void watch_again(struct thread *thread)
+{
+	struct clocks *clocks = &thread->clocks;
+	struct message_ask request = {
+		.header = MESSAGE_HEADER(MESSAGE_ASK),
+		.tid = thread->tid,
+		.flags = clocks->log.page ? ASK_SCHED_SLOT : ASK_SCHED_SLOT | ASK_SWITCH_LOG,
+		.clock = CLK_TICKS,
+	};
+	uint64_t deadline_ns = link_deadline();
+	struct grant grant;
+
+	if (!clocks_take_guard(clocks))
+		return;
+	pthread_mutex_lock(&process->lock);
+	ask(&grant, &request, deadline_ns);
+	grant_take_watch(&grant, clocks);
+	process_unlock();
+	guard_release(&clocks->guard);
+}
+
+void thread_check_in(struct thread *thread)
+{
+	struct shelter shelter;
+
+	link_check();
+	if (thread->clocks.slot.link_generation != LOAD(daemon_link.generation) && link_is_up() &&
+	    shelter_enter(&shelter)) {
+		watch_again(thread);
+		shelter_leave(&shelter);
+	}
+}
+
+static enum clock_id clock_of(const struct thread *thread, const struct cyclestat *stat)
+{
+	if (stat->kind != KIND_TIME)
+		return CLK_NONE;
+	return stat->face == FACE_ELAPSED ? CLK_TICKS : thread->clocks.clock;
+}
+
+static struct segment_shard *drop_unowned(enum drop_reason reason)
+{
+	if (!LOAD(settings.off))
+		process_drop(reason);
+	return NULL;
+}
+
+struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat *stat,
+				   enum stat_kind kind)
+{
+	if (!thread)
+		return drop_unowned(thread_obstacle());
+	if (stat_refusal(stat) != NOT_DROPPED)
+		return drop_unowned(stat_refusal(stat));
+
+	struct segment_shard **shard = &thread->shards[stat->index];
+
+	if (!*shard)
+		*shard = shard_create(stat, clock_of(thread, stat));
+	if (!*shard)
+		return drop_unowned(DROP_LIMIT);
+	if (stat->kind == kind)
+		return *shard;
+	shard_drop(*shard, DROP_MISUSE);
+	return NULL;
+}

@@ -1,0 +1,72 @@
+/* A thread's own state, from its first use of the library to its end. */
+#pragma once
+
+#include "libclient/shard.h"
+#include "libclient/span.h"
+
+/* The scopes on one clock. */
+struct nest {
+	uint64_t covered; /* the self times so far, so a scope's children are what it grows by */
+	uint64_t origin;
+	uint64_t *time; /* in the segment: the reading less the origin, as of the last scope */
+};
+
+/* The kernel zeroes this in a child, and a zeroed one fails each check of the quick path. */
+struct thread {
+	uint32_t serial; /* 0 if it is not in use */
+	uint32_t tid;
+	uint64_t depth;	  /* 1, and the scopes that are open */
+	uint64_t claimed; /* the time that regions have kept from background phases */
+	uint64_t latest;  /* what cyclestat_now() last gave */
+	struct nest *nest_of[FACE_COUNT];
+	struct nest nests[FACE_COUNT];
+	struct clocks clocks;
+	struct span lap;
+	struct span background;
+	struct counter events[EVENTS_MAX];
+	bool is_ending;
+	struct segment_thread *record;
+	struct thread *next_spare;
+
+	/* They pass to a later thread with the same clock. Only the pages in use take memory. */
+	struct segment_shard *shards[SEGMENT_STATS_MAX];
+};
+
+/* Never NULL: a thread that is not set up has a zeroed one. */
+INTERNAL THREAD_LOCAL struct thread *current_thread;
+
+static inline bool thread_is_live(const struct thread *thread)
+{
+	return thread->serial;
+}
+
+struct thread *thread_set_up(void);
+
+/* The calling thread, set up if need be. NULL if it cannot be now, or nothing is recorded. */
+static inline struct thread *thread_get(void)
+{
+	struct thread *thread = current_thread;
+
+	return likely(thread_is_live(thread)) ? thread : thread_set_up();
+}
+
+/* Why thread_get() gave NULL. */
+enum drop_reason thread_obstacle(void);
+
+/*
+ * The shard that takes a sample of this kind, made if need be. If there is none, the sample is
+ * counted as dropped. The thread and the stat may be NULL.
+ */
+struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat *stat,
+				   enum stat_kind kind);
+
+/* Sees that the daemon has the segment, and that the thread has what this daemon grants. */
+void thread_check_in(struct thread *thread);
+
+/* Brings the thread's time up to date, so that what came after its last scope counts. */
+void thread_note_time(struct thread *thread);
+
+uint32_t thread_next_serial(void);
+
+/* For a child, whose thread is not the one that forked. */
+void thread_forget(void);

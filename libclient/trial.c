@@ -1,0 +1,190 @@
+/* A stat's own figures. A trial is the difference from an earlier reading, so nothing is reset. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "libclient/arena.h"
+#include "libclient/process.h"
+#include "libclient/readout.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+
+struct trial {
+	uint32_t generation; /* of the process that began it */
+	struct entry baseline;
+};
+
+#define FOR_EACH_SHARD(shard, stat)                                                               \
+	for (uint32_t at = ACQUIRE(((struct segment_stat *)arena_at(stat_record(stat)))->shards); \
+	     at && ((shard) = arena_at(at)); at = LOAD((shard)->next))
+
+/* What a subtraction cannot give. */
+struct extremes {
+	uint64_t min, max, last;
+};
+
+static void add_extremes(const struct segment_shard *shard, struct extremes *extremes)
+{
+	uint64_t count = ACQUIRE(shard->count);
+	uint64_t start = LOAD(shard->trial_start);
+
+	if (count <= start)
+		return;
+	extremes->min = min_u64(extremes->min, start ? LOAD(shard->trial_min) : LOAD(shard->min));
+	extremes->max = max_u64(extremes->max, start ? LOAD(shard->trial_max) : LOAD(shard->max));
+	for (uint64_t i = max_u64(start, saturating_sub(count, BATCH_SIZE)); i < count; i++) {
+		extremes->last = LOAD(shard->batch[i % BATCH_SIZE]);
+		extremes->min = min_u64(extremes->min, extremes->last);
+		extremes->max = max_u64(extremes->max, extremes->last);
+	}
+}
+
+/* `last` is the calling thread's, if it has one. */
+static struct extremes find_extremes(const struct cyclestat *stat, enum clock_id clock)
+{
+	struct extremes extremes = { .min = UINT64_MAX };
+	const struct segment_shard *shard;
+
+	FOR_EACH_SHARD(shard, stat)
+		if (shard->clock == clock)
+			add_extremes(shard, &extremes);
+	shard = current_thread->shards[stat->index];
+	if (shard && shard->clock == clock)
+		add_extremes(shard, &extremes);
+	return extremes;
+}
+
+static void describe_histogram(const struct cyclestat *stat, struct row *row,
+			       struct cyclestat_figures *figures)
+{
+	struct histogram *histogram = &row->histogram;
+	struct extremes extremes = find_extremes(stat, row->clock);
+
+	if (extremes.min <= extremes.max) {
+		histogram->min = extremes.min;
+		histogram->max = extremes.max;
+		histogram->extremes_binned = false;
+	}
+
+	struct moments all = histogram_moments(histogram);
+	struct moments trimmed = histogram_trimmed(histogram);
+
+	figures->count = histogram->count;
+	figures->total = histogram->sum;
+	figures->last = extremes.last;
+	figures->min = histogram->min;
+	figures->max = histogram->max;
+	figures->p50 = histogram_quantile(histogram, 50, 100);
+	figures->p90 = histogram_quantile(histogram, 90, 100);
+	figures->p99 = histogram_quantile(histogram, 99, 100);
+	figures->p999 = histogram_quantile(histogram, 999, 1000);
+	figures->mean = all.mean;
+	figures->deviation = all.deviation;
+	figures->trimmed_mean = trimmed.mean;
+	figures->trimmed_deviation = trimmed.deviation;
+	figures->discarded = all.count - trimmed.count;
+}
+
+static void describe(const struct cyclestat *stat, const struct entry *entry,
+		     struct cyclestat_figures *figures)
+{
+	struct row *row = readout_best_row(entry);
+
+	for (size_t i = 0; i < entry->row_count; i++)
+		for (int reason = 0; reason < DROP_COUNT; reason++)
+			figures->dropped += entry->rows[i].dropped[reason];
+	figures->clock = row->clock == CLK_NONE ? NULL : clock_names[row->clock];
+	figures->hz = row->hz;
+	figures->work = row->work;
+	figures->count = row->pool.allocs;
+	figures->total = row->kind == KIND_POOL ? row->pool.alloc_bytes : row->counter;
+	figures->net_bytes = row->pool.net_bytes;
+	figures->peak_bytes = row->pool.peak_bytes;
+	if (row->histogram.count)
+		describe_histogram(stat, row, figures);
+}
+
+static struct trial *trial_of(const struct cyclestat *stat)
+{
+	struct trial *trial = stat_details(stat)->trial;
+
+	return trial && trial->generation == process->generation ? trial : NULL;
+}
+
+/* With no daemon the tick rate is measured at each reading, and rows of two rates never match. */
+static int subtract_baseline(struct entry *entry, struct trial *trial)
+{
+	for (size_t i = 0; i < trial->baseline.row_count; i++)
+		for (size_t j = 0; j < entry->row_count; j++)
+			if (trial->baseline.rows[i].clock == entry->rows[j].clock)
+				trial->baseline.rows[i].hz = entry->rows[j].hz;
+	return entry_subtract(entry, &trial->baseline);
+}
+
+static int read_trial(const struct cyclestat *stat, struct cyclestat_figures *figures)
+{
+	struct entry entry = { 0 };
+	struct trial *trial = trial_of(stat);
+	int error = readout(stat, &entry);
+
+	if (!error && trial)
+		error = subtract_baseline(&entry, trial);
+	if (!error && entry.row_count)
+		describe(stat, &entry, figures);
+	entry_clear(&entry);
+	return error;
+}
+
+/* An ancestor's trial is left alone: one of its threads may have been changing it. */
+static int begin_trial(const struct cyclestat *stat, struct cyclestat_figures *unused)
+{
+	struct trial *trial = trial_of(stat);
+	struct segment_shard *shard;
+
+	(void)unused;
+	if (!trial && !(trial = calloc(1, sizeof(*trial))))
+		return -ENOMEM;
+	trial->generation = process->generation;
+	stat_details(stat)->trial = trial;
+
+	int error = readout(stat, &trial->baseline);
+
+	if (error)
+		return error;
+	FOR_EACH_SHARD(shard, stat) {
+		PUBLISH(shard->trial_start, LOAD(shard->count));
+		STORE(shard->trial_min, UINT64_MAX);
+		STORE(shard->trial_max, 0);
+	}
+	return 0;
+}
+
+static int under_lock(int (*action)(const struct cyclestat *, struct cyclestat_figures *),
+		      const struct cyclestat *stat, struct cyclestat_figures *figures)
+{
+	int saved_errno = errno;
+
+	if (!process_prepare())
+		return LOAD(settings.off) ? 0 : -ENOMEM;
+	if (stat_refusal(stat) != NOT_DROPPED)
+		return stat_refusal(stat) == DROP_MISUSE ? -EINVAL : -ENOSPC;
+	pthread_mutex_lock(&process->trial_lock);
+
+	int error = action(stat, figures);
+
+	pthread_mutex_unlock(&process->trial_lock);
+	errno = saved_errno;
+	return error;
+}
+
+int cyclestat_read(struct cyclestat *stat, struct cyclestat_figures *figures)
+{
+	if (!figures)
+		return -EINVAL;
+	*figures = (struct cyclestat_figures){ 0 };
+	return under_lock(read_trial, stat, figures);
+}
+
+int cyclestat_restart(struct cyclestat *stat)
+{
+	return under_lock(begin_trial, stat, NULL);
+}
