@@ -25,6 +25,11 @@ bool query_matches(const struct query *query, const struct entry *entry)
 	return false;
 }
 
+bool query_matches_stat(const char *glob, const char *name)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
+}
+
 static void omit_row(struct entry *entry, struct row *row)
 {
 	if (row->kind == KIND_TIME) {
@@ -37,7 +42,7 @@ static void omit_row(struct entry *entry, struct row *row)
 	row_clear(row);
 }
 
-/* Gives whether any row is left. A name such as operator[] also matches itself. */
+/* Gives whether any row is left. */
 static bool keep_rows(struct entry *entry, const char *glob)
 {
 	size_t count = 0;
@@ -45,7 +50,7 @@ static bool keep_rows(struct entry *entry, const char *glob)
 	for (size_t i = 0; i < entry->row_count; i++) {
 		struct row *row = &entry->rows[i];
 
-		if (!strcmp(glob, row->name) || !fnmatch(glob, row->name, 0))
+		if (query_matches_stat(glob, row->name))
 			entry->rows[count++] = *row;
 		else
 			omit_row(entry, row);

@@ -27,3 +27,6 @@ report_writer report_html;
 
 /* One stat's part of report_cacao(), with `overhead` taken off its figures. */
 int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead);
+
+/* The median as that shows it, before any overhead is taken off; 0 if there are no samples. */
+uint64_t report_cacao_median(const struct row *row);

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "common/model.h"
+#include "common/report.h"
 
 #define SNAPSHOT_VERSION 1
 
@@ -21,3 +21,10 @@ int snapshot_load(const char *path, struct snapshot *snapshot, struct snapshot_e
 
 /* A regular file is replaced whole or not at all. */
 int snapshot_save(const char *path, const struct snapshot *snapshot);
+
+/* The same for any format. */
+int report_save(const char *path, report_writer *writer, const struct snapshot *snapshot,
+		const struct report_options *options);
+
+/* Whether saving there can be expected to work. It changes nothing. */
+int report_check_path(const char *path);

@@ -26,9 +26,10 @@ enum {
 	{ "output", required_argument, NULL, 'o' },                         \
 	{ "subtract-overhead", no_argument, NULL, OPTION_SUBTRACT_OVERHEAD }
 /* clang-format on */
-#define OUTPUT_HELP                                                                            \
-	"      --format FORMAT      table, histogram, cacao, json, csv, prometheus, hdr, html\n" \
-	"  -o, --output FILE        save a snapshot, or the --format given, in FILE\n"         \
+#define OUTPUT_FORMATS "table, histogram, cacao, json, csv, prometheus, hdr, html"
+#define OUTPUT_HELP                                                                    \
+	"      --format FORMAT      " OUTPUT_FORMATS "\n"                              \
+	"  -o, --output FILE        save a snapshot, or the --format given, in FILE\n" \
 	"      --subtract-overhead  take the cost of an empty region off each sample\n"
 
 /*
@@ -53,3 +54,6 @@ bool parse_duration(const char *option_name, const char *text, uint64_t *ns);
 
 /* Whether the user's locale is a UTF-8 one. */
 bool terminal_takes_unicode(void);
+
+/* The argument of --by. False, with the mistake printed, if it is neither word. */
+bool parse_grouping(const char *text, bool *by_program);

@@ -1,0 +1,163 @@
+#include "common/figure.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/saturate.h"
+
+char *put_digits(char *text, uint64_t value)
+{
+	char reversed[UINT64_DIGITS];
+	size_t count = 0;
+
+	do
+		reversed[count++] = (char)('0' + value % 10);
+	while (value /= 10);
+	while (count)
+		*text++ = reversed[--count];
+	return text;
+}
+
+struct figure figure_integer(uint64_t value)
+{
+	struct figure figure = { "" };
+
+	put_digits(figure.text, value);
+	return figure;
+}
+
+struct figure figure_count(uint64_t value)
+{
+	struct figure digits = figure_integer(value), figure = { "" };
+	size_t length = strlen(digits.text), end = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			figure.text[end++] = ',';
+		figure.text[end++] = digits.text[i];
+	}
+	return figure;
+}
+
+struct figure figure_decimal(double value, int places)
+{
+	struct figure figure = { "" };
+	double size = value < 0 ? -value : value;
+	char *end = figure.text;
+	uint64_t scale = 1;
+
+	for (int i = 0; i < places; i++)
+		scale *= 10;
+
+	uint64_t whole = size < 0x1p64 ? (uint64_t)size : UINT64_MAX;
+	uint64_t part =
+		size < 0x1p64 ? saturating_round((size - (double)whole) * (double)scale) : 0;
+
+	if (value < 0 && (whole || part))
+		*end++ = '-';
+	end = put_digits(end, whole + part / scale);
+	if (places) {
+		/* The leading 1 keeps the zeroes after it, and then gives way to the point. */
+		put_digits(end, scale + part % scale);
+		*end = '.';
+	}
+	return figure;
+}
+
+struct figure figure_join(const char *first, const char *second)
+{
+	struct figure figure = { "" };
+	size_t length = strnlen(first, sizeof(figure.text) - 1);
+
+	memcpy(figure.text, first, length);
+	memcpy(figure.text + length, second, strnlen(second, sizeof(figure.text) - 1 - length));
+	return figure;
+}
+
+struct figure figure_percent(double fraction)
+{
+	return figure_join(figure_decimal(fraction * 100, 1).text, "%");
+}
+
+/* To three significant digits. */
+static struct figure with_suffix(double value, const char *suffix)
+{
+	double size = value < 0 ? -value : value;
+	int places = size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+
+	if (size == 0)
+		return figure_join("0", "");
+	for (double least = 0.9995; size < least && places < 9; least /= 10)
+		places++;
+	return figure_join(figure_decimal(value, places).text, suffix);
+}
+
+/* In the first of the units, each `step` times the last, that leaves three digits. */
+static struct figure in_steps(double value, double step, const char (*units)[4], size_t count)
+{
+	size_t unit = 0;
+
+	for (; unit + 1 < count && (value >= 999.5 || value <= -999.5); unit++)
+		value /= step;
+	return with_suffix(value, units[unit]);
+}
+
+struct figure figure_scaled(double value)
+{
+	static const char units[][4] = { "", "k", "M", "G", "T", "P", "E" };
+
+	if (value >= 99999.5 || value <= -99999.5)
+		return in_steps(value, 1000, units, ARRAY_SIZE(units));
+	return value == (int)value ? figure_decimal(value, 0) : with_suffix(value, "");
+}
+
+struct figure figure_ns(double ns)
+{
+	static const char units[][4] = { "ns", "us", "ms", "s" };
+
+	if (ns >= 3600e9)
+		return with_suffix(ns / 3600e9, "h");
+	return in_steps(ns, 1000, units, ARRAY_SIZE(units));
+}
+
+struct figure figure_bytes(double bytes)
+{
+	static const char units[][4] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+
+	if (bytes > -1024 && bytes < 1024)
+		return figure_join(figure_scaled(bytes).text, units[0]);
+	return in_steps(bytes, 1024, units, ARRAY_SIZE(units));
+}
+
+struct figure figure_time_of_day(uint64_t epoch_ns)
+{
+	time_t seconds = (time_t)(epoch_ns / 1000000000);
+	struct figure figure = { "" };
+	struct tm local;
+
+	if (!localtime_r(&seconds, &local))
+		return figure;
+
+	size_t length = strftime(figure.text, sizeof(figure.text), "%F %T.000 ", &local);
+
+	put_digits(figure.text + length - sizeof(".000"), 1000 + epoch_ns / 1000000 % 1000);
+	figure.text[length - sizeof(".000")] = '.';
+	return figure_join(figure.text, local.tm_zone);
+}
+
+struct figure figure_sample(const struct row *row, double value)
+{
+	return row_has_rate(row) ? figure_ns(row_ns(row, value)) : figure_scaled(value);
+}
+
+const char *row_sample_unit(const struct row *row)
+{
+	if (row->kind == KIND_POOL)
+		return "bytes";
+	if (row->kind != KIND_TIME)
+		return row->unit;
+	if (row->clock == CLK_NONE)
+		return NULL;
+	return clock_counts_cycles(row->clock) ? "cycles" : "ticks";
+}

@@ -1,0 +1,42 @@
+/* Numbers as people read them, the same in every locale: printf("%s", figure_ns(12e3).text). */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/model.h"
+
+struct figure {
+	char text[48];
+};
+
+#define UINT64_DIGITS 20
+
+/* Writes a number's digits, with no NUL, and gives their end. Far faster than printf(). */
+char *put_digits(char *text, uint64_t value);
+
+struct figure figure_integer(uint64_t value);			  /* 1234567 */
+struct figure figure_count(uint64_t value);			  /* 1,234,567 */
+struct figure figure_decimal(double value, int places);		  /* -1.50, with up to 9 places */
+struct figure figure_percent(double fraction);			  /* 12.3% */
+struct figure figure_scaled(double value);			  /* 1.25, 12345, 123k, 1.23M */
+struct figure figure_ns(double ns);				  /* 12.3ns, 1.23ms, 123s, 1.50h */
+struct figure figure_bytes(double bytes);			  /* 123B, -1.23MiB */
+struct figure figure_time_of_day(uint64_t epoch_ns);		  /* 2025-01-31 23:59:59.123 CET */
+struct figure figure_sample(const struct row *row, double value); /* time if the rate is known */
+
+/* Cut short if they do not fit. */
+struct figure figure_join(const char *first, const char *second);
+
+/* Whether the row's samples can be given as time. Cycles never can. */
+static inline bool row_has_rate(const struct row *row)
+{
+	return row->kind == KIND_TIME && row->hz && !clock_counts_cycles(row->clock);
+}
+
+static inline double row_ns(const struct row *row, double ticks)
+{
+	return ticks * 1e9 / (double)row->hz;
+}
+
+/* What the row's raw figures count; NULL if that is unknown. */
+const char *row_sample_unit(const struct row *row);

@@ -1,0 +1,181 @@
+/* cyclestatctl dump: one report, from the daemon or from a saved snapshot. */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/message.h"
+#include "common/snapshot.h"
+#include "common/timer.h"
+#include "ctl/client.h"
+#include "ctl/output.h"
+#include "ctl/verbs.h"
+#include "ctl/window.h"
+
+#pragma weak client_fetch
+#pragma weak client_fetch_lifetime
+#pragma weak client_explain
+#pragma weak report_prometheus
+
+static const char usage[] =
+	"Usage: cyclestatctl dump [OPTION...] [PID|NAME...]\n"
+	"Reports the figures of running and exited processes.\n\n"
+	"      --by process|program add up each program's processes, or keep them apart\n"
+	"      --stat GLOB          only the stats whose names match\n"
+	"      --interval DURATION  wait that long, and report just that window\n"
+	"      --file SNAPSHOT      read a saved snapshot (- is standard input)\n" OUTPUT_HELP;
+
+struct request {
+	struct query query;
+	bool grouping_chosen;
+	const char *file;
+	uint64_t interval_ns;
+	struct output output;
+};
+
+static bool take_option(struct request *request, int option)
+{
+	switch (option) {
+	case 'b':
+		request->grouping_chosen = true;
+		return parse_grouping(optarg, &request->query.by_program);
+	case 's':
+		request->query.stat_glob = optarg;
+		return true;
+	case 'i':
+		return parse_duration("--interval", optarg, &request->interval_ns);
+	case 'f':
+		request->file = optarg;
+		return true;
+	case 'h':
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	default:
+		return output_option(&request->output, option, optarg);
+	}
+}
+
+static bool parse_arguments(struct request *request, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "by", required_argument, NULL, 'b' },
+		{ "stat", required_argument, NULL, 's' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "file", required_argument, NULL, 'f' },
+		{ "help", no_argument, NULL, 'h' },
+		OUTPUT_LONG_OPTIONS,
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h" OUTPUT_SHORT_OPTIONS, options, NULL)) != -1)
+		if (!take_option(request, option))
+			return false;
+	if (request->file && request->interval_ns) {
+		warnx("--interval watches the daemon, so it cannot go with --file");
+		return false;
+	}
+	request->query.targets = argv + optind;
+	request->query.target_count = (size_t)(argc - optind);
+	return true;
+}
+
+static int fetch_window(const struct request *request, struct snapshot *window)
+{
+	struct query whole_processes = { .targets = request->query.targets,
+					 .target_count = request->query.target_count };
+	struct snapshot earlier = { 0 }, later = { 0 };
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), end_ns = start_ns + request->interval_ns;
+	struct timespec end = { (time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND) };
+	int error = client_fetch(runtime_dir(), &whole_processes, &earlier);
+
+	while (!error && clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
+		continue;
+	end_ns = clock_ns(CLOCK_MONOTONIC);
+	error = error ?: client_fetch(runtime_dir(), &whole_processes, &later);
+	error = error ?: window_between(&earlier, &later, window);
+	window->interval_ns = end_ns - start_ns;
+	snapshot_clear(&earlier);
+	snapshot_clear(&later);
+	return error ?: query_apply(&request->query, window);
+}
+
+static bool fetch(const struct request *request, struct snapshot *snapshot)
+{
+	const struct query *query = &request->query;
+	int error;
+
+	if (request->interval_ns)
+		error = fetch_window(request, snapshot);
+	else if (request->output.writer == report_prometheus && report_prometheus &&
+		 query->by_program && !query->target_count)
+		error = client_fetch_lifetime(runtime_dir(), snapshot)
+				?: query_apply(query, snapshot);
+	else
+		error = client_fetch(runtime_dir(), query, snapshot);
+	if (error)
+		client_explain(runtime_dir(), error);
+	return !error;
+}
+
+static bool load(const struct request *request, struct snapshot *snapshot)
+{
+	struct snapshot_error cause;
+
+	if (snapshot_load(request->file, snapshot, &cause)) {
+		warnx("%s: %s", request->file, cause.text);
+		return false;
+	}
+	if (snapshot->by_program && request->grouping_chosen && !request->query.by_program) {
+		warnx("%s: it was saved by program, so processes cannot be told apart",
+		      request->file);
+		return false;
+	}
+
+	int error = query_apply(&request->query, snapshot);
+
+	if (error)
+		warnx("%s: %s", request->file, strerror(-error));
+	return !error;
+}
+
+/* Gives whether there being nothing to show is a failure. */
+static bool explain_emptiness(const struct request *request)
+{
+	const struct query *query = &request->query;
+
+	if (query->stat_glob)
+		warnx("no stat%s matches '%s'", query->target_count ? " of those processes" : "",
+		      query->stat_glob);
+	else if (query->target_count)
+		warnx("no process matches '%s'%s; `cyclestatctl dump` shows all that you may see",
+		      query->targets[0], query->target_count > 1 ? " or the rest" : "");
+	else if (request->output.writer && request->output.writer != report_table)
+		return false;
+	else if (request->file || request->interval_ns)
+		warnx("nothing was recorded");
+	else
+		warnx("nothing is recorded yet: run a program that is linked with -lcyclestat");
+	return query->stat_glob || query->target_count;
+}
+
+int verb_dump(int argc, char **argv)
+{
+	struct request request = { 0 };
+	struct snapshot snapshot = { 0 };
+
+	if (!parse_arguments(&request, argc, argv))
+		return EXIT_USAGE;
+	/* The same text as `serve` gives, with no series for each PID. */
+	if (request.output.writer == report_prometheus && report_prometheus &&
+	    !request.grouping_chosen)
+		request.query.by_program = true;
+
+	bool done = !output_check(&request.output) &&
+		    (request.file ? load(&request, &snapshot) : fetch(&request, &snapshot)) &&
+		    (snapshot.entry_count || !explain_emptiness(&request)) &&
+		    !output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
+
+	snapshot_clear(&snapshot);
+	return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

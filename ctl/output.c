@@ -1,0 +1,133 @@
+#include "ctl/output.h"
+
+#include <err.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/saturate.h"
+#include "common/snapshot.h"
+
+#pragma weak report_histogram
+#pragma weak report_csv
+#pragma weak report_prometheus
+#pragma weak report_hdr
+#pragma weak report_html
+
+static const struct {
+	const char *name;
+	report_writer *writer;
+} formats[] = {
+	{ "table", report_table }, { "histogram", report_histogram },
+	{ "cacao", report_cacao }, { "json", report_json },
+	{ "csv", report_csv },	   { "prometheus", report_prometheus },
+	{ "hdr", report_hdr },	   { "html", report_html },
+};
+
+static bool choose_format(struct output *output, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcasecmp(name, formats[i].name)) {
+			output->writer = formats[i].writer;
+			return true;
+		}
+	}
+	warnx("unknown format '%s': choose from " OUTPUT_FORMATS, name);
+	return false;
+}
+
+bool output_option(struct output *output, int option, const char *argument)
+{
+	switch (option) {
+	case OPTION_FORMAT:
+		return choose_format(output, argument);
+	case OPTION_SUBTRACT_OVERHEAD:
+		output->options.subtract_overhead = true;
+		return true;
+	case 'o':
+		output->path = argument;
+		return true;
+	default:
+		warnx("--help lists the options"); /* getopt_long() has named the mistake */
+		return false;
+	}
+}
+
+static bool is_stdout(const char *path)
+{
+	return !strcmp(path, "-");
+}
+
+static int explain(const char *path, int error)
+{
+	if (error)
+		warnx("cannot write %s: %s", path, strerror(-error));
+	return error;
+}
+
+int output_check(const struct output *output)
+{
+	if (!output->path || is_stdout(output->path))
+		return 0;
+	return explain(output->path, report_check_path(output->path));
+}
+
+int output_write(const struct output *output, FILE *out, const struct snapshot *snapshot)
+{
+	struct report_options options = output->options;
+	report_writer *writer = output->writer ?: output->path ? report_json : report_table;
+	int error = 0;
+
+	options.unicode = terminal_takes_unicode();
+	if (output->path) {
+		error = is_stdout(output->path)
+				? writer(stdout, snapshot, &options)
+				: report_save(output->path, writer, snapshot, &options);
+		explain(output->path, error);
+		writer = report_table;
+	}
+	if (!out)
+		return error;
+	return explain("the report", writer(out, snapshot, &options)) ?: error;
+}
+
+bool parse_duration(const char *option_name, const char *text, uint64_t *ns)
+{
+	static const char *const units[] = { "", "s", "us", "ms", "m", "min", "h" };
+	static const double unit_ns[] = { 1e9, 1e9, 1e3, 1e6, 60e9, 60e9, 3600e9 };
+	char *end;
+	double number = strtod(text, &end);
+	int unit = name_find(units, ARRAY_SIZE(units), end + strspn(end, " "));
+
+	if (unit < 0 || !(number * unit_ns[unit] >= 1 && number * unit_ns[unit] < 0x1p62)) {
+		warnx("%s takes a duration above 0, such as 10s, 250ms, 1.5m or 2h, not '%s'",
+		      option_name, text);
+		return false;
+	}
+	*ns = saturating_round(number * unit_ns[unit]);
+	return true;
+}
+
+bool terminal_takes_unicode(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+
+	if (!locale)
+		return false;
+
+	bool is_utf8 = !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+
+	freelocale(locale);
+	return is_utf8;
+}
+
+bool parse_grouping(const char *text, bool *by_program)
+{
+	*by_program = !strcasecmp(text, "program");
+	if (*by_program || !strcasecmp(text, "process"))
+		return true;
+	warnx("--by takes process or program, not '%s'", text);
+	return false;
+}

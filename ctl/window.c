@@ -1,0 +1,120 @@
+#include "ctl/window.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/saturate.h"
+
+/* Processes are known by their ids, and totals by their programs. */
+static int compare_identities(const struct entry *a, const struct entry *b)
+{
+	if (a->pid && b->pid)
+		return strcmp(a->id, b->id);
+	return compare_u64(a->pid, b->pid) ?: entry_compare_program(a, b);
+}
+
+static int order_pointers(const void *a, const void *b)
+{
+	return compare_identities(*(const struct entry *const *)a, *(const struct entry *const *)b);
+}
+
+struct index {
+	const struct entry **sorted;
+	size_t count;
+};
+
+static int index_make(struct index *index, const struct snapshot *snapshot)
+{
+	index->count = snapshot->entry_count;
+	index->sorted = calloc(index->count + 1, sizeof(*index->sorted));
+	if (!index->sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < index->count; i++)
+		index->sorted[i] = &snapshot->entries[i];
+	qsort(index->sorted, index->count, sizeof(*index->sorted), order_pointers);
+	return 0;
+}
+
+static const struct entry *index_find(const struct index *index, const struct entry *entry)
+{
+	const struct entry **found = bsearch(&entry, index->sorted, index->count,
+					     sizeof(*index->sorted), order_pointers);
+
+	return found ? *found : NULL;
+}
+
+static int add_copy(struct snapshot *snapshot, const struct entry *entry)
+{
+	struct entry *copy = snapshot_add_entry(snapshot);
+
+	return copy ? entry_copy(copy, entry) : -ENOMEM;
+}
+
+/* A process that has gone is now in its program's total, so its past must come off that total. */
+static int gather_totals(const struct snapshot *earlier, const struct snapshot *later,
+			 struct snapshot *totals)
+{
+	struct index remaining;
+	int error = index_make(&remaining, later);
+
+	for (size_t i = 0; !error && i < earlier->entry_count; i++)
+		if (!earlier->entries[i].pid || !index_find(&remaining, &earlier->entries[i]))
+			error = add_copy(totals, &earlier->entries[i]);
+	free(remaining.sorted);
+	return error ?: snapshot_fold_by_program(totals);
+}
+
+/* A number that grows with all that an entry records, and falls only at a reset. */
+static uint64_t activity(const struct entry *entry)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < entry->row_count; i++) {
+		const struct row *row = &entry->rows[i];
+
+		total = saturating_add(total, row->histogram.count);
+		total = saturating_add(total, row->counter);
+		total = saturating_add(total, saturating_add(row->pool.allocs, row->pool.frees));
+		for (size_t reason = 0; reason < DROP_COUNT; reason++)
+			total = saturating_add(total, row->dropped[reason]);
+	}
+	return total;
+}
+
+static int add_difference(struct snapshot *window, const struct entry *now,
+			  const struct entry *before)
+{
+	if (before && !now->running && activity(now) == activity(before))
+		return 0;
+
+	int error = add_copy(window, now);
+
+	if (error || !before || activity(now) < activity(before))
+		return error;
+	return entry_subtract(&window->entries[window->entry_count - 1], before);
+}
+
+int window_between(const struct snapshot *earlier, const struct snapshot *later,
+		   struct snapshot *window)
+{
+	struct index processes = { 0 }, programs = { 0 };
+	struct snapshot totals = { 0 };
+	int error = gather_totals(earlier, later, &totals);
+
+	error = error ?: index_make(&processes, earlier);
+	error = error ?: index_make(&programs, &totals);
+	for (size_t i = 0; !error && i < later->entry_count; i++) {
+		const struct entry *entry = &later->entries[i];
+
+		error = add_difference(window, entry,
+				       index_find(entry->pid ? &processes : &programs, entry));
+	}
+	window->time_ns = later->time_ns;
+	free(processes.sorted);
+	free(programs.sorted);
+	snapshot_clear(&totals);
+	if (error)
+		snapshot_clear(window);
+	return error;
+}

@@ -1,0 +1,11 @@
+/* What was recorded between two readings of the daemon. */
+#pragma once
+
+#include "common/model.h"
+
+/*
+ * Makes `window` from two snapshots by process, which it leaves alone. Entries that ended before
+ * `earlier` are left out. 0 or a negative errno.
+ */
+int window_between(const struct snapshot *earlier, const struct snapshot *later,
+		   struct snapshot *window);
