@@ -1,0 +1,157 @@
+#!/usr/bin/env bats
+# The program is never harmed.
+
+load ../harness
+load library
+
+HOST=$PROGRAMS/library_host
+SIGNALS=$PROGRAMS/library_signals
+
+# silently COMMAND...: it succeeds, and prints nothing.
+silently() {
+	run -0 "$@"
+	[[ -z $output ]]
+}
+
+# The names of the system calls in a trace.
+calls_in() {
+	sed -En 's/^([0-9]+ +)?([a-z0-9_]+)\(.*/\2/p' "$@"
+}
+
+calls_while_recording() {
+	strace -o trace "$HOST" record_for_a_while "$1"
+	grep -q '"end"' trace
+	# The program reads CLOCK_MONOTONIC, which is a system call on some machines.
+	sed '1,/"begin"/d; /"end"/,$d; /^clock_gettime/d' trace | calls_in
+}
+
+@test "errno is kept and nothing is printed, whatever is wrong with the daemon" {
+	silently "$HOST" everything
+	CYCLESTAT_DIR=/dev/null silently "$HOST" everything
+	CYCLESTAT_DIR=$(printf '/%05000d' 0) silently "$HOST" everything
+	start_daemon
+	silently "$HOST" everything
+	kill -STOP "$DAEMON_PID"
+	CYCLESTAT_TIMEOUT_MS=45 silently "$HOST" everything
+	kill_daemon
+	silently "$HOST" everything
+}
+
+@test "there is no thread, signal handler or blocked signal" {
+	start_daemon
+	diff <(CYCLESTAT=off "$HOST" footprint) <("$HOST" footprint)
+}
+
+@test "recording makes no system call" {
+	skip_if_sanitized "it does not run under strace"
+	start_daemon
+	calls_while_recording 300 >calls
+	diff /dev/null calls
+}
+
+@test "with no daemon, recording tries to reach one once a second and does nothing else" {
+	skip_if_sanitized "it does not run under strace"
+	calls_while_recording 1500 >calls
+	(($(grep -c connect calls) <= 2 && $(wc -l <calls) <= 24))
+}
+
+@test "a hung daemon costs one thread one wait of under 50 ms" {
+	skip_if_sanitized "it does not run under strace"
+	unset CYCLESTAT_TIMEOUT_MS
+	start_daemon
+	kill -STOP "$DAEMON_PID"
+	strace -f -o trace -e trace='/poll|select|sleep' "$HOST" threads_in_turn
+	cat trace
+	[[ $(calls_in trace | wc -l) == 1 ]]
+}
+
+@test "a daemon that dies in mid-request costs the program nothing" {
+	local pid
+	start_daemon
+	kill -STOP "$DAEMON_PID"
+	CYCLESTAT_TIMEOUT_MS=600000 spawn "$HOST" everything
+	pid=$!
+	eventually grep -q '^State:.S' "/proc/$pid/status"
+	kill_daemon
+	eventually has_ended "$pid"
+	wait "$pid"
+}
+
+@test "descriptors that the program closed and reused are left alone, and no sample is lost" {
+	local pid
+	spawn "$HOST" reuse_descriptors
+	pid=$!
+	eventually test -e ready
+	start_daemon
+	comes_to_show 'count("growth 299") > 0' 'count("scope") > count("growth 299")' 'drops == 0'
+	touch stop
+	wait "$pid"
+}
+
+@test "the library never stands in for a closed standard stream" {
+	start_daemon
+	"$HOST" closed_streams
+	shows 'count("scope") == 1'
+}
+
+@test "with a 10 kHz signal handler, recorded plus dropped equals the calls" {
+	local calls=0 first_us
+	start_daemon
+	# The first signal comes before, during or after the thread's own first use.
+	for first_us in 1 30 300; do
+		timeout 60 "$SIGNALS" contest "$first_us" >samples
+		calls=$((calls + $(<samples)))
+	done
+	shows "([stats.count] | add) + drops == $calls" 'drops == drops("reentered")' \
+		'stat("sevens") | .sum == 7 * .count'
+}
+
+@test "a signal handler may borrow the thread's lap and phase" {
+	start_daemon
+	timeout 60 "$SIGNALS" laps 100
+	shows 'count("handler") > 0' 'all(stats; .max < 1e12)'
+}
+
+@test "a signal handler may leave the library by longjmp" {
+	start_daemon
+	timeout 60 "$SIGNALS" jumps 100
+	shows 'stat("sevens") | .sum == 7 * .count and .bins == [[7, 7, .count]]'
+}
+
+@test "first use fits on a signal stack of 8 KiB" {
+	skip_if_sanitized "its frames are larger"
+	start_daemon
+	"$SIGNALS" small_stack
+	shows 'count("contested") == 1'
+}
+
+@test "tight resource limits cost samples at worst" {
+	local limit
+	skip_if_sanitized "it needs room of its own"
+	start_daemon
+	for limit in fsize={0,4096,100000,1000000} nofile={4,5,6} memlock=0 as={8,16,64}000000 \
+		data=1000000 stack=65536 nproc=1; do
+		echo "$limit"
+		silently as_nobody prlimit "--$limit" env CYCLESTAT_NAME="$limit" "$HOST" alone
+	done
+	shows 'all(.entries[] | select(.name | test("memlock|stack|nproc|as=64")); .stats | length == 309)'
+}
+
+@test "a seccomp filter may fail any system call, or all of them" {
+	skip_if_sanitized "it makes system calls of its own"
+	start_daemon
+	silently timeout 100 "$HOST" seccomp
+}
+
+@test "a set-user-ID program ignores the environment" {
+	require_root
+	skip_if_sanitized "it cannot be linked statically"
+	link_statically "$SOURCE_DIR/tests/programs/library_headers.c" -o setuid
+	chown "$NOBODY" setuid
+	CYCLESTAT=off ./setuid | grep -x 'scopes: 0'
+	chmod u+s setuid
+	# A network namespace does not hide a path, so this hides any daemon of the machine's.
+	unshare --mount sh -c 'mount -t tmpfs none /run &&
+		CYCLESTAT=off CYCLESTAT_REPORT=report ./setuid' | grep -x 'scopes: 1'
+	[[ ! -e report ]]
+}

@@ -1,0 +1,42 @@
+/* Loads and unloads each plug-in ten times, and has a thread that used it outlive it. */
+#include <dlfcn.h>
+
+#include "tests/programs/scenario.h"
+
+static pthread_barrier_t turn;
+
+static void *work_and_linger(void *plugin)
+{
+	((void (*)(void))dlsym(plugin, "plugin_work"))();
+	pthread_barrier_wait(&turn);
+	pthread_barrier_wait(&turn);
+	return NULL;
+}
+
+static void load_and_unload(const char *path)
+{
+	void *plugin = dlopen(path, RTLD_LAZY);
+	pthread_t thread;
+
+	if (!plugin)
+		errx(1, "%s", dlerror());
+	REQUIRE(pthread_create(&thread, NULL, work_and_linger, plugin) == 0);
+	pthread_barrier_wait(&turn);
+	REQUIRE(dlclose(plugin) == 0);
+	pthread_barrier_wait(&turn);
+	pthread_join(thread, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	pthread_barrier_init(&turn, NULL, 2);
+	for (int round = 0; round < 10; round++)
+		for (int i = 1; i < argc; i++)
+			load_and_unload(argv[i]);
+
+	pid_t child = fork();
+
+	if (child)
+		reap(child);
+	return 0;
+}
