@@ -11,7 +11,7 @@ AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
-LT_INIT([pic-only])
+LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
