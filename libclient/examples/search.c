@@ -125,8 +125,7 @@ int main(void)
 
 	cyclestat_background(cyclestat_get("clean up"));
 	free_index();
-	cyclestat_background(NULL);
-
 	printf("found %d of %d reads\n", found, READS);
+	cyclestat_background(NULL);
 	return cyclestat_print(stdout) < 0;
 }

@@ -14,7 +14,7 @@ setup() {
 
 # works_under COMPILER...: in every mode, with no warning.
 works_under() {
-	local compile=("$@" -O1 -Wall -Wextra -Wconversion -Wshadow -Wundef -Wpedantic -Werror
+	local compile=("$@" -O1 -Wall -Wextra -Wconversion -Wshadow -Wundef -Wpedantic -Werror -Wfatal-errors
 		-I "$INCLUDE" "$EVERY_CALL" -L "$LIBRARIES")
 	"${compile[@]}" -lcyclestat
 	./a.out | grep -x 'scopes: 1'
