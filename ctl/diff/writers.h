@@ -1,0 +1,24 @@
+/* The forms that a comparison takes. Each writer returns 0 or a negative errno. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/grid.h"
+#include "ctl/diff/comparison.h"
+
+typedef int comparison_writer(FILE *out, const struct comparison *comparison);
+
+comparison_writer comparison_table;
+comparison_writer comparison_markdown;
+comparison_writer comparison_json;
+comparison_writer comparison_html;
+
+/* What the writers share. The sentences hold no text of the user's, and no markup. */
+void describe_outcome(FILE *out, const struct comparison *comparison);
+void describe_method(FILE *out, const struct comparison *comparison);
+void fill_grid(struct grid *grid, const struct comparison *comparison);
+
+/* A value of the change's sides, with its unit if that is time or bytes. */
+struct figure figure_compared(const struct change *change, double value);
+/* A signed percentage; empty for NAN. */
+struct figure figure_change(double ratio);

@@ -1,0 +1,187 @@
+#!/usr/bin/env bats
+# cyclestatctl diff, on snapshots whose right answers are known.
+
+load ../harness
+load synthetic
+
+# ten_runs FILE MEDIAN [CHANGE]: of the stat "parse", which a jq filter may change.
+ten_runs() {
+	synthesize "$1" "runs(steady($2); [timed(\"parse\"; around(.)) | ${3:-.}])"
+}
+
+# verdict STATUS CONDITION [OPTION...]: compares old with new, and checks the JSON.
+verdict() {
+	run "-$1" --separate-stderr cyclestatctl diff --format json "${@:3}" old new
+	jq -e "$2" <<<"$output"
+}
+
+@test "a baseline passes against itself, fails 20% slower, and cannot meet another clock" {
+	ten_runs old 1e6
+	run -0 cyclestatctl diff old old
+	[[ $output == *"No regression."* ]]
+
+	ten_runs new 1.2e6
+	verdict 1 '.stats[0] | .verdict == "regressed" and 0.15 < .low and .low < 0.2 and
+		0.2 < .high and .high < 0.25'
+	run -0 cyclestatctl diff new old
+	[[ $output == *improved* ]]
+
+	ten_runs new 1e6 on_cycles
+	run -2 cyclestatctl diff old new
+	[[ $output == *"not comparable"* ]]
+	ten_runs new 1e6 '.clock = "ticks"'
+	verdict 2 'all(.stats[]; .verdict == "incomparable" and .change == null)'
+}
+
+@test "the threshold and the statistic can be chosen" {
+	ten_runs old 1e6
+	ten_runs new 1.03e6
+	verdict 0 '.stats[0].verdict == "ok"'
+	verdict 1 '.threshold == 0.015' --threshold 1.5%
+
+	synthesize new 'runs(steady(1e6); [timed("parse"; around(.)[:95] + [range(5) | 9e6])])'
+	verdict 0 '.statistic == "p50"'
+	verdict 1 '.stats[0].change > 7' --statistic P99
+	verdict 1 '.stats[0].change | 0.38 < . and . < 0.41' --statistic mean
+	verdict 0 '.stats[0].change == 0' --statistic min
+}
+
+@test "noise widens the interval, and two disturbed runs in ten change nothing" {
+	synthesize old 'runs([range(10) | 1e6 + . * 1e5]; [timed("parse"; around(.))])'
+	synthesize new 'runs([range(10) | 1.1e6 + . * 1e5]; [timed("parse"; around(.))])'
+	verdict 0 '.stats[0] | .verdict == "unsure" and .change > 0.05 and .low < 0'
+
+	ten_runs old 1e6
+	synthesize new 'runs(steady(1e6)[2:] + [3e6, 5e6]; [timed("parse"; around(.))])'
+	verdict 0 '.stats[0].verdict == "ok"'
+	synthesize new 'runs(steady(1.1e6)[2:] + [3e6, 5e6]; [timed("parse"; around(.))])'
+	verdict 1 '.stats[0].change < 0.12'
+}
+
+@test "single runs are judged by the threshold, and say that the noise is unknown" {
+	synthesize old 'once([timed("parse"; around(1e6))])'
+	synthesize new 'once([timed("parse"; around(1.2e6))])'
+	run -1 cyclestatctl diff old new
+	[[ $output == *"noise is unknown"* ]]
+	verdict 1 '.confidence == null and .stats[0].low == null'
+}
+
+@test "tick rates compare as time, between snapshots and within a run" {
+	ten_runs old 1e6
+	ten_runs new 3e6 '.hz = 3e9'
+	verdict 0 '.stats[0] | .unit == "ns" and (.change | fabs) < 0.01'
+	ten_runs new 1e6 '.hz = 8e8'
+	verdict 1 '.stats[0].change | 0.249 < . and . < 0.251'
+
+	synthesize new 'once([timed("parse"; [1e6]), timed("parse"; around(5e4)) + {hz: 5e7}])'
+	verdict 0 '.stats[0].new | .samples == 101 and (.value - 1e6 | fabs) < 2e4'
+}
+
+@test "a stat that came passes, and one that went is trouble unless it is excluded" {
+	synthesize old 'once([timed("parse"; [1000])])'
+	synthesize new 'once([timed("parse"; [1000]), timed("link"; [1000])])'
+	verdict 0 '.stats[0] | .name == "link" and .verdict == "new" and .old.value == null'
+	run -2 cyclestatctl diff new old
+	[[ $output == *link*gone*vanished* ]]
+	run -0 cyclestatctl diff --exclude 'l*' new old
+	run -0 cyclestatctl diff --stat parse new old
+
+	synthesize old 'once([timed("parse"; [1000]), timed("link"; [])])'
+	run -2 cyclestatctl diff new old
+	run -0 cyclestatctl diff old old
+}
+
+@test "nothing to compare is trouble" {
+	synthesize old 'snapshot([])'
+	run -2 cyclestatctl diff old old
+	[[ $output == *"nothing to compare"* ]]
+	ten_runs new 1e6
+	run -2 cyclestatctl diff old new
+	run -2 cyclestatctl diff --stat absent new new
+}
+
+@test "heavy drops are trouble, and light ones or a fork's are not" {
+	ten_runs old 1e6
+	ten_runs new 1e6 '.dropped.not_counting = 25'
+	verdict 2 '.stats[0] | .verdict == "drops" and .new.dropped == 0.2'
+	run -2 cyclestatctl diff new old
+	ten_runs new 1e6 '.dropped = {not_counting: 1, forked: 100}'
+	run -0 cyclestatctl diff old new
+
+	jq '.entries[].dropped.limit = 50' old >new
+	run -2 cyclestatctl diff old new
+	[[ $output == *"before reaching any stat"* ]]
+}
+
+@test "one run that fell back on another clock is set aside" {
+	ten_runs old 1e6
+	jq '.entries[0].stats[0].clock = "ticks"' old >new
+	verdict 0 '[.stats[] | [.verdict, .new.runs]] == [["ok", 9], ["ignored", 1]]'
+}
+
+@test "a percentile that moves in coarse steps gives way to the mean" {
+	# The median flips from one step of the clock to two, though the region is 1% slower.
+	synthesize old 'once([timed("tiny"; [(range(51) | 25), (range(49) | 50)]) + {resolution: 25}])'
+	synthesize new 'once([timed("tiny"; [(range(49) | 25), (range(51) | 50)]) + {resolution: 25}])'
+	verdict 0 '.stats[0] | .statistic == "mean" and .change < 0.02'
+
+	# Every sample is in the overflow bin, where no percentile is known.
+	local linear='{layout: {type: "linear", nbins: 2, divisor: 10}, bins: [[20, 18446744073709551615, 3]]}'
+	synthesize old "once([timed(\"linear\"; [100, 200, 900]) + $linear])"
+	synthesize new "once([timed(\"linear\"; [100, 800, 900]) + $linear])"
+	verdict 1 '.stats[0] | .statistic == "mean" and .change == 0.5'
+}
+
+@test "counters and values are shown, and gated on request" {
+	synthesize old 'once([timed("t"; [1000]), counter("hits"; 0), measured("size"; "B"; [10])])'
+	synthesize new 'once([timed("t"; [1000]), counter("hits"; 5), measured("size"; "B"; [20])])'
+	verdict 0 '[.stats[] | [.verdict, .change]] == [["changed", null], ["changed", 1], ["ok", 0]]'
+	verdict 1 '.stats[1].verdict == "regressed"' --all-kinds
+}
+
+@test "a lone program may change its name and user, and several are matched by name" {
+	ten_runs old 1e6
+	jq '.entries[] += {name: "app-2", uid: 7}' old >new
+	run -0 cyclestatctl diff old new
+
+	synthesize old 'snapshot([process("a"; [timed("x"; [1000])]), process("b"; [timed("x"; [2000])])])'
+	synthesize new 'snapshot([process("b"; [timed("x"; [1000])]), process("a"; [timed("x"; [2000])])])'
+	verdict 1 '[.stats[] | [.program, .verdict]] == [["a", "regressed"], ["b", "improved"]]'
+}
+
+@test "names stay text in every format" {
+	local name=$'<img src=x>|`@all`\e[2J\n'
+	# shellcheck disable=SC2016 # The variable is jq's.
+	synthesize old 'once([timed($name; around(1e6))])' --arg name "$name"
+	run -0 cyclestatctl diff old old
+	[[ $output == *'\x1b[2J\x0a'* ]]
+	run -0 cyclestatctl diff --format markdown old old
+	# shellcheck disable=SC2016 # The backticks are Markdown's.
+	[[ $output == *'| `` <img src=x>\|`@all`\x1b[2J\x0a `` |'* ]]
+	cyclestatctl diff --format json old old | jq -e --arg name "$name" '.stats[0].name == $name'
+	run -0 cyclestatctl diff --format html old old
+	[[ $output == *'&lt;img src=x&gt;'* && $output != *'<img'* ]]
+}
+
+@test "the page overlays both histograms, and -o keeps the table and the exit status" {
+	ten_runs old 1e6
+	ten_runs new 1.2e6
+	run -1 cyclestatctl diff --format html -o page.html old new
+	[[ $output == *regressed* ]]
+	grep -q '<path class="old" d="M' page.html
+	grep -q '<path class="new" d="M' page.html
+}
+
+@test "a bad file, option or destination is trouble, never a regression or a pass" {
+	ten_runs old 1e6
+	head -c 500 old >short
+	run -2 cyclestatctl diff old short
+	[[ $output == *short*truncated* ]]
+	run -2 cyclestatctl diff missing old
+	run -2 cyclestatctl diff old
+	local option
+	for option in --threshold={-1,nan,'2,5',} --statistic=p51 --format=xml --output=/dev/full; do
+		run -2 cyclestatctl diff "$option" old old
+	done
+	run -2 sh -c 'cyclestatctl diff old old >/dev/full'
+}
