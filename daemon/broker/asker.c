@@ -162,19 +162,24 @@ bool asker_find_thread(struct asker *asker, uint32_t own_tid)
 	return thread_exists(pid, asker->tid);
 }
 
+bool asker_sent(const struct asker *asker, const struct ucred *sender)
+{
+	return sender->pid == asker->peer.pid && sender->uid == asker->peer.uid &&
+	       sender->gid == asker->peer.gid;
+}
+
 /*
  * A message carries its sender's real ids, which a setuid program keeps. The thread's directory
  * has the effective ones, and exists only while the thread is in that process.
  */
-bool asker_is_unchanged(const struct asker *asker, const struct ucred *sender)
+bool asker_is_unchanged(const struct asker *asker)
 {
 	const struct ucred *peer = &asker->peer;
 	char path[PATH_SIZE];
 	struct stat thread;
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d", peer->pid, asker->tid);
-	return sender->pid == peer->pid && sender->uid == peer->uid && sender->gid == peer->gid &&
-	       stat(path, &thread) == 0 && thread.st_uid == peer->uid && thread.st_gid == peer->gid;
+	return stat(path, &thread) == 0 && thread.st_uid == peer->uid && thread.st_gid == peer->gid;
 }
 
 bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group)

@@ -14,8 +14,11 @@ struct asker {
 /* Sets `tid` to the thread of the asker's process that knows itself as `own_tid`, if any does. */
 bool asker_find_thread(struct asker *asker, uint32_t own_tid);
 
-/* Whether `sender` is the asker, which still has that thread, with the ids it connected with. */
-bool asker_is_unchanged(const struct asker *asker, const struct ucred *sender);
+/* Whether a message with these credentials came from the asker. */
+bool asker_sent(const struct asker *asker, const struct ucred *sender);
+
+/* Whether the asker still has that thread, with the ids that it connected with. */
+bool asker_is_unchanged(const struct asker *asker);
 
 /* Whether whoever connected to this socket was then in the group. */
 bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/verdict.h"
 #include "daemon/broker/state.h"
 
 #define ACCEPT_RETRY_US 10000
@@ -35,6 +36,7 @@ void broker_free(struct broker *broker)
 	handover_close(&broker->handover);
 	lifeline_close(&broker->lifeline);
 	accounts_clear(&broker->accounts);
+	sched_free(broker->sched);
 	if (broker->warm_up_fd >= 0)
 		close(broker->warm_up_fd);
 	sd_event_unref(broker->loop);
@@ -68,6 +70,8 @@ int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_
 	broker->loop = sd_event_ref(loop);
 	broker->warm_up_fd = warm_up_event_open();
 	accounts_init(&broker->accounts);
+	if (broker->settings.use_bpf)
+		broker->catalogue.findings.bpf = finding_of_errno(sched_new(loop, &broker->sched));
 
 	int error = lifeline_open(&broker->lifeline, &broker->facts);
 

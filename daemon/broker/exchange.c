@@ -112,16 +112,40 @@ static enum outcome on_ask(struct connection *connection, const struct message_a
 	return AWAITING;
 }
 
+static void send_grant(const struct connection *connection, int map_fd)
+{
+	const struct offer *offer = &connection->offer;
+	size_t count = 0, next = 0;
+	int fds[GRANT_FDS_MAX];
+
+	if (offer->grant.has_switch_log)
+		fds[count++] = offer->fds[next++];
+	if (offer->grant.has_sched_slot)
+		fds[count++] = map_fd;
+	while (next < offer->fd_count)
+		fds[count++] = offer->fds[next++];
+	message_send(connection->fd, &offer->grant, sizeof(offer->grant), fds, count);
+}
+
 static enum outcome on_proof(struct connection *connection, const struct message_nonce *proof,
 			     const struct ucred *sender)
 {
+	struct sched *sched = connection->broker->sched;
 	struct offer *offer = &connection->offer;
 
 	if (memcmp(proof->nonce, offer->challenge.nonce, sizeof(proof->nonce)) != 0 ||
-	    !asker_is_unchanged(&connection->asker, sender))
+	    !asker_sent(&connection->asker, sender))
 		return refuse(connection, CAUSE_NOT_PERMITTED);
-	message_send(connection->fd, &offer->grant, sizeof(offer->grant), offer->fds,
-		     offer->fd_count);
+
+	/* Like the events, the slot comes before the last check: any later exec or exit ends it. */
+	int map_fd = offer->wants_slot ? sched_register(sched, &connection->asker, &offer->grant) : -1;
+
+	if (!asker_is_unchanged(&connection->asker)) {
+		if (map_fd >= 0)
+			sched_unregister(sched, &connection->asker);
+		return refuse(connection, CAUSE_NOT_PERMITTED);
+	}
+	send_grant(connection, map_fd);
 	return FINISHED;
 }
 

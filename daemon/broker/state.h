@@ -4,6 +4,7 @@
 #include "daemon/broker.h"
 #include "daemon/broker/handover.h"
 #include "daemon/broker/lifeline.h"
+#include "daemon/broker/sched.h"
 
 struct broker {
 	struct broker_settings settings;
@@ -16,6 +17,7 @@ struct broker {
 	struct accounts accounts;
 	struct handover handover;
 	struct lifeline lifeline;
+	struct sched *sched; /* NULL without BPF */
 	int warm_up_fd;
 };
 

@@ -1,0 +1,221 @@
+#include "daemon/broker/sched.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bpf/sched.h"
+#include "bpf/sched.skel.h"
+#include "common/timer.h"
+#include "daemon/broker/sheets.h"
+
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+/* Attaching patches the kernel's code, so stay attached between one short program and the next. */
+#define LINGER_US 1000000
+
+struct sched {
+	struct sched_bpf *bpf;
+	struct sheets sheets;
+	struct ring_buffer *endings;
+	sd_event_source *doorbell, *review;
+	uint64_t last_owner;
+	bool attached;
+};
+
+/* The slot that `place` names, if it is still that thread's. */
+static struct sched_slot *slot_at(const struct sched *sched, const struct sched_place *place)
+{
+	struct sched_slot *slots = sched->sheets.all[place->sheet].slots;
+
+	return slots && slots[place->slot].owner == place->owner ? &slots[place->slot] : NULL;
+}
+
+static bool find_place(const struct sched *sched, __u64 thread, struct sched_place *place)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place) == 0;
+}
+
+static void forget(struct sched *sched, __u64 thread)
+{
+	struct sched_place place;
+
+	if (!find_place(sched, thread, &place))
+		return;
+
+	struct sched_slot *slot = slot_at(sched, &place);
+
+	if (slot)
+		slot->owner = 0;
+	bpf_map_delete_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread);
+}
+
+/* A thread that was already exiting when it was registered is still listed: forget those. */
+static bool is_needed(struct sched *sched)
+{
+	__u64 thread;
+
+	while (bpf_map_get_next_key(bpf_map__fd(sched->bpf->maps.by_thread), NULL, &thread) == 0) {
+		if (thread_exists((pid_t)(thread >> 32), (pid_t)(uint32_t)thread))
+			return true;
+		forget(sched, thread);
+	}
+	return false;
+}
+
+static void detach(struct sched *sched)
+{
+	int by_task = bpf_map__fd(sched->bpf->maps.by_task);
+	__u64 task;
+
+	sched_bpf__detach(sched->bpf);
+	sched->attached = false;
+	while (bpf_map_get_next_key(by_task, NULL, &task) == 0)
+		bpf_map_delete_elem(by_task, &task);
+	memset(&sched->bpf->bss->filters, 0, sizeof(struct sched_filters));
+	sheets_retire(&sched->sheets);
+}
+
+static int on_review(sd_event_source *source, uint64_t now, void *userdata)
+{
+	struct sched *sched = userdata;
+
+	(void)source, (void)now;
+	ring_buffer__consume(sched->endings);
+	if (!is_needed(sched))
+		detach(sched);
+	return sd_event_source_set_enabled(sched->doorbell, SD_EVENT_ON);
+}
+
+/* The doorbell is off until then, so threads that end by the thousand cost one wake-up. */
+static void review_soon(struct sched *sched)
+{
+	if (sd_event_source_get_enabled(sched->review, NULL) > 0)
+		return;
+	sd_event_source_set_enabled(sched->doorbell, SD_EVENT_OFF);
+	sd_event_source_set_time_relative(sched->review, LINGER_US);
+	sd_event_source_set_enabled(sched->review, SD_EVENT_ONESHOT);
+}
+
+static int on_doorbell(sd_event_source *source, int fd, uint32_t events, void *sched)
+{
+	(void)source, (void)fd, (void)events;
+	review_soon(sched);
+	return 0;
+}
+
+static int ignore_ending(void *context, void *data, size_t size)
+{
+	(void)context, (void)data, (void)size;
+	return 0;
+}
+
+static int load(struct sched *sched, sd_event *loop)
+{
+	struct stat namespace;
+
+	/* BPF knows threads by the numbers that they have there. */
+	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
+		return -EXDEV;
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	sched->bpf = sched_bpf__open_and_load();
+	if (!sched->bpf)
+		return -errno;
+
+	int endings = bpf_map__fd(sched->bpf->maps.endings);
+
+	sched->endings = ring_buffer__new(endings, ignore_ending, NULL, NULL);
+	if (!sched->endings)
+		return -errno;
+
+	int error = sd_event_add_io(loop, &sched->doorbell, endings, EPOLLIN, on_doorbell, sched);
+
+	if (!error)
+		error = sd_event_add_time(loop, &sched->review, CLOCK_MONOTONIC, 0, 0, on_review,
+					  sched);
+	if (!error)
+		error = sd_event_source_set_enabled(sched->review, SD_EVENT_OFF);
+	return error ? error : sheets_open(&sched->sheets, bpf_map__fd(sched->bpf->maps.sheets));
+}
+
+int sched_new(sd_event *loop, struct sched **sched)
+{
+	struct sched *made = calloc(1, sizeof(*made));
+	int error = made ? load(made, loop) : -ENOMEM;
+
+	if (error) {
+		sched_free(made);
+		return error;
+	}
+	/* No owner is used twice, even by the next daemon. */
+	made->last_owner = clock_ns(CLOCK_BOOTTIME);
+	*sched = made;
+	return 0;
+}
+
+void sched_free(struct sched *sched)
+{
+	if (!sched)
+		return;
+	sheets_close(&sched->sheets);
+	sd_event_source_disable_unref(sched->doorbell);
+	sd_event_source_disable_unref(sched->review);
+	ring_buffer__free(sched->endings);
+	sched_bpf__destroy(sched->bpf);
+	free(sched);
+}
+
+static bool attach(struct sched *sched)
+{
+	if (!sched->attached)
+		sched->attached = sched_bpf__attach(sched->bpf) == 0;
+	review_soon(sched);
+	return sched->attached;
+}
+
+/* A thread that asks again keeps its slot, unless it has become another user's. */
+static bool place_thread(struct sched *sched, struct sheet *sheet, __u64 thread,
+			 struct sched_place *place)
+{
+	__u32 sheet_index = (__u32)(sheet - sched->sheets.all);
+
+	if (find_place(sched, thread, place)) {
+		if (place->sheet == sheet_index && slot_at(sched, place))
+			return true;
+		forget(sched, thread);
+	}
+	*place = (struct sched_place){ thread, ++sched->last_owner, sheet_index, 0 };
+	if (!sheet_find_free(sheet, &place->slot))
+		return false;
+	sheet->slots[place->slot] = (struct sched_slot){ .owner = place->owner };
+	sched->bpf->bss->filters.threads[sched_filter_index(thread)] = 1;
+	if (bpf_map_update_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place, 0) == 0)
+		return true;
+	sheet->slots[place->slot].owner = 0;
+	return false;
+}
+
+static __u64 key_of(const struct asker *asker)
+{
+	return sched_thread_key((__u32)asker->peer.pid, (__u32)asker->tid);
+}
+
+int sched_register(struct sched *sched, const struct asker *asker, struct message_grant *grant)
+{
+	struct sheet *sheet = sheets_find(&sched->sheets, asker->peer.uid);
+	struct sched_place place;
+
+	if (!sheet || !attach(sched) || !place_thread(sched, sheet, key_of(asker), &place))
+		return -1;
+	grant->has_sched_slot = true;
+	grant->slot_offset = place.slot * (uint32_t)sizeof(struct sched_slot);
+	grant->slot_owner = place.owner;
+	return sheet->read_only_fd;
+}
+
+void sched_unregister(struct sched *sched, const struct asker *asker)
+{
+	forget(sched, key_of(asker));
+}

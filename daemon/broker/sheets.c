@@ -1,0 +1,115 @@
+#include "daemon/broker/sheets.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SHEET_SIZE (SCHED_USER_SLOTS * sizeof(struct sched_slot))
+
+static int reopen_to_read(int map_fd)
+{
+	LIBBPF_OPTS(bpf_get_fd_by_id_opts, options, .open_flags = BPF_F_RDONLY);
+	struct bpf_map_info info = { 0 };
+	__u32 size = sizeof(info);
+	int error = bpf_obj_get_info_by_fd(map_fd, &info, &size);
+
+	return error ? error : bpf_map_get_fd_by_id_opts(info.id, &options);
+}
+
+static void *prepare_spare(void *argument)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	struct sheets *sheets = argument;
+	__u32 index = (__u32)(sheets->spare - sheets->all);
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "cyclestat_slots", sizeof(__u32),
+				sizeof(struct sched_slot), SCHED_USER_SLOTS, &options);
+
+	if (fd < 0)
+		return NULL;
+
+	int read_only_fd = reopen_to_read(fd);
+	void *slots = MAP_FAILED;
+
+	if (read_only_fd >= 0 && bpf_map_update_elem(sheets->outer_fd, &index, &fd, BPF_ANY) == 0)
+		slots = mmap(NULL, SHEET_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (slots != MAP_FAILED)
+		*sheets->spare = (struct sheet){ .slots = slots, .read_only_fd = read_only_fd };
+	else if (read_only_fd >= 0)
+		close(read_only_fd);
+	close(fd);
+	return NULL;
+}
+
+static void begin_spare(struct sheets *sheets)
+{
+	for (size_t i = 0; i < SCHED_USERS_MAX && !sheets->spare; i++)
+		if (!sheets->all[i].slots)
+			sheets->spare = &sheets->all[i];
+	sheets->preparing =
+		sheets->spare && pthread_create(&sheets->preparer, NULL, prepare_spare, sheets) == 0;
+}
+
+static struct sheet *take_spare(struct sheets *sheets)
+{
+	struct sheet *spare = sheets->spare;
+
+	if (sheets->preparing)
+		pthread_join(sheets->preparer, NULL);
+	sheets->preparing = false;
+	sheets->spare = NULL;
+	return spare && spare->slots ? spare : NULL;
+}
+
+int sheets_open(struct sheets *sheets, int outer_fd)
+{
+	/* Find out now if this will fail: it needs more privilege than loading did. */
+	int fd = reopen_to_read(outer_fd);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
+	sheets->outer_fd = outer_fd;
+	begin_spare(sheets);
+	return 0;
+}
+
+void sheets_close(struct sheets *sheets)
+{
+	take_spare(sheets);
+	sheets_retire(sheets);
+}
+
+struct sheet *sheets_find(struct sheets *sheets, uid_t uid)
+{
+	for (struct sheet *sheet = sheets->all; sheet < sheets->all + SCHED_USERS_MAX; sheet++)
+		if (sheet != sheets->spare && sheet->slots && sheet->uid == uid)
+			return sheet;
+
+	struct sheet *sheet = take_spare(sheets);
+
+	if (sheet)
+		sheet->uid = uid;
+	begin_spare(sheets);
+	return sheet;
+}
+
+bool sheet_find_free(struct sheet *sheet, __u32 *slot)
+{
+	for (size_t tried = 0; tried < SCHED_USER_SLOTS; tried++) {
+		*slot = sheet->next_slot++ % SCHED_USER_SLOTS;
+		if (!__atomic_load_n(&sheet->slots[*slot].owner, __ATOMIC_RELAXED))
+			return true;
+	}
+	return false;
+}
+
+void sheets_retire(struct sheets *sheets)
+{
+	for (struct sheet *sheet = sheets->all; sheet < sheets->all + SCHED_USERS_MAX; sheet++) {
+		if (sheet == sheets->spare || !sheet->slots)
+			continue;
+		munmap(sheet->slots, SHEET_SIZE);
+		close(sheet->read_only_fd);
+		sheet->slots = NULL;
+	}
+}
