@@ -74,7 +74,6 @@ static void detach(struct sched *sched)
 	while (bpf_map_get_next_key(by_task, NULL, &task) == 0)
 		bpf_map_delete_elem(by_task, &task);
 	memset(&sched->bpf->bss->filters, 0, sizeof(struct sched_filters));
-	sheets_retire(&sched->sheets);
 }
 
 static int on_review(sd_event_source *source, uint64_t now, void *userdata)
@@ -85,6 +84,7 @@ static int on_review(sd_event_source *source, uint64_t now, void *userdata)
 	ring_buffer__consume(sched->endings);
 	if (!is_needed(sched))
 		detach(sched);
+	sheets_make_room(&sched->sheets);
 	return sd_event_source_set_enabled(sched->doorbell, SD_EVENT_ON);
 }
 

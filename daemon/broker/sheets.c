@@ -73,10 +73,19 @@ int sheets_open(struct sheets *sheets, int outer_fd)
 	return 0;
 }
 
+static void sheet_close(struct sheet *sheet)
+{
+	munmap(sheet->slots, SHEET_SIZE);
+	close(sheet->read_only_fd);
+	sheet->slots = NULL;
+}
+
 void sheets_close(struct sheets *sheets)
 {
 	take_spare(sheets);
-	sheets_retire(sheets);
+	for (size_t i = 0; i < SCHED_USERS_MAX; i++)
+		if (sheets->all[i].slots)
+			sheet_close(&sheets->all[i]);
 }
 
 struct sheet *sheets_find(struct sheets *sheets, uid_t uid)
@@ -103,13 +112,20 @@ bool sheet_find_free(struct sheet *sheet, __u32 *slot)
 	return false;
 }
 
-void sheets_retire(struct sheets *sheets)
+static bool is_empty(const struct sheet *sheet)
 {
-	for (struct sheet *sheet = sheets->all; sheet < sheets->all + SCHED_USERS_MAX; sheet++) {
-		if (sheet == sheets->spare || !sheet->slots)
-			continue;
-		munmap(sheet->slots, SHEET_SIZE);
-		close(sheet->read_only_fd);
-		sheet->slots = NULL;
+	for (size_t i = 0; i < SCHED_USER_SLOTS; i++)
+		if (__atomic_load_n(&sheet->slots[i].owner, __ATOMIC_RELAXED))
+			return false;
+	return true;
+}
+
+void sheets_make_room(struct sheets *sheets)
+{
+	for (size_t i = 0; i < SCHED_USERS_MAX && !sheets->spare; i++) {
+		if (is_empty(&sheets->all[i])) {
+			sheet_close(&sheets->all[i]);
+			begin_spare(sheets);
+		}
 	}
 }

@@ -34,5 +34,5 @@ struct sheet *sheets_find(struct sheets *sheets, uid_t uid);
 /* Finds a slot that has no owner. */
 bool sheet_find_free(struct sheet *sheet, __u32 *slot);
 
-/* Frees every user's sheet, when no thread has a slot. None is ever passed to another user. */
-void sheets_retire(struct sheets *sheets);
+/* If every place is taken, gives up a sheet with no threads. None ever passes to another user. */
+void sheets_make_room(struct sheets *sheets);

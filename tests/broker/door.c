@@ -1,0 +1,288 @@
+/* The broker's front door, with this test in the collector's place. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "common/timer.h"
+#include "daemon/broker.h"
+#include "daemon/link.h"
+#include "tests/broker/fixture.h"
+
+#define FEW_FILES 128
+
+static pid_t broker_pid;
+static int collector_fd;
+
+static void serve(int listen_fd, int link_fd, rlim_t files)
+{
+	struct broker *broker;
+	sd_event *loop;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }), 0);
+	ck_assert_int_eq(sd_event_new(&loop), 0);
+	ck_assert_int_eq(broker_new(&(struct broker_settings){ 0 }, &broker), 0);
+	ck_assert_int_eq(broker_serve(broker, loop, listen_fd, link_fd), 0);
+	_exit(sd_event_loop(loop) != 0);
+}
+
+static rlim_t most_files(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_max;
+}
+
+static void start_broker(rlim_t files)
+{
+	int listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0), link[2];
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	umask(0);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SOCKET_PATH, runtime_dir());
+	unlink(address.sun_path);
+	ck_assert_int_eq(bind(listen_fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	ck_assert_int_eq(listen(listen_fd, SOMAXCONN), 0);
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, link), 0);
+	broker_pid = fork();
+	if (!broker_pid)
+		serve(listen_fd, link[0], files);
+	collector_fd = link[1];
+	close(link[0]);
+	close(listen_fd);
+	door_findings();
+}
+
+static void pause_broker(void)
+{
+	kill(broker_pid, SIGSTOP);
+	waitpid(broker_pid, NULL, WUNTRACED);
+}
+
+/* A segment's size serves as its number. */
+static int say_hello(off_t number)
+{
+	int segment = memfd_create("segment", 0);
+
+	ck_assert_int_eq(ftruncate(segment, number), 0);
+
+	int fd = door_knock(MESSAGE_HELLO, segment);
+
+	close(segment);
+	return fd;
+}
+
+/* Gives the number of the next segment that the collector gets, or -1 for a control connection. */
+static off_t collect(void)
+{
+	struct link_message message;
+	struct attachments got;
+	struct stat segment = { .st_size = -1 };
+
+	ck_assert_int_eq(poll(&(struct pollfd){ .fd = collector_fd, .events = POLLIN }, 1, 20000), 1);
+	ck_assert_int_eq(message_receive(collector_fd, &message, sizeof(message), &got),
+			 sizeof(message));
+	ck_assert_uint_eq(got.fd_count, message.type == LINK_SEGMENT ? 2 : 1);
+	if (message.type == LINK_SEGMENT)
+		fstat(got.fds[1], &segment);
+	attachments_close(&got);
+	return segment.st_size;
+}
+
+START_TEST(a_burst_that_left_before_being_accepted_arrives_in_order)
+{
+	off_t count = (off_t)MIN(4000, most_files() / 4);
+
+	start_broker(most_files());
+	pause_broker();
+	for (off_t i = 0; i < count; i++)
+		close(say_hello(i));
+	door_knock(MESSAGE_CONTROL, -1);
+	kill(broker_pid, SIGCONT);
+	door_findings(); /* it answers, though the collector has taken nothing */
+	for (off_t i = 0; i < count; i++)
+		ck_assert_int_eq(collect(), i);
+	ck_assert_int_eq(collect(), -1);
+}
+END_TEST
+
+START_TEST(a_late_hello_still_precedes_a_control_connection)
+{
+	struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
+	struct message_header control = MESSAGE_HEADER(MESSAGE_CONTROL);
+	int segment = memfd_create("segment", 0), programs[20];
+
+	start_broker(most_files());
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		programs[i] = door_connect();
+
+	int tool = door_connect();
+
+	door_findings();
+	pause_broker();
+	message_send(tool, &control, sizeof(control), NULL, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		message_send(programs[i], &hello, sizeof(hello), &segment, 1);
+	kill(broker_pid, SIGCONT);
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		ck_assert_int_eq(collect(), 0);
+	ck_assert_int_eq(collect(), -1);
+}
+END_TEST
+
+START_TEST(the_lifeline_is_read_only_and_changes_on_kill_9)
+{
+	start_broker(most_files());
+
+	struct reply reply = door_reply(say_hello(0));
+	int fd = reply.attachments.fds[0];
+	volatile uint32_t *word = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
+	const volatile struct clock_facts *facts = (volatile void *)(word + LIFELINE_FACTS_OFFSET / 4);
+
+	ck_assert(message_is(&reply.header, MESSAGE_WELCOME));
+	ck_assert_uint_ne(reply.welcome.alive, 0);
+	ck_assert_uint_eq(*word, reply.welcome.alive);
+	ck_assert_uint_gt(facts->resolution[CLK_TICKS], 0);
+
+	ck_assert(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED);
+	ck_assert_int_lt(mprotect((void *)word, 4096, PROT_READ | PROT_WRITE), 0);
+	ck_assert_int_lt(write(fd, "x", 1), 0);
+	ck_assert_int_lt(ftruncate(fd, 0), 0);
+	ck_assert_int_lt(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 4096), 0);
+
+	kill(broker_pid, SIGKILL);
+	waitpid(broker_pid, NULL, 0);
+	ck_assert_uint_ne(*word, reply.welcome.alive);
+}
+END_TEST
+
+START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
+{
+	const int fds[] = { 0, 0, 0 };
+
+	start_broker(most_files());
+	door_reply(door_knock(MESSAGE_GRANT, -1));
+
+	size_t before = count_descriptors(broker_pid);
+
+	for (int round = 0; round < 500; round++) {
+		uint64_t words[8] = { 0, random_u64(), random_u64(), random_u64() };
+		struct message_header header = MESSAGE_HEADER((uint16_t)random_below(12));
+		int fd = door_connect();
+
+		/* Either the header or the size is wrong. */
+		header.version = (uint16_t)(header.version + round % 2);
+		memcpy(words, &header, sizeof(header));
+		message_send(fd, words, round % 2 ? 8 : 1 + 2 * random_below(32), fds, random_below(4));
+		ck_assert_int_le(door_reply(fd).size, 0);
+		close(fd);
+	}
+	ck_assert_int_le(door_reply(door_knock(MESSAGE_HELLO, -1)).size, 0);
+	ck_assert_int_le(door_reply(door_knock(MESSAGE_CONTROL, 0)).size, 0);
+	EVENTUALLY(count_descriptors(broker_pid) <= before);
+	say_hello(7);
+	ck_assert_int_eq(collect(), 7);
+}
+END_TEST
+
+static uint64_t count_sleeps(void)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", broker_pid);
+	return sum_field(path, "voluntary_ctxt_switches:");
+}
+
+START_TEST(a_silent_client_is_dropped_and_then_the_broker_sleeps)
+{
+	start_broker(most_files());
+
+	int silent = door_connect();
+
+	door_findings();
+	ck_assert_int_eq(poll(&(struct pollfd){ .fd = silent, .events = POLLIN }, 1, 0), 0);
+	ck_assert_int_eq(door_reply(silent).size, 0);
+
+	uint64_t before = count_sleeps();
+
+	usleep(1200000);
+	ck_assert_uint_gt(before, 0);
+	ck_assert_uint_le(count_sleeps(), before + 1); /* it may not have gone to sleep yet */
+}
+END_TEST
+
+START_TEST(a_flood_costs_only_its_user)
+{
+	struct message_header status = MESSAGE_HEADER(MESSAGE_STATUS);
+
+	require_root();
+	most_files();
+	start_broker(FEW_FILES);
+
+	int patient = door_connect();
+
+	/* The collector takes nothing, so the segments wait too. */
+	ck_assert_int_eq(seteuid(NOBODY), 0);
+	for (int i = 0; i < 4 * FEW_FILES; i++) {
+		door_connect();
+		close(say_hello(1));
+	}
+	ck_assert_int_eq(seteuid(0), 0);
+
+	int late = say_hello(2);
+
+	message_send(patient, &status, sizeof(status), NULL, 0);
+	ck_assert_int_eq(door_reply(patient).header.type, MESSAGE_FINDINGS);
+	door_findings();
+
+	int flooded = 0;
+
+	while (collect() == 1)
+		flooded++;
+	ck_assert_int_lt(flooded, 4 * FEW_FILES);
+	ck_assert_int_eq(door_reply(late).header.type, MESSAGE_WELCOME);
+}
+END_TEST
+
+static char directory[] = "/tmp/cyclestat-door.XXXXXX";
+
+static void make_directory(void)
+{
+	ck_assert(mkdtemp(directory) && !chmod(directory, 0755) && !chdir(directory));
+	ck_assert(!mkdir("ipc", 0700) && !chmod("ipc", 0755));
+	setenv("CYCLESTAT_DIR", directory, true);
+}
+
+static void remove_directory(void)
+{
+	unlink(SOCKET_PATH);
+	rmdir("ipc");
+	rmdir(directory);
+}
+
+Suite *test_suite(void)
+{
+	Suite *suite = suite_create("door");
+	TCase *tests = tcase_create("door");
+
+	tcase_add_unchecked_fixture(tests, make_directory, remove_directory);
+	tcase_set_timeout(tests, 60);
+	tcase_add_test(tests, a_burst_that_left_before_being_accepted_arrives_in_order);
+	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
+	tcase_add_test(tests, the_lifeline_is_read_only_and_changes_on_kill_9);
+	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
+	tcase_add_test(tests, a_silent_client_is_dropped_and_then_the_broker_sleeps);
+	tcase_add_test(tests, a_flood_costs_only_its_user);
+	suite_add_tcase(suite, tests);
+	return suite;
+}
