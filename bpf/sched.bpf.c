@@ -32,13 +32,14 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, SCHED_USERS_MAX);
 	__type(key, __u32);
-	__array(values, struct {
-		__uint(type, BPF_MAP_TYPE_ARRAY);
-		__uint(map_flags, BPF_F_MMAPABLE);
-		__uint(max_entries, SCHED_USER_SLOTS);
-		__uint(key_size, sizeof(__u32));
-		__uint(value_size, sizeof(struct sched_slot));
-	});
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(map_flags, BPF_F_MMAPABLE);
+			__uint(max_entries, SCHED_USER_SLOTS);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(struct sched_slot));
+		});
 } sheets SEC(".maps");
 
 /* Only a doorbell: it tells the broker that these programs may no longer be needed. */
@@ -49,10 +50,27 @@ struct {
 
 struct sched_filters filters;
 
+static __always_inline struct sched_slot *find_slot(__u32 sheet_index, __u32 slot_index)
+{
+	void *sheet = bpf_map_lookup_elem(&sheets, &sheet_index);
+
+	return sheet ? bpf_map_lookup_elem(sheet, &slot_index) : NULL;
+}
+
+/* Never attached: the broker runs it, since it cannot write to a frozen map itself. */
+SEC("raw_tp")
+int set_owner(struct bpf_raw_tracepoint_args *context)
+{
+	struct sched_slot *slot = find_slot((__u32)context->args[0], (__u32)context->args[1]);
+
+	if (slot)
+		*slot = (struct sched_slot){ .owner = context->args[2] };
+	return 0;
+}
+
 static __always_inline struct sched_slot *slot_at(const struct sched_place *place)
 {
-	void *sheet = place ? bpf_map_lookup_elem(&sheets, &place->sheet) : NULL;
-	struct sched_slot *slot = sheet ? bpf_map_lookup_elem(sheet, &place->slot) : NULL;
+	struct sched_slot *slot = place ? find_slot(place->sheet, place->slot) : NULL;
 
 	return slot && slot->owner == place->owner ? slot : NULL;
 }

@@ -138,7 +138,8 @@ static enum outcome on_proof(struct connection *connection, const struct message
 		return refuse(connection, CAUSE_NOT_PERMITTED);
 
 	/* Like the events, the slot comes before the last check: any later exec or exit ends it. */
-	int map_fd = offer->wants_slot ? sched_register(sched, &connection->asker, &offer->grant) : -1;
+	int map_fd =
+		offer->wants_slot ? sched_register(sched, &connection->asker, &offer->grant) : -1;
 
 	if (!asker_is_unchanged(&connection->asker)) {
 		if (map_fd >= 0)

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define LIFELINE_SIZE 4096
-#define LIFELINE_FACTS_OFFSET 64
 
 /* A robust pthread mutex would do the same, but would show our addresses to every reader. */
 static int hold(struct lifeline *lifeline)

@@ -24,12 +24,19 @@ struct sched {
 	bool attached;
 };
 
-/* The slot that `place` names, if it is still that thread's. */
-static struct sched_slot *slot_at(const struct sched *sched, const struct sched_place *place)
+static bool set_owner(const struct sched *sched, const struct sched_place *place, __u64 owner)
 {
-	struct sched_slot *slots = sched->sheets.all[place->sheet].slots;
+	__u64 arguments[] = { place->sheet, place->slot, owner };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
-	return slots && slots[place->slot].owner == place->owner ? &slots[place->slot] : NULL;
+	return bpf_prog_test_run_opts(bpf_program__fd(sched->bpf->progs.set_owner), &run) == 0;
+}
+
+static bool is_owned(const struct sched *sched, const struct sched_place *place)
+{
+	const struct sched_slot *slots = sched->sheets.all[place->sheet].slots;
+
+	return slots && slots[place->slot].owner == place->owner;
 }
 
 static bool find_place(const struct sched *sched, __u64 thread, struct sched_place *place)
@@ -43,11 +50,8 @@ static void forget(struct sched *sched, __u64 thread)
 
 	if (!find_place(sched, thread, &place))
 		return;
-
-	struct sched_slot *slot = slot_at(sched, &place);
-
-	if (slot)
-		slot->owner = 0;
+	if (is_owned(sched, &place))
+		set_owner(sched, &place, 0);
 	bpf_map_delete_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread);
 }
 
@@ -137,7 +141,7 @@ static int load(struct sched *sched, sd_event *loop)
 					  sched);
 	if (!error)
 		error = sd_event_source_set_enabled(sched->review, SD_EVENT_OFF);
-	return error ? error : sheets_open(&sched->sheets, bpf_map__fd(sched->bpf->maps.sheets));
+	return error;
 }
 
 int sched_new(sd_event *loop, struct sched **sched)
@@ -149,6 +153,7 @@ int sched_new(sd_event *loop, struct sched **sched)
 		sched_free(made);
 		return error;
 	}
+	sheets_open(&made->sheets, bpf_map__fd(made->bpf->maps.sheets));
 	/* No owner is used twice, even by the next daemon. */
 	made->last_owner = clock_ns(CLOCK_BOOTTIME);
 	*sched = made;
@@ -182,18 +187,17 @@ static bool place_thread(struct sched *sched, struct sheet *sheet, __u64 thread,
 	__u32 sheet_index = (__u32)(sheet - sched->sheets.all);
 
 	if (find_place(sched, thread, place)) {
-		if (place->sheet == sheet_index && slot_at(sched, place))
+		if (place->sheet == sheet_index && is_owned(sched, place))
 			return true;
 		forget(sched, thread);
 	}
 	*place = (struct sched_place){ thread, ++sched->last_owner, sheet_index, 0 };
-	if (!sheet_find_free(sheet, &place->slot))
+	if (!sheet_find_free(sheet, &place->slot) || !set_owner(sched, place, place->owner))
 		return false;
-	sheet->slots[place->slot] = (struct sched_slot){ .owner = place->owner };
 	sched->bpf->bss->filters.threads[sched_filter_index(thread)] = 1;
 	if (bpf_map_update_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place, 0) == 0)
 		return true;
-	sheet->slots[place->slot].owner = 0;
+	set_owner(sched, place, 0);
 	return false;
 }
 
@@ -212,7 +216,7 @@ int sched_register(struct sched *sched, const struct asker *asker, struct messag
 	grant->has_sched_slot = true;
 	grant->slot_offset = place.slot * (uint32_t)sizeof(struct sched_slot);
 	grant->slot_owner = place.owner;
-	return sheet->read_only_fd;
+	return sheet->fd;
 }
 
 void sched_unregister(struct sched *sched, const struct asker *asker)

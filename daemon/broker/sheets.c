@@ -6,16 +6,7 @@
 
 #define SHEET_SIZE (SCHED_USER_SLOTS * sizeof(struct sched_slot))
 
-static int reopen_to_read(int map_fd)
-{
-	LIBBPF_OPTS(bpf_get_fd_by_id_opts, options, .open_flags = BPF_F_RDONLY);
-	struct bpf_map_info info = { 0 };
-	__u32 size = sizeof(info);
-	int error = bpf_obj_get_info_by_fd(map_fd, &info, &size);
-
-	return error ? error : bpf_map_get_fd_by_id_opts(info.id, &options);
-}
-
+/* Once frozen, a map can be written by BPF programs alone. */
 static void *prepare_spare(void *argument)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
@@ -27,16 +18,14 @@ static void *prepare_spare(void *argument)
 	if (fd < 0)
 		return NULL;
 
-	int read_only_fd = reopen_to_read(fd);
 	void *slots = MAP_FAILED;
 
-	if (read_only_fd >= 0 && bpf_map_update_elem(sheets->outer_fd, &index, &fd, BPF_ANY) == 0)
-		slots = mmap(NULL, SHEET_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (slots != MAP_FAILED)
-		*sheets->spare = (struct sheet){ .slots = slots, .read_only_fd = read_only_fd };
-	else if (read_only_fd >= 0)
-		close(read_only_fd);
-	close(fd);
+	if (!bpf_map_freeze(fd) && !bpf_map_update_elem(sheets->outer_fd, &index, &fd, BPF_ANY))
+		slots = mmap(NULL, SHEET_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+	if (slots == MAP_FAILED)
+		close(fd);
+	else
+		*sheets->spare = (struct sheet){ .slots = slots, .fd = fd };
 	return NULL;
 }
 
@@ -45,8 +34,8 @@ static void begin_spare(struct sheets *sheets)
 	for (size_t i = 0; i < SCHED_USERS_MAX && !sheets->spare; i++)
 		if (!sheets->all[i].slots)
 			sheets->spare = &sheets->all[i];
-	sheets->preparing =
-		sheets->spare && pthread_create(&sheets->preparer, NULL, prepare_spare, sheets) == 0;
+	sheets->preparing = sheets->spare &&
+			    pthread_create(&sheets->preparer, NULL, prepare_spare, sheets) == 0;
 }
 
 static struct sheet *take_spare(struct sheets *sheets)
@@ -60,23 +49,16 @@ static struct sheet *take_spare(struct sheets *sheets)
 	return spare && spare->slots ? spare : NULL;
 }
 
-int sheets_open(struct sheets *sheets, int outer_fd)
+void sheets_open(struct sheets *sheets, int outer_fd)
 {
-	/* Find out now if this will fail: it needs more privilege than loading did. */
-	int fd = reopen_to_read(outer_fd);
-
-	if (fd < 0)
-		return fd;
-	close(fd);
 	sheets->outer_fd = outer_fd;
 	begin_spare(sheets);
-	return 0;
 }
 
 static void sheet_close(struct sheet *sheet)
 {
-	munmap(sheet->slots, SHEET_SIZE);
-	close(sheet->read_only_fd);
+	munmap((void *)sheet->slots, SHEET_SIZE);
+	close(sheet->fd);
 	sheet->slots = NULL;
 }
 

@@ -8,8 +8,8 @@
 #include "bpf/sched.h"
 
 struct sheet {
-	struct sched_slot *slots; /* NULL if there is no such sheet */
-	int read_only_fd;
+	const struct sched_slot *slots; /* NULL if there is no such sheet */
+	int fd;
 	uid_t uid;
 	__u32 next_slot;
 };
@@ -24,8 +24,7 @@ struct sheets {
 	bool preparing;
 };
 
-/* Gives 0 or a negative errno. */
-int sheets_open(struct sheets *sheets, int outer_fd);
+void sheets_open(struct sheets *sheets, int outer_fd);
 void sheets_close(struct sheets *sheets);
 
 /* The user's sheet, which is made if need be. NULL past the limit. */

@@ -171,7 +171,8 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 	const int fds[] = { 0, 0, 0 };
 
 	start_broker(most_files());
-	door_reply(door_knock(MESSAGE_GRANT, -1));
+	door_connect(); /* the first deadline opens a timer */
+	door_findings();
 
 	size_t before = count_descriptors(broker_pid);
 

@@ -5,7 +5,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "tests/broker/fixture.h"
 
@@ -191,13 +193,22 @@ END_TEST
 /* The worst case: a setuid program that repeats whatever its caller gives it. */
 static int open_setuid_cat(void)
 {
-	int original = open("/bin/cat", O_RDONLY), copy = memfd_create("cat", 0);
+	int original = open("/bin/cat", O_RDONLY), copy = open("/tmp", O_TMPFILE | O_WRONLY, 0700);
 	char buffer[4096];
+	struct statvfs mount;
+
+	if (statvfs("/tmp", &mount) < 0 || mount.f_flag & ST_NOSUID || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0))
+		skip_test("needs a /tmp where setuid programs work");
 
 	for (ssize_t size; (size = read(original, buffer, sizeof(buffer))) > 0;)
 		ck_assert_int_eq(write(copy, buffer, (size_t)size), size);
 	ck_assert_int_eq(fchmod(copy, S_ISUID | 0755), 0);
-	return copy;
+	snprintf(buffer, sizeof(buffer), "/proc/self/fd/%d", copy);
+
+	int to_run = open(buffer, O_RDONLY);
+
+	close(copy);
+	return to_run;
 }
 
 /* Has `cat` send the proof in the asker's place, and gives what the daemon says to that. */

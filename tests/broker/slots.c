@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "common/timer.h"
 #include "tests/broker/fixture.h"
@@ -107,12 +106,12 @@ START_TEST(wait_after_a_wake_up_agrees_with_schedstat)
 }
 END_TEST
 
-static ino_t map_id(int fd)
+static uint64_t map_id(int fd)
 {
 	char path[48];
 
 	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-	return (ino_t)sum_field(path, "map_id:");
+	return sum_field(path, "map_id:");
 }
 
 START_TEST(each_user_has_a_map_that_they_cannot_write)
@@ -122,7 +121,7 @@ START_TEST(each_user_has_a_map_that_they_cannot_write)
 	struct reply own = grant_slot(), again = grant_slot();
 	int fd = own.attachments.fds[0];
 	void *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
-	ino_t own_id = map_id(fd);
+	uint64_t own_id = map_id(fd);
 
 	ck_assert(page != MAP_FAILED);
 	ck_assert_int_lt(mprotect(page, 4096, PROT_READ | PROT_WRITE), 0);
