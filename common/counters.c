@@ -101,7 +101,7 @@ static int open_event(struct perf_event_attr *attr, pid_t tid)
 	return fd < 0 ? -errno : (int)fd;
 }
 
-int counter_open(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds)
+int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds)
 {
 	for (size_t i = 0; i < recipe->count; i++) {
 		bool is_software = recipe->pmus[i].type == PERF_TYPE_SOFTWARE;

@@ -26,7 +26,7 @@ struct counter_recipe counter_recipe_for(const char *directory, const struct eve
  */
 
 /* Fills recipe->count descriptors, whose counts add up, and gives 0. */
-int counter_open(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds);
+int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds);
 
 /* Gives the descriptor of a switch log, as common/protocol.h describes it. */
 int switch_log_open(pid_t tid);

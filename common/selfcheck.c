@@ -138,7 +138,7 @@ static void measure(reader *volatile read_clock, const struct probe *probe,
 
 static int probe_open(struct probe *probe, const struct counter_recipe *recipe, bool user_only)
 {
-	int error = counter_open(recipe, 0, user_only, probe->fds);
+	int error = counter_open_all(recipe, 0, user_only, probe->fds);
 
 	probe->count = error ? 0 : recipe->count;
 	for (size_t i = 0; i < probe->count; i++) {

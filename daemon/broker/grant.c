@@ -45,10 +45,10 @@ static struct finding open_event(const struct catalogue *catalogue, size_t numbe
 	if (is_hardware && pmu->cause == CAUSE_IMPLAUSIBLE)
 		return *pmu;
 
-	int error = counter_open(recipe, tid, is_hardware, fds);
+	int error = counter_open_all(recipe, tid, is_hardware, fds);
 
 	if (error == -EACCES && !is_hardware && !is_kernel_event(event))
-		error = counter_open(recipe, tid, true, fds);
+		error = counter_open_all(recipe, tid, true, fds);
 
 	struct finding finding = finding_of_errno(error);
 
@@ -145,7 +145,7 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 	if (ask->flags & ASK_SWITCH_LOG || clock == CLK_CPUTICKS)
 		log_cause = add_switch_log(offer, tid);
 	if (clock_counts_cycles(clock)) {
-		struct finding opened = finding_of_errno(counter_open(
+		struct finding opened = finding_of_errno(counter_open_all(
 			recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
 
 		opened.by_read = clocks[clock].finding.by_read;
