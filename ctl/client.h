@@ -1,6 +1,10 @@
-/* Asking the daemon. Those that return int give 0 or a negative errno, and print nothing. */
+/*
+ * Asking the daemon. Those that return int give 0 or a negative errno, and print nothing. They
+ * give up on a daemon that is silent for ten seconds.
+ */
 #pragma once
 
+#include "common/control.h"
 #include "common/query.h"
 
 /* Fresh figures that the caller may see, exited processes included, since the last `reset`. */
@@ -9,11 +13,21 @@ int client_fetch(const char *directory, const struct query *query, struct snapsh
 /* Totals per program that never fall, whatever exits or is reset. */
 int client_fetch_lifetime(const char *directory, struct snapshot *snapshot);
 
+/* Appends the processes that ran with this CYCLESTAT_RUN, whatever was reset. Ask only once. */
+int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot);
+
+/* Starts the query's targets afresh, and says how many entries that was. */
+int client_reset(const char *directory, const struct query *query, uint64_t *matched);
+
+int client_status(const char *directory, struct daemon_status *status);
+
 /*
  * For root: shows rows that were measured from outside under the process entry->pid. Each call
  * replaces what the last with the same entry->id gave, and one that is not running is the last.
  */
 int client_submit(const char *directory, const struct entry *entry);
+
+bool client_found_no_daemon(int error);
 
 /* Prints the cause of a failure above, and its remedy, on stderr. */
 void client_explain(const char *directory, int error);

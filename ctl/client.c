@@ -1,0 +1,274 @@
+#include "ctl/client.h"
+
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/message.h"
+#include "common/saturate.h"
+#include "common/timer.h"
+
+#define PATIENCE_MS 10000
+
+/* With totals per program, so many entries arrive between two folds. */
+#define FOLD_BATCH 8
+
+struct exchange {
+	int fd;
+	struct snapshot *snapshot;
+	bool folds;
+	size_t folded_count;
+	struct daemon_status *status;
+	uint64_t matched;
+	bool ended;
+};
+
+static int await(int fd, short event)
+{
+	int ready = 0;
+
+	do
+		ready = poll(&(struct pollfd){ .fd = fd, .events = event }, 1, PATIENCE_MS);
+	while (ready < 0 && errno == EINTR);
+	if (ready < 0)
+		return -errno;
+	return ready ? 0 : -ETIMEDOUT;
+}
+
+/* The socket's backlog may be full for a moment. */
+static int connect_patiently(const char *directory)
+{
+	for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += 5) {
+		int fd = message_connect(directory);
+
+		if (fd != -EAGAIN)
+			return fd;
+		usleep(5000);
+	}
+	return -ETIMEDOUT;
+}
+
+static int send_packets(int fd, const void *bytes, size_t size)
+{
+	for (size_t sent = 0; sent < size;) {
+		size_t part = (size_t)min_u64(size - sent, CONTROL_PACKET_SIZE);
+		int error = message_send(fd, (const char *)bytes + sent, part, NULL, 0);
+
+		if (error == -EAGAIN)
+			error = await(fd, POLLOUT);
+		else
+			sent += part;
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static int send_request(int fd, struct request *request)
+{
+	const struct message_header control = MESSAGE_HEADER(MESSAGE_CONTROL);
+	struct buffer out = { 0 };
+	struct wire wire = frame_begin(&out, request->type);
+
+	wire_request(&wire, request);
+
+	int error = frame_end(&wire);
+
+	error = error ?: send_packets(fd, &control, sizeof(control));
+	error = error ?: send_packets(fd, out.bytes, out.size);
+	buffer_clear(&out);
+	/* A daemon that refused the request early has left its reason to be read. */
+	return error == -EPIPE || error == -ECONNRESET ? 0 : error;
+}
+
+static int take_entry(struct exchange *exchange, struct wire *wire)
+{
+	struct snapshot *snapshot = exchange->snapshot;
+	struct entry *entry = snapshot_add_entry(snapshot);
+
+	if (!entry)
+		return -ENOMEM;
+	wire_entry(wire, entry);
+	if (wire->error || !exchange->folds ||
+	    snapshot->entry_count < 2 * exchange->folded_count + FOLD_BATCH)
+		return wire->error;
+
+	/* Memory then follows the number of programs, not of processes. */
+	int error = snapshot_fold_by_program(snapshot);
+
+	exchange->folded_count = snapshot->entry_count;
+	return error;
+}
+
+static int take_frame(struct exchange *exchange, const uint8_t *bytes)
+{
+	uint32_t type = 0;
+	struct wire wire = frame_open(bytes, &type);
+	int refusal = 0;
+
+	if (type == REPLY_ENTRY && exchange->snapshot)
+		return take_entry(exchange, &wire);
+	if (type == REPLY_STATUS && exchange->status) {
+		wire_status(&wire, exchange->status);
+	} else if (wire_require(&wire, type == REPLY_END)) {
+		refusal = (int)wire_below(&wire, 0, 4096);
+		wire_u64(&wire, &exchange->matched);
+		exchange->ended = true;
+	}
+	return wire.error ?: -refusal;
+}
+
+static int receive_packet(int fd, struct buffer *in)
+{
+	if (!buffer_reserve(in, CONTROL_PACKET_SIZE))
+		return -ENOMEM;
+
+	ssize_t size = recv(fd, in->bytes + in->size, CONTROL_PACKET_SIZE, 0);
+
+	if (size > 0) {
+		in->size += (size_t)size;
+		return 0;
+	}
+	if (!size)
+		return -ECONNRESET;
+	/* The kernel reports a request that went unread before the reply that says why. */
+	return errno == EAGAIN || errno == ECONNRESET ? await(fd, POLLIN) : -errno;
+}
+
+static int receive_reply(struct exchange *exchange)
+{
+	struct buffer in = { 0 };
+	int error = 0;
+
+	while (!error && !exchange->ended && !(error = receive_packet(exchange->fd, &in))) {
+		size_t taken = 0;
+
+		while (!error && !exchange->ended) {
+			uint64_t size = frame_size(in.bytes + taken, in.size - taken);
+
+			if (size > in.size - taken)
+				break;
+			error = take_frame(exchange, in.bytes + taken);
+			taken += (size_t)size;
+		}
+		buffer_discard(&in, taken);
+	}
+	buffer_clear(&in);
+	return error;
+}
+
+static int ask(const char *directory, struct request *request, struct exchange *exchange)
+{
+	if (request->target_count > REQUEST_TARGETS_MAX)
+		return -E2BIG;
+	exchange->fd = connect_patiently(directory);
+	if (exchange->fd < 0)
+		return exchange->fd;
+
+	int error = send_request(exchange->fd, request) ?: receive_reply(exchange);
+
+	close(exchange->fd);
+	return error;
+}
+
+static struct request request_for(enum request_type type, const struct query *query)
+{
+	return (struct request){
+		.type = type,
+		.targets = (char **)query->targets,
+		.target_count = query->target_count,
+	};
+}
+
+static int fetch(const char *directory, struct request request, const struct query *query,
+		 struct snapshot *snapshot)
+{
+	struct exchange exchange = { .snapshot = snapshot, .folds = query->by_program };
+	/* The daemon has picked the targets, and a folded entry would no longer match its PID. */
+	struct query rest = { .stat_glob = query->stat_glob, .by_program = query->by_program };
+
+	snapshot->time_ns = clock_ns(CLOCK_REALTIME);
+
+	int error = ask(directory, &request, &exchange) ?: query_apply(&rest, snapshot);
+
+	if (error)
+		snapshot_clear(snapshot);
+	return error;
+}
+
+int client_fetch(const char *directory, const struct query *query, struct snapshot *snapshot)
+{
+	return fetch(directory, request_for(REQUEST_FETCH, query), query, snapshot);
+}
+
+int client_fetch_lifetime(const char *directory, struct snapshot *snapshot)
+{
+	const struct query all = { .by_program = true };
+
+	return fetch(directory, request_for(REQUEST_LIFETIME, &all), &all, snapshot);
+}
+
+int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot)
+{
+	struct request request = { .type = REQUEST_RUN, .run_tag = run_tag };
+	size_t count = snapshot->entry_count;
+	int error = ask(directory, &request, &(struct exchange){ .snapshot = snapshot });
+
+	while (error && snapshot->entry_count > count)
+		entry_clear(&snapshot->entries[--snapshot->entry_count]);
+	return error;
+}
+
+int client_reset(const char *directory, const struct query *query, uint64_t *matched)
+{
+	struct request request = request_for(REQUEST_RESET, query);
+	struct exchange exchange = { 0 };
+	int error = ask(directory, &request, &exchange);
+
+	*matched = exchange.matched;
+	return error;
+}
+
+int client_status(const char *directory, struct daemon_status *status)
+{
+	struct request request = { .type = REQUEST_STATUS };
+
+	*status = (struct daemon_status){ 0 };
+	return ask(directory, &request, &(struct exchange){ .status = status });
+}
+
+int client_submit(const char *directory, const struct entry *entry)
+{
+	struct request request = { .type = REQUEST_SUBMIT, .entry = *entry };
+
+	return ask(directory, &request, &(struct exchange){ 0 });
+}
+
+bool client_found_no_daemon(int error)
+{
+	return error == -ENOENT || error == -ECONNREFUSED || error == -ENOTDIR;
+}
+
+void client_explain(const char *directory, int error)
+{
+	if (client_found_no_daemon(error))
+		warnx("cyclestatd is not running in %s; start it with `systemctl start cyclestatd`, "
+		      "or use `cyclestatctl run -- COMMAND`, which needs none",
+		      directory);
+	else if (error == -ETIMEDOUT)
+		warnx("cyclestatd in %s does not answer; is it stopped?", directory);
+	else if (error == -ECONNRESET)
+		warnx("cyclestatd in %s hung up; if it was restarting, try again", directory);
+	else if (error == -EBUSY)
+		warnx("cyclestatd is answering too many of your requests at once; try again");
+	else if (error == -EPERM)
+		warnx("cyclestatd takes this request only from root, in its own PID namespace");
+	else if (error == -EBADMSG)
+		warnx("cyclestatd speaks another version of the protocol; restart it");
+	else if (error == -E2BIG)
+		warnx("the request is too large; name at most %d processes", REQUEST_TARGETS_MAX);
+	else
+		warnx("cannot ask cyclestatd in %s: %s", directory, strerror(-error));
+}
