@@ -24,6 +24,7 @@ enum reply_type {
 	REPLY_STATUS,
 };
 
+#define ERRNO_BOUND 4096
 #define REQUEST_TARGETS_MAX 4096
 
 struct request {

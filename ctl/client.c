@@ -113,7 +113,7 @@ static int take_frame(struct exchange *exchange, const uint8_t *bytes)
 	if (type == REPLY_STATUS && exchange->status) {
 		wire_status(&wire, exchange->status);
 	} else if (wire_require(&wire, type == REPLY_END)) {
-		refusal = (int)wire_below(&wire, 0, 4096);
+		refusal = (int)wire_below(&wire, 0, ERRNO_BOUND);
 		wire_u64(&wire, &exchange->matched);
 		exchange->ended = true;
 	}
@@ -254,7 +254,8 @@ bool client_found_no_daemon(int error)
 void client_explain(const char *directory, int error)
 {
 	if (client_found_no_daemon(error))
-		warnx("cyclestatd is not running in %s; start it with `systemctl start cyclestatd`, "
+		warnx("cyclestatd is not running in %s; start it with `systemctl start "
+		      "cyclestatd`, "
 		      "or use `cyclestatctl run -- COMMAND`, which needs none",
 		      directory);
 	else if (error == -ETIMEDOUT)

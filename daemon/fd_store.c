@@ -24,17 +24,17 @@ static void store(const char *name, int fd)
 	sd_pid_notify_with_fds(0, false, message, &fd, 1);
 }
 
-void fd_store_add(uint32_t serial, int fd)
+void fd_store_add(uint64_t serial, int fd)
 {
 	char name[16];
 
-	snprintf(name, sizeof(name), "%x", serial);
+	snprintf(name, sizeof(name), "%x", (unsigned)serial & SERIAL_MASK);
 	store(name, fd);
 }
 
-void fd_store_remove(uint32_t serial)
+void fd_store_remove(uint64_t serial)
 {
-	sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%x", serial);
+	sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%x", (unsigned)serial & SERIAL_MASK);
 }
 
 static void sort_out(struct inheritance *inheritance, const char *name, int fd)

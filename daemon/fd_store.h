@@ -18,13 +18,13 @@ struct inheritance {
 	size_t segment_count;
 };
 
-/* Serials are short, because all their names must fit in one environment variable. */
-#define SERIAL_MAX 0xffffffU
+/* A name keeps only these bits of a serial, since all must fit in one environment variable. */
+#define SERIAL_MASK 0xffffffU
 
 bool fd_store_exists(void);
 
 /* Also makes the link, and stores it so that what is on its way outlives both halves. */
 int fd_store_inherit(struct inheritance *inheritance);
 
-void fd_store_add(uint32_t serial, int fd);
-void fd_store_remove(uint32_t serial);
+void fd_store_add(uint64_t serial, int fd);
+void fd_store_remove(uint64_t serial);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 enum link_type {
 	LINK_SEGMENT = 1, /* with the program's connection, then its memfd, which is unchecked */
@@ -17,3 +18,9 @@ struct link_message {
 
 /* Call it in the broker, which alone may look into other users' processes, while the peer waits. */
 struct link_message link_describe(enum link_type type, int connection);
+
+/*
+ * Gives the next message and copies of its descriptors, or -1 for each that it lacks, and leaves
+ * it on the link. Gives its size, which is 0 at the link's end, or a negative errno.
+ */
+ssize_t link_peek(int link, struct link_message *message, int fds[2]);

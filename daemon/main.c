@@ -10,14 +10,12 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "daemon/collector.h"
+#include "common/timer.h"
+#include "daemon/collector/collector.h"
 #include "daemon/log.h"
 #include "daemon/privilege.h"
 
-#pragma weak broker_new
-#pragma weak broker_free
-#pragma weak broker_clock_facts
-#pragma weak broker_serve
+#define DRAIN_WAIT_US 100000
 
 struct daemon {
 	struct settings settings;
@@ -30,6 +28,7 @@ struct daemon {
 	uint64_t watchdog_us;
 	bool owns_socket;
 	bool stopping;
+	bool collector_is_gone;
 };
 
 static void prepare_process(void)
@@ -95,9 +94,11 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 
 static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	(void)fd;
+	struct daemon *daemon = context;
+
 	(void)events;
-	((struct daemon *)context)->stopping = true;
+	daemon->stopping = true;
+	daemon->collector_is_gone |= fd == daemon->pulse;
 	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -157,6 +158,21 @@ static int start_broker(struct daemon *daemon)
 	return 0;
 }
 
+/* Programs that have connected may be gone by the time that another daemon starts. */
+static void drain(const struct daemon *daemon)
+{
+	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_SECOND;
+
+	if (daemon->owns_socket)
+		directory_unlisten(&daemon->directory);
+	while (clock_ns(CLOCK_MONOTONIC) < until_ns) {
+		bool must_wait = broker_has_backlog(daemon->broker) && !daemon->collector_is_gone;
+
+		if (sd_event_run(daemon->loop, must_wait ? DRAIN_WAIT_US : 0) <= 0 && !must_wait)
+			break;
+	}
+}
+
 static int serve(struct daemon *daemon)
 {
 	while (!daemon->stopping) {
@@ -167,12 +183,7 @@ static int serve(struct daemon *daemon)
 		if (sd_event_get_state(daemon->loop) == SD_EVENT_FINISHED)
 			return -EPIPE;
 	}
-	if (!daemon->owns_socket)
-		return 0;
-	/* Programs that have connected may be gone by the time that another daemon starts. */
-	directory_unlisten(&daemon->directory);
-	for (int turn = 0; turn < 4 * SOMAXCONN && sd_event_run(daemon->loop, 0) > 0;)
-		turn++;
+	drain(daemon);
 	return 0;
 }
 

@@ -1,0 +1,187 @@
+#include "daemon/collector/answer.h"
+
+#include <errno.h>
+
+#include "common/query.h"
+#include "common/saturate.h"
+#include "daemon/collector/admission.h"
+#include "daemon/collector/process.h"
+#include "daemon/collector/sweep.h"
+
+#define REQUEST_SIZE_MAX (128U << 10)
+#define SUBMISSION_SIZE_MAX (64U << 20)
+
+static bool may_submit(const struct caller *caller)
+{
+	return caller->is_administrator && !caller->is_contained;
+}
+
+uint64_t request_size_max(const struct caller *caller)
+{
+	return may_submit(caller) ? SUBMISSION_SIZE_MAX : REQUEST_SIZE_MAX;
+}
+
+static bool matches(const struct caller *caller, const struct request *request,
+		    const struct record *record)
+{
+	const struct query query = { request->targets, request->target_count, NULL, false };
+
+	/* Only the run's own processes know the tag, so it stands in for the namespace. */
+	if (request->type == REQUEST_RUN)
+		return request->run_tag && record->origin.run_tag == request->run_tag &&
+		       caller_sees_user(caller, record->identity.uid);
+	if (!caller_sees(caller, record))
+		return false;
+	if (record->state == RECORD_TOTAL && !record->recent.size &&
+	    request->type != REQUEST_LIFETIME)
+		return false;
+	if (!caller->is_contained)
+		return query_matches(&query, &record->identity);
+
+	struct entry identity = record->identity;
+
+	caller_translate(caller, &identity);
+	return query_matches(&query, &identity);
+}
+
+/* Totals come first: a reset must not wipe what is folded into them while it proceeds. */
+static int select_records(struct collector *collector, const struct caller *caller,
+			  struct answer *answer)
+{
+	for (size_t state = RECORD_STATE_COUNT; state--;) {
+		const struct record_list *list = &collector->books.lists[state];
+
+		for (size_t i = 0; i < list->count; i++)
+			if (matches(caller, &answer->request, list->records[i]) &&
+			    !record_list_insert(&answer->records, answer->records.count,
+						list->records[i]))
+				return -ENOMEM;
+	}
+	return 0;
+}
+
+static int start(struct collector *collector, const struct caller *caller, struct answer *answer)
+{
+	switch (answer->request.type) {
+	case REQUEST_FETCH:
+	case REQUEST_LIFETIME:
+	case REQUEST_RUN:
+	case REQUEST_RESET:
+		return select_records(collector, caller, answer);
+	case REQUEST_STATUS:
+		return 0;
+	case REQUEST_SUBMIT:
+		return may_submit(caller) ? admit_submission(collector, &answer->request.entry)
+					  : -EPERM;
+	default:
+		return -EBADMSG;
+	}
+}
+
+void answer_begin(struct collector *collector, const struct caller *caller, struct answer *answer,
+		  const uint8_t *frame)
+{
+	struct wire wire = frame_open(frame, &answer->request.type);
+
+	wire_request(&wire, &answer->request);
+	answer->error = wire.error ?: start(collector, caller, answer);
+}
+
+static int put_entry(struct collector *collector, const struct caller *caller,
+		     struct record *record, enum view view, struct buffer *out)
+{
+	struct entry entry;
+	int error = process_read(collector, record, view, &entry);
+
+	if (error)
+		return error;
+	caller_translate(caller, &entry);
+
+	struct wire wire = frame_begin(out, REPLY_ENTRY);
+
+	wire_entry(&wire, &entry);
+	entry_clear(&entry);
+	return frame_end(&wire);
+}
+
+static int put_status(struct collector *collector, const struct caller *caller, struct buffer *out)
+{
+	struct books *books = &collector->books;
+	const struct usage *usage = caller->sees_all_users && !caller->is_contained
+					    ? &books->all
+					    : books_user(books, caller->uid);
+	struct daemon_status status = {
+		.user_processes_max =
+			min_u64(collector->settings->user_processes, collector->processes_max),
+		.user_programs_max = collector->settings->user_programs,
+		.exited_max = collector->settings->exited_count,
+	};
+	uint64_t *const counts[] = { &status.running, &status.exited, &status.programs };
+
+	for (size_t state = 0; state < RECORD_STATE_COUNT; state++)
+		for (size_t i = 0; i < books->lists[state].count; i++)
+			*counts[state] += caller_sees(caller, books->lists[state].records[i]);
+	for (size_t i = 0; usage && i < REFUSAL_COUNT; i++)
+		status.refused[i] = usage->refused[i];
+
+	struct wire wire = frame_begin(out, REPLY_STATUS);
+
+	wire_status(&wire, &status);
+	return frame_end(&wire);
+}
+
+static void forget_run(struct collector *collector, const struct caller *caller, uint64_t run_tag)
+{
+	uid_t uid = caller->sees_all_users ? NO_USER : caller->uid;
+
+	books_forget_run(&collector->books, run_tag, uid);
+	journal_forget_run(&collector->journal, run_tag, uid);
+}
+
+static void finish(struct collector *collector, const struct caller *caller, struct answer *answer,
+		   struct buffer *out)
+{
+	uint64_t matched = answer->records.count;
+
+	if (!answer->error && answer->request.type == REQUEST_STATUS)
+		answer->error = put_status(collector, caller, out);
+	if (!answer->error && answer->request.type == REQUEST_RUN && matched)
+		forget_run(collector, caller, answer->request.run_tag);
+	if (journal_lags(&collector->journal))
+		sweep_wake(collector);
+
+	struct wire wire = frame_begin(out, REPLY_END);
+
+	wire_below(&wire, (size_t)-answer->error, ERRNO_BOUND);
+	wire_u64(&wire, &matched);
+	frame_end(&wire);
+}
+
+bool answer_step(struct collector *collector, const struct caller *caller, struct answer *answer,
+		 struct buffer *out)
+{
+	if (answer->error || answer->done == answer->records.count) {
+		finish(collector, caller, answer, out);
+		return false;
+	}
+
+	struct record *record = answer->records.records[answer->done];
+	uint32_t type = answer->request.type;
+
+	answer->records.records[answer->done++] = NULL;
+	process_check(collector, record);
+	if (type == REQUEST_RESET)
+		answer->error = process_reset(collector, record);
+	else
+		answer->error = put_entry(collector, caller, record,
+					  type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME, out);
+	record_unref(record);
+	return true;
+}
+
+void answer_clear(struct answer *answer)
+{
+	request_clear(&answer->request);
+	record_list_clear(&answer->records);
+	*answer = (struct answer){ 0 };
+}

@@ -1,0 +1,46 @@
+/*
+ * The daemon's unprivileged half. Its parts share this state, and each has a file:
+ *
+ *   admission.c  makes a record of each program that says HELLO, or that `attach` measures
+ *   process.c    reads it, and sees it through its exit and into its program's total
+ *   sweep.c      decides when to publish what, and files.c writes it
+ *   control.c    carries requests and replies, and answer.c says what is in them
+ *
+ * Those that return int give 0 or a negative errno.
+ */
+#pragma once
+
+#include "daemon/collector/journal.h"
+#include "daemon/directory.h"
+#include "daemon/fd_store.h"
+
+struct sweep {
+	sd_event_source *timer;
+	struct record_list queue; /* to publish in this round, the first last */
+	uint64_t began_ns;
+	uint64_t period_ns;
+	uint64_t spent_ns; /* of this round's budget */
+	bool is_paced;
+	bool is_idle; /* no round is due but the one that ages exited processes */
+};
+
+struct collector {
+	const struct settings *settings;
+	const struct directory *directory;
+	sd_event *loop;
+	struct clock_facts facts;
+	uint64_t pid_namespace;
+	uint64_t processes_max; /* as many as there are descriptors for */
+	struct books books;
+	struct journal journal;
+	struct sweep sweep;
+	struct connection *connections;
+};
+
+/*
+ * The pulse is a socket to the broker. It first brings the clock facts, which the collector
+ * answers with a byte when it is ready; then a byte whenever the watchdog is due. Each half ends
+ * when the other's end closes. A failure has been logged.
+ */
+int collector_run(const struct settings *settings, const struct directory *directory,
+		  const struct inheritance *inheritance, int pulse);

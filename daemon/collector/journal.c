@@ -1,0 +1,238 @@
+#include "daemon/collector/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/saturate.h"
+#include "daemon/log.h"
+
+#define JOURNAL_NAME "journal"
+#define JOURNAL_DRAFT "journal.new"
+#define JOURNAL_VERSION 1
+
+/* The changes may outgrow the copy before them by this much. */
+#define JOURNAL_SLACK (256U << 10)
+
+enum change_type {
+	CHANGE_BEGIN = 1,
+	CHANGE_PUT,
+	CHANGE_FOLD,
+	CHANGE_FORGET_RUN,
+};
+
+/* Each type uses some of the members. */
+struct change {
+	uint32_t type;
+	struct record *record;
+	uint64_t timer_hz, last_serial;
+	uint32_t pid;
+	uint64_t key;
+	bool recent;
+	uint64_t run_tag;
+	uid_t uid;
+};
+
+static void wire_change(struct wire *wire, struct change *change)
+{
+	if (change->type == CHANGE_BEGIN) {
+		wire_require(wire,
+			     wire_below(wire, JOURNAL_VERSION, UINT32_MAX) == JOURNAL_VERSION);
+		wire_u64(wire, &change->timer_hz);
+		wire_u64(wire, &change->last_serial);
+	} else if (change->type == CHANGE_PUT) {
+		wire_record(wire, change->record);
+	} else if (change->type == CHANGE_FOLD) {
+		wire_u32(wire, &change->pid);
+		wire_u64(wire, &change->key);
+		wire_bool(wire, &change->recent);
+	} else if (wire_require(wire, change->type == CHANGE_FORGET_RUN)) {
+		wire_u64(wire, &change->run_tag);
+		wire_u32(wire, &change->uid);
+	}
+}
+
+static int apply(struct journal *journal, const struct change *change)
+{
+	struct books *books = journal->books;
+	const struct record named = { .identity.pid = change->pid, .origin.key = change->key };
+	struct record *old = NULL;
+
+	switch (change->type) {
+	case CHANGE_BEGIN:
+		if (!rate_compare(journal->timer_hz, change->timer_hz))
+			journal->timer_hz = change->timer_hz;
+		books->last_serial = change->last_serial;
+		return 0;
+	case CHANGE_PUT:
+		old = books_find(books, change->record);
+		if (old)
+			books_remove(books, old);
+		return books_add(books, change->record);
+	case CHANGE_FOLD:
+		old = books_find(books, &named);
+		return old ? books_fold(books, old, change->recent) : -EBADMSG;
+	default:
+		return books_forget_run(books, change->run_tag, change->uid);
+	}
+}
+
+static int replay_frame(struct journal *journal, const uint8_t *frame)
+{
+	struct change change = { .record = record_new() };
+	struct wire wire = frame_open(frame, &change.type);
+
+	if (!change.record)
+		return -ENOMEM;
+	wire_change(&wire, &change);
+
+	int error = wire.error ?: apply(journal, &change);
+
+	record_unref(change.record);
+	return error;
+}
+
+static int replay_file(struct journal *journal, int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return -errno;
+
+	size_t size = (size_t)status.st_size;
+	uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	int error = 0;
+
+	if (bytes == MAP_FAILED)
+		return -errno;
+	/* A crash may have cut the last change short. It then took no effect. */
+	for (size_t done = 0; !error && frame_size(bytes + done, size - done) <= size - done;
+	     done += (size_t)frame_size(bytes + done, size - done))
+		error = replay_frame(journal, bytes + done);
+	munmap(bytes, size);
+	return error;
+}
+
+void journal_replay(struct journal *journal)
+{
+	if (journal->directory < 0)
+		return;
+
+	int fd = openat(journal->directory, JOURNAL_NAME, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	int error = fd < 0 ? -errno : replay_file(journal, fd);
+
+	if (fd >= 0)
+		close(fd);
+	if (error && error != -ENOENT) {
+		log_error(error, "earlier figures are missing; see state/" JOURNAL_NAME ".bad");
+		renameat(journal->directory, JOURNAL_NAME, journal->directory, JOURNAL_NAME ".bad");
+	}
+}
+
+static int write_change(struct journal *journal, struct change change)
+{
+	struct buffer out = { 0 };
+	struct wire wire = frame_begin(&out, change.type);
+
+	wire_change(&wire, &change);
+
+	int error = frame_end(&wire);
+	ssize_t written = error ? 0 : write(journal->fd, out.bytes, out.size);
+
+	if (!error && written != (ssize_t)out.size)
+		error = written < 0 ? -errno : -ENOSPC;
+	journal->size += out.size;
+	buffer_clear(&out);
+	return error;
+}
+
+void journal_close(struct journal *journal)
+{
+	if (journal->fd >= 0)
+		close(journal->fd);
+	journal->fd = -1;
+}
+
+static void fall_behind(struct journal *journal, int error)
+{
+	if (!journal->has_complained)
+		log_error(error, "cannot save the figures for now, so a restart would lose some");
+	journal->has_complained = true;
+	journal_close(journal);
+}
+
+static int write_books(struct journal *journal)
+{
+	const struct books *books = journal->books;
+	int error = write_change(journal, (struct change){ .type = CHANGE_BEGIN,
+							   .timer_hz = journal->timer_hz,
+							   .last_serial = books->last_serial });
+
+	for (size_t state = 0; state < RECORD_STATE_COUNT; state++) {
+		const struct record_list *list = &books->lists[state];
+
+		for (size_t i = 0; !error && i < list->count; i++)
+			error = write_change(
+				journal,
+				(struct change){ .type = CHANGE_PUT, .record = list->records[i] });
+	}
+	return error;
+}
+
+void journal_rewrite(struct journal *journal)
+{
+	int directory = journal->directory;
+
+	if (directory < 0)
+		return;
+	journal_close(journal);
+	unlinkat(directory, JOURNAL_DRAFT, 0);
+	journal->fd =
+		openat(directory, JOURNAL_DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	journal->size = 0;
+
+	int error = journal->fd < 0 ? -errno : write_books(journal);
+
+	if (!error && renameat(directory, JOURNAL_DRAFT, directory, JOURNAL_NAME) < 0)
+		error = -errno;
+	if (error) {
+		unlinkat(directory, JOURNAL_DRAFT, 0);
+		fall_behind(journal, error);
+		return;
+	}
+	journal->size_when_rewritten = journal->size;
+	journal->has_complained = false;
+}
+
+static void note(struct journal *journal, struct change change)
+{
+	if (journal->fd < 0)
+		return;
+
+	int error = write_change(journal, change);
+
+	if (error)
+		fall_behind(journal, error);
+	else if (journal->size > 2 * journal->size_when_rewritten + JOURNAL_SLACK)
+		journal_rewrite(journal);
+}
+
+void journal_put(struct journal *journal, struct record *record)
+{
+	note(journal, (struct change){ .type = CHANGE_PUT, .record = record });
+}
+
+void journal_fold(struct journal *journal, const struct record *process, bool recent)
+{
+	note(journal, (struct change){ .type = CHANGE_FOLD,
+				       .pid = process->identity.pid,
+				       .key = process->origin.key,
+				       .recent = recent });
+}
+
+void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid)
+{
+	note(journal, (struct change){ .type = CHANGE_FORGET_RUN, .run_tag = run_tag, .uid = uid });
+}

@@ -1,0 +1,328 @@
+#include "daemon/collector/process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/saturate.h"
+#include "common/timer.h"
+#include "daemon/collector/files.h"
+#include "daemon/collector/sweep.h"
+#include "daemon/log.h"
+
+#define READ_ATTEMPTS 16
+#define EXACT_ATTEMPTS 2
+
+/* A client can make the probe for its end wait. It then has only its pidfd to tell of that. */
+#define PROBE_NS_MAX (NS_PER_SECOND / 10)
+#define SLOW_PROBES_MAX 2
+
+enum refusal refusal_for(int error)
+{
+	switch (-error) {
+	case EMEDIUMTYPE:
+		return REFUSED_UNSEALED;
+	case EBADMSG:
+	case ERANGE:
+		return REFUSED_MALFORMED;
+	case EPROTONOSUPPORT:
+		return REFUSED_VERSION;
+	case EUSERS:
+		return REFUSED_PROCESSES;
+	case EDQUOT:
+		return REFUSED_MEMORY;
+	default:
+		return REFUSAL_COUNT;
+	}
+}
+
+static bool has_segment(const struct record *record)
+{
+	return record->segment.fd >= 0;
+}
+
+static int map(struct collector *collector, struct record *process, bool ahead)
+{
+	uint64_t others = process->user->bytes[RECORD_RUNNING] - process->counted_bytes;
+	uint64_t limit = saturating_sub(collector->settings->user_segment_bytes, others);
+	int error = segment_file_map(&process->segment, max_u64(limit, process->segment.view.size),
+				     ahead);
+
+	books_recount(&collector->books, process);
+	return error;
+}
+
+static int read_segment(struct collector *collector, struct record *process, struct entry *entry)
+{
+	int error = -ERANGE;
+
+	for (int attempt = 0; error == -ERANGE && attempt < READ_ATTEMPTS; attempt++) {
+		entry_clear(entry);
+		error = map(collector, process, attempt >= EXACT_ATTEMPTS);
+		error = error ?: entry_copy(entry, &process->identity);
+		error = error ?: segment_read(process->segment.view, &collector->facts, entry);
+	}
+	if (!error && !entry->wall_ns)
+		entry->wall_ns = saturating_sub(clock_ns(CLOCK_REALTIME), entry->start_ns);
+	return error;
+}
+
+/* The identity may have changed since the figures were packed. */
+static int unpack(const struct record *record, const struct buffer *packed, struct entry *entry)
+{
+	const struct entry *identity = &record->identity;
+	int error = packed->size ? entry_unpack(entry, packed) : entry_copy(entry, identity);
+
+	if (error)
+		return error;
+	free(entry->name);
+	free(entry->service);
+	entry->name = strdup(identity->name);
+	entry->service = identity->service ? strdup(identity->service) : NULL;
+	memcpy(entry->id, identity->id, sizeof(entry->id));
+	entry->pid = identity->pid;
+	entry->ns_pid = identity->ns_pid;
+	return entry->name && !entry->service == !identity->service ? 0 : -ENOMEM;
+}
+
+static int read_lifetime(struct collector *collector, struct record *record, struct entry *entry)
+{
+	return has_segment(record) ? read_segment(collector, record, entry)
+				   : unpack(record, &record->reading, entry);
+}
+
+/* It was running when a daemon stopped that had no fd store to leave its segment in. */
+static bool is_awaited(const struct record *record)
+{
+	return record->state == RECORD_RUNNING && !has_segment(record) && !record->origin.submitted;
+}
+
+static void fold(struct collector *collector, struct record *process, bool recent)
+{
+	record_ref(process);
+
+	int error = books_fold(&collector->books, process, recent);
+
+	if (error) {
+		log_error(error, "process %s is missing from its total", process->identity.id);
+		books_remove(&collector->books, process);
+	}
+	files_withdraw(collector, process);
+	journal_fold(&collector->journal, process, recent);
+	record_unref(process);
+}
+
+/* The oldest of the user who has the most, so that one user's flood leaves the others' alone. */
+static struct record *next_to_fold(const struct collector *collector)
+{
+	const struct settings *settings = collector->settings;
+	const struct record_list *exited = &collector->books.lists[RECORD_EXITED];
+	bool too_many = exited->count > settings->exited_count;
+	struct record *chosen = NULL;
+	uint64_t most = 0;
+
+	if (!exited->count)
+		return NULL;
+	if (exited->records[0]->origin.ended_ns + settings->exited_seconds * NS_PER_SECOND <=
+	    clock_ns(CLOCK_REALTIME))
+		return exited->records[0];
+	if (!too_many && collector->books.all.bytes[RECORD_EXITED] <= settings->exited_bytes)
+		return NULL;
+	for (size_t i = 0; i < exited->count; i++) {
+		const struct usage *user = exited->records[i]->user;
+		uint64_t share = (too_many ? user->records : user->bytes)[RECORD_EXITED];
+
+		if (share > most) {
+			most = share;
+			chosen = exited->records[i];
+		}
+	}
+	return chosen;
+}
+
+void process_trim_exited(struct collector *collector)
+{
+	for (struct record *process; (process = next_to_fold(collector));)
+		fold(collector, process, true);
+}
+
+static void pack_last_reading(struct collector *collector, struct record *process, int fault)
+{
+	struct entry entry = { 0 };
+	struct buffer packed = { 0 };
+	int error = fault ?: read_lifetime(collector, process, &entry);
+	enum refusal refusal = refusal_for(error);
+
+	if (error) {
+		entry_clear(&entry);
+		entry_copy(&entry, &process->identity);
+	}
+	if (refusal != REFUSAL_COUNT) {
+		books_refuse(&collector->books, process->identity.uid, refusal);
+		entry_add_note(&entry, "refused:%s", strchr(refusal_texts[refusal], ':') + 1);
+	} else if (error) {
+		entry_add_note(&entry, "its figures are lost: %s", strerror(-error));
+	} else if (is_awaited(process)) {
+		entry_add_note(&entry, "it never came back after cyclestatd restarted, so samples "
+				       "may be missing");
+	}
+	entry_pack(&entry, &packed);
+	entry_clear(&entry);
+	buffer_clear(&process->reading);
+	process->reading = packed;
+}
+
+/* With a fault, the program runs on, and its segment must stay as it is. */
+static void retire(struct collector *collector, struct record *process, int fault)
+{
+	pack_last_reading(collector, record_ref(process), fault);
+	files_withdraw(collector, process);
+	books_remove(&collector->books, process);
+	process->exit_watch = sd_event_source_disable_unref(process->exit_watch);
+
+	struct segment_file segment = process->segment;
+
+	process->segment = NO_SEGMENT_FILE;
+	process->state = RECORD_EXITED;
+	process->origin.ended_ns = clock_ns(CLOCK_REALTIME);
+	process->publication = (struct publication){ .due_ns = clock_ns(CLOCK_MONOTONIC) };
+	if (books_add(&collector->books, process) == 0)
+		journal_put(&collector->journal, process);
+
+	/* Only now that the figures are in the journal may the other copy go. */
+	if (segment.fd >= 0 && !fault)
+		segment_file_mark_counted(&segment);
+	if (segment.fd >= 0)
+		fd_store_remove(process->origin.serial);
+	segment_file_close(&segment);
+	record_unref(process);
+	process_trim_exited(collector);
+	sweep_wake(collector);
+}
+
+void process_end(struct collector *collector, struct record *process)
+{
+	retire(collector, process, 0);
+}
+
+void process_check(struct collector *collector, struct record *process)
+{
+	if (!has_segment(process) || process->slow_probes >= SLOW_PROBES_MAX)
+		return;
+
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (segment_file_has_ended(&process->segment))
+		process_end(collector, process);
+	else if (clock_ns(CLOCK_MONOTONIC) - start_ns > PROBE_NS_MAX)
+		process->slow_probes++;
+}
+
+static int on_process_exit(sd_event_source *source, int fd, uint32_t events, void *process)
+{
+	(void)source;
+	(void)fd;
+	(void)events;
+	process_end(((struct record *)process)->collector, process);
+	return 0;
+}
+
+void process_watch(struct collector *collector, struct record *process)
+{
+	pid_t pid = (pid_t)process->identity.pid;
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	/* Without a pidfd, as for a process outside the daemon's namespace, the sweep notices. */
+	if (pidfd < 0) {
+		if (errno == ESRCH || !has_segment(process))
+			process_end(collector, process);
+		return;
+	}
+	process->collector = collector;
+	if (sd_event_add_io(collector->loop, &process->exit_watch, pidfd, EPOLLIN, on_process_exit,
+			    process) < 0)
+		close(pidfd);
+	else
+		sd_event_source_set_io_fd_own(process->exit_watch, true);
+}
+
+bool process_has_changed(struct collector *collector, struct record *process)
+{
+	uint64_t *last = &process->publication.fingerprint;
+	uint64_t before = *last;
+
+	/* After an error, a full reading decides what becomes of it. */
+	return has_segment(process) &&
+	       (map(collector, process, false) ||
+		segment_fingerprint(process->segment.view, last) || *last != before);
+}
+
+int process_read(struct collector *collector, struct record *record, enum view view,
+		 struct entry *entry)
+{
+	*entry = (struct entry){ 0 };
+
+	bool is_recent_total = record->state == RECORD_TOTAL && view == VIEW_RECENT;
+	int error = is_recent_total ? unpack(record, &record->recent, entry)
+				    : read_lifetime(collector, record, entry);
+
+	if (has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
+		retire(collector, record, error);
+		entry_clear(entry);
+		error = read_lifetime(collector, record, entry);
+	}
+	if (!error && view == VIEW_RECENT)
+		error = record_subtract_baseline(record, entry);
+	if (!error && is_awaited(record))
+		error = entry_add_note(entry, "it has not come back since cyclestatd restarted, so "
+					      "these figures may be old");
+	entry->running = record->state == RECORD_RUNNING;
+	if (error)
+		entry_clear(entry);
+	return error;
+}
+
+/* Reading may end the process, which then keeps what it has. */
+static int pack_now(struct collector *collector, struct record *process, struct buffer *kept)
+{
+	struct entry entry;
+	struct buffer packed = { 0 };
+	int error = process_read(collector, process, VIEW_LIFETIME, &entry);
+
+	if (!error && process->state == RECORD_RUNNING && !(error = entry_pack(&entry, &packed))) {
+		buffer_clear(kept);
+		*kept = packed;
+		books_recount(&collector->books, process);
+		journal_put(&collector->journal, process);
+	}
+	entry_clear(&entry);
+	return error;
+}
+
+void process_save(struct collector *collector, struct record *process)
+{
+	if (has_segment(process))
+		pack_now(collector, process, &process->reading);
+}
+
+int process_reset(struct collector *collector, struct record *record)
+{
+	int error = 0;
+
+	if (record->state == RECORD_TOTAL) {
+		error = books_reset_total(&collector->books, record);
+		record = books_find(&collector->books, record);
+		if (record)
+			journal_put(&collector->journal, record);
+		return error;
+	}
+	if (record->state == RECORD_RUNNING) {
+		error = pack_now(collector, record, &record->baseline);
+		record->publication.is_current = false;
+	}
+	if (record->state == RECORD_EXITED && record->is_listed)
+		fold(collector, record, false);
+	return error;
+}

@@ -1,0 +1,130 @@
+#include "daemon/collector/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/saturate.h"
+
+struct record *record_new(void)
+{
+	struct record *record = malloc(sizeof(*record));
+
+	if (record)
+		*record = (struct record){ .references = 1, .segment = NO_SEGMENT_FILE };
+	return record;
+}
+
+struct record *record_ref(struct record *record)
+{
+	record->references++;
+	return record;
+}
+
+void record_unref(struct record *record)
+{
+	if (!record || --record->references)
+		return;
+	sd_event_source_disable_unref(record->exit_watch);
+	segment_file_close(&record->segment);
+	entry_clear(&record->identity);
+	buffer_clear(&record->reading);
+	buffer_clear(&record->baseline);
+	buffer_clear(&record->recent);
+	free(record);
+}
+
+int record_subtract_baseline(const struct record *record, struct entry *entry)
+{
+	struct entry baseline;
+
+	if (!record->baseline.size)
+		return 0;
+
+	int error = entry_unpack(&baseline, &record->baseline) ?: entry_subtract(entry, &baseline);
+
+	entry_clear(&baseline);
+	return error;
+}
+
+void wire_record(struct wire *wire, struct record *record)
+{
+	struct origin *origin = &record->origin;
+
+	record->state = wire_below(wire, record->state, RECORD_STATE_COUNT);
+	wire_entry(wire, &record->identity);
+	wire_u64(wire, &origin->key);
+	wire_u64(wire, &origin->run_tag);
+	wire_u64(wire, &origin->pid_namespace);
+	wire_u64(wire, &origin->arrived_ns);
+	wire_u64(wire, &origin->ended_ns);
+	wire_u64(wire, &origin->serial);
+	wire_bool(wire, &origin->service_unknown);
+	wire_bool(wire, &origin->submitted);
+	wire_buffer(wire, &record->reading);
+	wire_buffer(wire, &record->baseline);
+	wire_buffer(wire, &record->recent);
+}
+
+int record_order_processes(const struct record *a, const struct record *b)
+{
+	return compare_u64(a->identity.pid, b->identity.pid)
+		       ?: compare_u64(a->origin.key, b->origin.key);
+}
+
+int record_order_totals(const struct record *a, const struct record *b)
+{
+	int order = entry_compare_program(&a->identity, &b->identity);
+
+	order = order ?: compare_u64(a->origin.pid_namespace, b->origin.pid_namespace);
+	return order ?: compare_u64(a->origin.run_tag, b->origin.run_tag);
+}
+
+size_t record_list_place(const struct record_list *list, const struct record *record,
+			 record_order *order)
+{
+	size_t low = 0, high = list->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (order(list->records[middle], record) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool record_list_insert(struct record_list *list, size_t place, struct record *record)
+{
+	if (list->count == list->room) {
+		size_t room = 2 * list->room + 16;
+		void *records = reallocarray((void *)list->records, room, sizeof(void *));
+
+		if (!records)
+			return false;
+		list->records = (struct record **)records;
+		list->room = room;
+	}
+	memmove((void *)&list->records[place + 1], (void *)&list->records[place],
+		(list->count++ - place) * sizeof(void *));
+	list->records[place] = record_ref(record);
+	return true;
+}
+
+void record_list_remove(struct record_list *list, size_t place)
+{
+	struct record *record = list->records[place];
+
+	memmove((void *)&list->records[place], (void *)&list->records[place + 1],
+		(--list->count - place) * sizeof(void *));
+	record_unref(record);
+}
+
+void record_list_clear(struct record_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		record_unref(list->records[i]);
+	free((void *)list->records);
+	*list = (struct record_list){ 0 };
+}

@@ -1,0 +1,96 @@
+/* What the collector knows of one process, or of one program's earlier processes. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "common/control.h"
+#include "daemon/collector/segment_file.h"
+
+/* A record is first running, then exited, and at last folded into its program's total. */
+enum record_state {
+	RECORD_RUNNING,
+	RECORD_EXITED,
+	RECORD_TOTAL,
+	RECORD_STATE_COUNT,
+};
+
+/* What counts against the limits, for one user or for all. */
+struct usage {
+	uid_t uid;
+	uint64_t records[RECORD_STATE_COUNT];
+	uint64_t bytes[RECORD_STATE_COUNT]; /* mapped or held */
+	uint64_t file_bytes;
+	uint64_t connections;
+	uint64_t refused[REFUSAL_COUNT];
+};
+
+struct origin {
+	uint64_t key; /* with the PID, it tells this process from all others: the segment's id */
+	uint64_t run_tag;
+	uint64_t pid_namespace; /* 0 if it is another than the daemon's, but unknown */
+	uint64_t arrived_ns;	/* since the epoch; in a total, the earliest */
+	uint64_t ended_ns;
+	uint64_t serial;      /* names the segment in the fd store */
+	bool service_unknown; /* it was gone too soon to look, and had no sibling to go by */
+	bool submitted;	      /* its figures come from `attach`, not from a segment */
+};
+
+struct publication {
+	bool is_current;
+	uint64_t fingerprint;
+	uint64_t due_ns; /* monotonic; the earliest go first */
+	uint64_t bytes;
+};
+
+struct record {
+	unsigned references; /* replies in progress hold some, and see no total change */
+	bool is_listed;
+	enum record_state state;
+	struct entry identity; /* it has no figures */
+	struct origin origin;
+	struct usage *user;
+	uint64_t counted_bytes;
+
+	/* The figures are in the segment while there is one, and else in `reading`. */
+	struct segment_file segment;
+	struct buffer reading;
+	struct buffer baseline; /* of a process: its reading at the last reset */
+	struct buffer recent;	/* of a total: the part that came after the last reset */
+
+	sd_event_source *exit_watch;
+	struct collector *collector; /* for that watch */
+	unsigned slow_probes;
+	struct publication publication;
+};
+
+/* With one reference. NULL when out of memory. */
+struct record *record_new(void);
+struct record *record_ref(struct record *record);
+void record_unref(struct record *record);
+
+/* Leaves, of a reading of this process, what came after the last reset. 0 or a negative errno. */
+int record_subtract_baseline(const struct record *record, struct entry *entry);
+
+/* All that outlasts the daemon. */
+void wire_record(struct wire *wire, struct record *record);
+
+/* A list holds a reference to each member. Zeroed, it is empty. */
+struct record_list {
+	struct record **records;
+	size_t count;
+	size_t room;
+};
+
+typedef int record_order(const struct record *a, const struct record *b);
+
+/* By PID and key; and by program, PID namespace and run. */
+record_order record_order_processes;
+record_order record_order_totals;
+
+/* In a list kept in that order, the place of the first member that is not before `record`. */
+size_t record_list_place(const struct record_list *list, const struct record *record,
+			 record_order *order);
+
+bool record_list_insert(struct record_list *list, size_t place, struct record *record);
+void record_list_remove(struct record_list *list, size_t place);
+void record_list_clear(struct record_list *list);

@@ -1,0 +1,184 @@
+#include "daemon/collector/sweep.h"
+
+#include <stdlib.h>
+
+#include "common/saturate.h"
+#include "common/timer.h"
+#include "daemon/collector/files.h"
+#include "daemon/collector/process.h"
+
+#define NS_PER_US 1000
+#define NS_PER_MS UINT64_C(1000000)
+#define PERIOD_NS NS_PER_SECOND
+
+/* A short program is gone by then, and needs no files as a running one. */
+#define WAKE_DELAY_NS (50 * NS_PER_MS)
+
+/* Up to this many running processes are published in every round, whatever that costs. */
+#define PROMPT_PROCESSES 50
+
+/* Anything more gets a 50th of a core, and looking for changes a 200th. */
+#define PACE 50
+#define SCAN_PACE 200
+
+/* One process with huge files gets at most a tenth. */
+#define PROCESS_PACE 10
+
+static void arm(struct sweep *sweep, uint64_t when_ns)
+{
+	sd_event_source_set_time(sweep->timer, when_ns / NS_PER_US);
+	sd_event_source_set_enabled(sweep->timer, SD_EVENT_ONESHOT);
+}
+
+void sweep_wake(struct collector *collector)
+{
+	struct sweep *sweep = &collector->sweep;
+
+	if (!sweep->is_idle)
+		return;
+	sweep->is_idle = false;
+	arm(sweep, max_u64(clock_ns(CLOCK_MONOTONIC) + WAKE_DELAY_NS, sweep->began_ns + PERIOD_NS));
+}
+
+static void look_for_changes(struct collector *collector)
+{
+	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+
+	/* Backwards, since each may leave the list. */
+	for (size_t i = running->count; i--;) {
+		struct record *process = running->records[i];
+
+		if (!process->publication.is_current)
+			continue;
+		if (process_has_changed(collector, process))
+			process->publication.is_current = false;
+		else
+			process_check(collector, process);
+	}
+}
+
+static int order_last_first(const void *a, const void *b)
+{
+	return compare_u64((*(struct record *const *)b)->publication.due_ns,
+			   (*(struct record *const *)a)->publication.due_ns);
+}
+
+static void queue_stale(struct sweep *sweep, const struct record_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct publication *publication = &list->records[i]->publication;
+
+		if (!publication->is_current && publication->due_ns <= sweep->began_ns)
+			record_list_insert(&sweep->queue, sweep->queue.count, list->records[i]);
+	}
+}
+
+static void begin_round(struct collector *collector)
+{
+	struct sweep *sweep = &collector->sweep;
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	sweep->is_idle = false;
+	sweep->spent_ns = 0;
+	look_for_changes(collector);
+	process_trim_exited(collector);
+	sweep->began_ns = clock_ns(CLOCK_MONOTONIC);
+	queue_stale(sweep, &collector->books.lists[RECORD_RUNNING]);
+	sweep->is_paced = sweep->queue.count > PROMPT_PROCESSES;
+	queue_stale(sweep, &collector->books.lists[RECORD_EXITED]);
+	if (sweep->queue.count)
+		qsort((void *)sweep->queue.records, sweep->queue.count, sizeof(void *),
+		      order_last_first);
+	sweep->period_ns =
+		max_u64(PERIOD_NS, (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * SCAN_PACE);
+	if (journal_lags(&collector->journal))
+		journal_rewrite(&collector->journal);
+}
+
+/* Gives what it cost. */
+static uint64_t publish(struct collector *collector, struct record *process)
+{
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	process_check(collector, process);
+	/* The fingerprint comes first, so that what is recorded meanwhile shows as a change. */
+	process_has_changed(collector, process);
+	if (process->is_listed)
+		process->publication.is_current = !files_publish(collector, process);
+
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+	process->publication.due_ns = collector->sweep.began_ns + cost_ns * PROCESS_PACE;
+	return cost_ns;
+}
+
+/* One process at a time, so that requests are answered in between. */
+static void publish_next(struct collector *collector)
+{
+	struct sweep *sweep = &collector->sweep;
+
+	for (bool published = false; !published && sweep->queue.count;) {
+		struct record *process = sweep->queue.records[sweep->queue.count - 1];
+		bool is_prompt = !sweep->is_paced && process->state == RECORD_RUNNING;
+
+		published = process->is_listed && (is_prompt || sweep->spent_ns < PERIOD_NS / PACE);
+		if (published) {
+			uint64_t cost_ns = publish(collector, process);
+
+			sweep->spent_ns += is_prompt ? 0 : cost_ns;
+		}
+		record_list_remove(&sweep->queue, sweep->queue.count - 1);
+	}
+}
+
+static void end_round(struct collector *collector)
+{
+	struct sweep *sweep = &collector->sweep;
+	const struct books *books = &collector->books;
+	const struct record_list *exited = &books->lists[RECORD_EXITED];
+	bool is_busy = books->lists[RECORD_RUNNING].count || journal_lags(&collector->journal);
+
+	for (size_t i = 0; !is_busy && i < exited->count; i++)
+		is_busy = !exited->records[i]->publication.is_current;
+	sweep->is_idle = !is_busy;
+	if (is_busy) {
+		uint64_t debt_ns = sweep->is_paced ? sweep->spent_ns * PACE : 0;
+
+		arm(sweep, sweep->began_ns + max_u64(sweep->period_ns, debt_ns));
+	} else if (exited->count) {
+		uint64_t expiry_ns = exited->records[0]->origin.ended_ns +
+				     collector->settings->exited_seconds * NS_PER_SECOND;
+
+		arm(sweep, clock_ns(CLOCK_MONOTONIC) + PERIOD_NS +
+				   saturating_sub(expiry_ns, clock_ns(CLOCK_REALTIME)));
+	}
+}
+
+static int on_timer(sd_event_source *source, uint64_t now, void *context)
+{
+	struct collector *collector = context;
+	struct sweep *sweep = &collector->sweep;
+
+	(void)source;
+	(void)now;
+	if (!sweep->queue.count)
+		begin_round(collector);
+	publish_next(collector);
+	if (sweep->queue.count)
+		arm(sweep, 0);
+	else
+		end_round(collector);
+	return 0;
+}
+
+int sweep_start(struct collector *collector)
+{
+	return sd_event_add_time(collector->loop, &collector->sweep.timer, CLOCK_MONOTONIC, 0,
+				 NS_PER_MS / NS_PER_US, on_timer, collector);
+}
+
+void sweep_stop(struct collector *collector)
+{
+	sd_event_source_disable_unref(collector->sweep.timer);
+	record_list_clear(&collector->sweep.queue);
+}

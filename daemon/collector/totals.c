@@ -1,0 +1,237 @@
+/*
+ * The totals of each program's earlier processes. A total is never changed, only replaced, so a
+ * reply that is under way counts each process once.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/saturate.h"
+#include "daemon/collector/books.h"
+
+#define OVERFLOW_NAME "(other programs)"
+
+/* What is added to a total. An entry without a name adds nothing. */
+struct addition {
+	struct entry lifetime;
+	struct entry recent;
+};
+
+static void addition_clear(struct addition *addition)
+{
+	entry_clear(&addition->lifetime);
+	entry_clear(&addition->recent);
+}
+
+static int unpack_if_any(struct entry *entry, const struct buffer *packed)
+{
+	*entry = (struct entry){ 0 };
+	return packed->size ? entry_unpack(entry, packed) : 0;
+}
+
+/* With no figures yet. NULL when out of memory. */
+static struct record *total_like(const struct record *record, const char *name, const char *service)
+{
+	struct record *total = record_new();
+	const struct entry identity = {
+		.uid = record->identity.uid,
+		.name = (char *)name,
+		.service = (char *)service,
+	};
+
+	if (!total || entry_copy(&total->identity, &identity)) {
+		record_unref(total);
+		return NULL;
+	}
+	total->state = RECORD_TOTAL;
+	total->origin = (struct origin){
+		.run_tag = record->origin.run_tag,
+		.pid_namespace = record->origin.pid_namespace,
+		.arrived_ns = record->origin.arrived_ns,
+	};
+	return total;
+}
+
+static int pack_sum(struct buffer *sum, const struct buffer *earlier, const struct entry *more)
+{
+	struct entry entry;
+	int error = unpack_if_any(&entry, earlier);
+
+	if (!error && more->name && !entry.name)
+		error = entry_pack(more, sum);
+	else if (!error && more->name)
+		error = entry_merge(&entry, more);
+	if (!error && entry.name)
+		error = entry_pack(&entry, sum);
+	entry_clear(&entry);
+	return error;
+}
+
+static bool has_room(const struct books *books, const struct usage *user, uint64_t programs,
+		     uint64_t bytes)
+{
+	uint64_t programs_max = books->settings->user_programs;
+	uint64_t bytes_max = books->settings->user_total_bytes;
+
+	if (programs && (user->records[RECORD_TOTAL] >= programs_max ||
+			 books->all.records[RECORD_TOTAL] >= programs_max * TOTALS_SHARES))
+		return false;
+	return !bytes ||
+	       (user->bytes[RECORD_TOTAL] + bytes <= bytes_max &&
+		books->all.bytes[RECORD_TOTAL] + bytes <= saturating_mul(bytes_max, TOTALS_SHARES));
+}
+
+/* Fills `total` with its namesake's figures and the addition, and lists it in that one's place. */
+static int replace(struct books *books, struct record *total, const struct addition *addition,
+		   bool within_limits)
+{
+	static const struct record none;
+	struct record *old = books_find(books, total);
+	const struct record *base = old ?: &none;
+	const struct usage *user = books_user(books, total->identity.uid);
+	int error = user ? 0 : -ENOMEM;
+
+	buffer_clear(&total->reading);
+	buffer_clear(&total->recent);
+	error = error ?: pack_sum(&total->reading, &base->reading, &addition->lifetime);
+	error = error ?: pack_sum(&total->recent, &base->recent, &addition->recent);
+	if (error)
+		return error;
+
+	uint64_t growth =
+		saturating_sub(total->reading.size + total->recent.size, base->counted_bytes);
+
+	if (within_limits && !has_room(books, user, !old, growth))
+		return -EDQUOT;
+	if (old) {
+		total->origin.arrived_ns =
+			min_u64(total->origin.arrived_ns, old->origin.arrived_ns);
+		books_remove(books, old);
+	}
+	return books_add(books, total);
+}
+
+static void drop_rows(struct entry *entry)
+{
+	uint64_t *dropped = entry->dropped;
+
+	while (entry->row_count) {
+		struct row *row = &entry->rows[--entry->row_count];
+
+		dropped[DROP_LIMIT] = saturating_add(dropped[DROP_LIMIT], row->histogram.count);
+		for (size_t i = 0; i < DROP_COUNT; i++)
+			dropped[i] = saturating_add(dropped[i], row->dropped[i]);
+		row_clear(row);
+	}
+}
+
+/* Past a limit, the samples still count, as dropped: under the program if it has a total. */
+static int add_as_dropped(struct books *books, struct record *total, struct addition *addition)
+{
+	books_refuse(books, total->identity.uid, REFUSED_TOTALS);
+	drop_rows(&addition->lifetime);
+	drop_rows(&addition->recent);
+	if (books_find(books, total))
+		return replace(books, total, addition, false);
+
+	struct record *overflow = total_like(total, OVERFLOW_NAME, NULL);
+
+	if (!overflow)
+		return -ENOMEM;
+	overflow->origin.run_tag = overflow->origin.pid_namespace = 0;
+
+	int error = replace(books, overflow, addition, false);
+
+	record_unref(overflow);
+	return error;
+}
+
+static int add(struct books *books, const struct record *from, uint64_t run_tag,
+	       struct addition *addition)
+{
+	struct record *total = total_like(from, from->identity.name, from->identity.service);
+
+	if (!total)
+		return -ENOMEM;
+	total->origin.run_tag = run_tag;
+
+	int error = replace(books, total, addition, true);
+
+	if (error == -EDQUOT)
+		error = add_as_dropped(books, total, addition);
+	record_unref(total);
+	return error;
+}
+
+int books_fold(struct books *books, struct record *process, bool recent)
+{
+	struct addition addition = { 0 };
+	int error = unpack_if_any(&addition.lifetime, &process->reading);
+
+	if (!error && recent)
+		error = entry_copy(&addition.recent, &addition.lifetime)
+				?: record_subtract_baseline(process, &addition.recent);
+	error = error ?: add(books, process, process->origin.run_tag, &addition);
+	if (!error)
+		books_remove(books, process);
+	addition_clear(&addition);
+	return error;
+}
+
+int books_reset_total(struct books *books, const struct record *like)
+{
+	struct record *old = books_find(books, like);
+
+	if (!old || !old->recent.size)
+		return 0;
+
+	struct record *total = total_like(old, old->identity.name, old->identity.service);
+	int error =
+		total ? pack_sum(&total->reading, &old->reading, &(struct entry){ 0 }) : -ENOMEM;
+
+	if (!error) {
+		books_remove(books, old);
+		error = books_add(books, total);
+	}
+	record_unref(total);
+	return error;
+}
+
+static int untag_total(struct books *books, struct record *total)
+{
+	struct addition addition = { 0 };
+	int error = unpack_if_any(&addition.lifetime, &total->reading)
+			    ?: unpack_if_any(&addition.recent, &total->recent);
+
+	if (!error) {
+		books_remove(books, record_ref(total));
+		error = add(books, total, 0, &addition);
+		record_unref(total);
+	}
+	addition_clear(&addition);
+	return error;
+}
+
+static bool is_of_run(const struct record *record, uint64_t run_tag, uid_t uid)
+{
+	return record->origin.run_tag == run_tag && (uid == NO_USER || record->identity.uid == uid);
+}
+
+int books_forget_run(struct books *books, uint64_t run_tag, uid_t uid)
+{
+	const struct record_list *totals = &books->lists[RECORD_TOTAL];
+	int error = 0;
+
+	for (size_t state = RECORD_RUNNING; state <= RECORD_EXITED; state++)
+		for (size_t i = 0; i < books->lists[state].count; i++)
+			if (is_of_run(books->lists[state].records[i], run_tag, uid))
+				books->lists[state].records[i]->origin.run_tag = 0;
+	/* Untagging one moves the others by at most a place. */
+	for (size_t i = 0; run_tag && !error && i < totals->count;) {
+		if (is_of_run(totals->records[i], run_tag, uid))
+			error = untag_total(books, totals->records[i]);
+		else
+			i++;
+	}
+	return error;
+}

@@ -1,0 +1,113 @@
+#include "daemon/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/timer.h"
+
+#define ANCESTORS_MAX 64
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+#define STAT_NAME 2
+#define STAT_PARENT 4
+#define STAT_START 22
+
+static bool read_text(pid_t pid, const char *name, char *text, size_t size)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	ssize_t length = read(fd, text, size - 1);
+
+	close(fd);
+	if (length > 0)
+		text[length] = '\0';
+	return length > 0;
+}
+
+static uint64_t stat_field(pid_t pid, int number)
+{
+	char text[1024];
+	const char *field = read_text(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+
+	for (int i = STAT_NAME; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+/* How many PIDs it has, from the namespace of /proc down to its own. */
+static int namespace_depth(pid_t pid)
+{
+	char text[8192];
+	const char *line =
+		read_text(pid, "status", text, sizeof(text)) ? strstr(text, "\nNSpid:") : NULL;
+	int depth = 0;
+
+	while (line && *++line && *line != '\n')
+		depth += *line == '\t';
+	return depth;
+}
+
+uint64_t procfs_pid_namespace(pid_t pid)
+{
+	struct stat namespace;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
+	if (stat(path, &namespace) == 0)
+		return namespace.st_ino;
+	/* Anyone may at least tell whether it is in their own. */
+	if (errno == EACCES && namespace_depth(pid) == 1 &&
+	    stat("/proc/self/ns/pid", &namespace) == 0)
+		return namespace.st_ino;
+	return 0;
+}
+
+uint64_t procfs_start_ns(pid_t pid)
+{
+	uint64_t ticks = stat_field(pid, STAT_START);
+	uint64_t boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
+
+	return ticks ? boot_ns + ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+}
+
+uint64_t procfs_namespace_since_ns(pid_t pid)
+{
+	int depth = namespace_depth(pid);
+
+	for (int i = 0; depth && i < ANCESTORS_MAX; i++) {
+		pid_t parent = (pid_t)stat_field(pid, STAT_PARENT);
+
+		if (namespace_depth(parent) != depth)
+			break;
+		pid = parent;
+	}
+	return procfs_start_ns(pid);
+}
+
+const char *procfs_cgroup(pid_t pid, char *text, size_t size)
+{
+	const char *best = "/";
+
+	if (!read_text(pid, "cgroup", text, size))
+		return NULL;
+	/* The unified hierarchy comes last, and systemd's own is the one that names services. */
+	for (char *line; (line = strsep(&text, "\n"));) {
+		const char *path = strstr(line, ":/");
+
+		if (path && path[2] && (strstr(line, "::/") || strstr(line, ":name=systemd:/")))
+			best = path + 1;
+	}
+	return best;
+}

@@ -1,0 +1,19 @@
+/* What /proc says of a process. Numbers are 0 where it is gone or hidden. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* An inode number, which the kernel uses again once the namespace has ended. */
+uint64_t procfs_pid_namespace(pid_t pid);
+
+/* Since the epoch, and up to a clock tick early. */
+uint64_t procfs_start_ns(pid_t pid);
+
+/* The start of its oldest ancestor in its PID namespace, which has existed at least since then. */
+uint64_t procfs_namespace_since_ns(pid_t pid);
+
+/* Gives its control group's path within `text`, or NULL. */
+const char *procfs_cgroup(pid_t pid, char *text, size_t size);
