@@ -13,7 +13,7 @@ const char *const refusal_texts[REFUSAL_COUNT] = {
 	[REFUSED_FILES] = "files not written: no room (file-bytes, or the file system)",
 };
 
-void wire_request(struct wire *wire, struct request *request)
+void wire_request(struct wire *wire, struct control_request *request)
 {
 	if (request->type == REQUEST_SUBMIT) {
 		wire_entry(wire, &request->entry);
@@ -46,11 +46,11 @@ void wire_status(struct wire *wire, struct daemon_status *status)
 		wire_u64(wire, &status->refused[i]);
 }
 
-void request_clear(struct request *request)
+void request_clear(struct control_request *request)
 {
 	for (size_t i = 0; i < request->target_count; i++)
 		free(request->targets[i]);
 	free((void *)request->targets);
 	entry_clear(&request->entry);
-	*request = (struct request){ 0 };
+	*request = (struct control_request){ 0 };
 }

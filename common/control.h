@@ -27,7 +27,7 @@ enum reply_type {
 #define ERRNO_BOUND 4096
 #define REQUEST_TARGETS_MAX 4096
 
-struct request {
+struct control_request {
 	uint32_t type;
 	uint64_t run_tag;
 	char **targets; /* as in struct query */
@@ -63,8 +63,8 @@ struct daemon_status {
 };
 
 /* The body, without the type. */
-void wire_request(struct wire *wire, struct request *request);
+void wire_request(struct wire *wire, struct control_request *request);
 void wire_status(struct wire *wire, struct daemon_status *status);
 
 /* Frees a request that was read. */
-void request_clear(struct request *request);
+void request_clear(struct control_request *request);

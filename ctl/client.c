@@ -66,7 +66,7 @@ static int send_packets(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
-static int send_request(int fd, struct request *request)
+static int send_request(int fd, struct control_request *request)
 {
 	const struct message_header control = MESSAGE_HEADER(MESSAGE_CONTROL);
 	struct buffer out = { 0 };
@@ -159,7 +159,7 @@ static int receive_reply(struct exchange *exchange)
 	return error;
 }
 
-static int ask(const char *directory, struct request *request, struct exchange *exchange)
+static int ask(const char *directory, struct control_request *request, struct exchange *exchange)
 {
 	if (request->target_count > REQUEST_TARGETS_MAX)
 		return -E2BIG;
@@ -173,16 +173,16 @@ static int ask(const char *directory, struct request *request, struct exchange *
 	return error;
 }
 
-static struct request request_for(enum request_type type, const struct query *query)
+static struct control_request request_for(enum request_type type, const struct query *query)
 {
-	return (struct request){
+	return (struct control_request){
 		.type = type,
 		.targets = (char **)query->targets,
 		.target_count = query->target_count,
 	};
 }
 
-static int fetch(const char *directory, struct request request, const struct query *query,
+static int fetch(const char *directory, struct control_request request, const struct query *query,
 		 struct snapshot *snapshot)
 {
 	struct exchange exchange = { .snapshot = snapshot, .folds = query->by_program };
@@ -212,7 +212,7 @@ int client_fetch_lifetime(const char *directory, struct snapshot *snapshot)
 
 int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot)
 {
-	struct request request = { .type = REQUEST_RUN, .run_tag = run_tag };
+	struct control_request request = { .type = REQUEST_RUN, .run_tag = run_tag };
 	size_t count = snapshot->entry_count;
 	int error = ask(directory, &request, &(struct exchange){ .snapshot = snapshot });
 
@@ -223,7 +223,7 @@ int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *s
 
 int client_reset(const char *directory, const struct query *query, uint64_t *matched)
 {
-	struct request request = request_for(REQUEST_RESET, query);
+	struct control_request request = request_for(REQUEST_RESET, query);
 	struct exchange exchange = { 0 };
 	int error = ask(directory, &request, &exchange);
 
@@ -233,7 +233,7 @@ int client_reset(const char *directory, const struct query *query, uint64_t *mat
 
 int client_status(const char *directory, struct daemon_status *status)
 {
-	struct request request = { .type = REQUEST_STATUS };
+	struct control_request request = { .type = REQUEST_STATUS };
 
 	*status = (struct daemon_status){ 0 };
 	return ask(directory, &request, &(struct exchange){ .status = status });
@@ -241,7 +241,7 @@ int client_status(const char *directory, struct daemon_status *status)
 
 int client_submit(const char *directory, const struct entry *entry)
 {
-	struct request request = { .type = REQUEST_SUBMIT, .entry = *entry };
+	struct control_request request = { .type = REQUEST_SUBMIT, .entry = *entry };
 
 	return ask(directory, &request, &(struct exchange){ 0 });
 }

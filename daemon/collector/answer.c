@@ -21,7 +21,7 @@ uint64_t request_size_max(const struct caller *caller)
 	return may_submit(caller) ? SUBMISSION_SIZE_MAX : REQUEST_SIZE_MAX;
 }
 
-static bool matches(const struct caller *caller, const struct request *request,
+static bool matches(const struct caller *caller, const struct control_request *request,
 		    const struct record *record)
 {
 	const struct query query = { request->targets, request->target_count, NULL, false };

@@ -5,7 +5,7 @@
 
 /* Zeroed, it is ready for answer_begin(). */
 struct answer {
-	struct request request;
+	struct control_request request;
 	struct record_list records; /* those that the request matched when it came */
 	size_t done;
 	int error;

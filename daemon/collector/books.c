@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "common/saturate.h"
@@ -12,31 +11,22 @@ void books_clear(struct books *books)
 {
 	for (size_t state = 0; state < RECORD_STATE_COUNT; state++)
 		record_list_clear(&books->lists[state]);
-	tdestroy(books->users, free);
+	for (size_t i = 0; i < ARRAY_SIZE(books->users); i++) {
+		for (struct usage *user; (user = books->users[i]); free(user))
+			books->users[i] = user->next;
+	}
 	*books = (struct books){ .settings = books->settings };
-}
-
-static int order_users(const void *a, const void *b)
-{
-	return compare_u64(((const struct usage *)a)->uid, ((const struct usage *)b)->uid);
 }
 
 struct usage *books_user(struct books *books, uid_t uid)
 {
-	void *found = tfind(&(struct usage){ .uid = uid }, &books->users, order_users);
+	struct usage **link = &books->users[uid % ARRAY_SIZE(books->users)];
 
-	if (found)
-		return *(struct usage **)found;
-
-	struct usage *user = calloc(1, sizeof(*user));
-
-	if (!user)
-		return NULL;
-	user->uid = uid;
-	if (tsearch(user, &books->users, order_users))
-		return user;
-	free(user);
-	return NULL;
+	while (*link && (*link)->uid != uid)
+		link = &(*link)->next;
+	if (!*link && (*link = calloc(1, sizeof(**link))))
+		(*link)->uid = uid;
+	return *link;
 }
 
 void books_refuse(struct books *books, uid_t uid, enum refusal refusal)

@@ -13,7 +13,7 @@ struct books {
 	/* Running processes and totals are in their orders; exited ones, oldest first. */
 	struct record_list lists[RECORD_STATE_COUNT];
 	struct usage all;
-	void *users;
+	struct usage *users[509]; /* chained by uid */
 	uint64_t last_serial;
 };
 

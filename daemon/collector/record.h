@@ -16,6 +16,7 @@ enum record_state {
 
 /* What counts against the limits, for one user or for all. */
 struct usage {
+	struct usage *next;
 	uid_t uid;
 	uint64_t records[RECORD_STATE_COUNT];
 	uint64_t bytes[RECORD_STATE_COUNT]; /* mapped or held */

@@ -1,0 +1,91 @@
+#include "ctl/private_daemon.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/names.h"
+
+/* The daemon that came with this tool: in an install that may have moved, or in a build tree. */
+static const char *find_daemon(char path[PATH_MAX])
+{
+	static const char *const places[] = { ".", "../sbin", "../daemon" };
+	char *self = realpath("/proc/self/exe", NULL);
+	const char *home = self ? dirname(self) : NULL;
+	bool found = false;
+
+	for (size_t i = 0; home && !found && i < ARRAY_SIZE(places); i++)
+		found = snprintf(path, PATH_MAX, "%s/%s/cyclestatd", home, places[i]) < PATH_MAX &&
+			access(path, X_OK) == 0;
+	free(self);
+	return found ? path : SBINDIR "/cyclestatd";
+}
+
+/* In a session of its own, it outlasts ^C for long enough to give the figures. */
+static int spawn(struct private_daemon *daemon, const char *path, int tether)
+{
+	char *argv[] = { "cyclestatd",	"--private",	   "--config=/dev/null",
+			 "--directory", daemon->directory, NULL };
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, tether, STDIN_FILENO);
+	posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+	int error = posix_spawn(&daemon->pid, path, &files, &attributes, argv, environ);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&files);
+	return error;
+}
+
+bool private_daemon_start(struct private_daemon *daemon)
+{
+	char found[PATH_MAX];
+	const char *path = find_daemon(found);
+	int tether[2];
+	char ready = 0;
+
+	/* Not $TMPDIR: a socket's path must be short, and the command may change user. */
+	*daemon = (struct private_daemon){ .directory = "/tmp/cyclestat-XXXXXX" };
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, tether) < 0 ||
+	    !mkdtemp(daemon->directory) || chmod(daemon->directory, 0711) < 0) {
+		warn("cannot make a directory in /tmp for a private cyclestatd");
+		return false;
+	}
+
+	int error = spawn(daemon, path, tether[1]);
+
+	close(tether[1]);
+	daemon->tether = tether[0];
+	if (!error && read(daemon->tether, &ready, 1) == 1)
+		return true;
+	warnx("no cyclestatd is running, and %s could not be started%s%s", path, error ? ": " : "",
+	      error ? strerror(error) : "");
+	private_daemon_stop(daemon);
+	rmdir(daemon->directory);
+	return false;
+}
+
+void private_daemon_stop(struct private_daemon *daemon)
+{
+	if (daemon->pid <= 0)
+		return;
+	close(daemon->tether);
+	while (waitpid(daemon->pid, NULL, 0) < 0 && errno == EINTR)
+		;
+	daemon->pid = 0;
+}
