@@ -23,6 +23,7 @@
 static const char help[] =
 	"Usage: cyclestatctl run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	"Runs the command, and reports on stderr what it and its children recorded.\n\n"
+	"      --by program|process total each program, the default, or show processes\n"
 	"      --clock CLOCK        cycles, cycles:u, cputicks or ticks; fail without it\n"
 	"      --repeat N           run it N times, so that `diff` can judge the noise\n"
 	"      --stat GLOB          report only these stats\n" OUTPUT_HELP;
@@ -31,7 +32,7 @@ struct run {
 	char **command;
 	enum clock_id clock;
 	uint32_t repeat; /* 0 without --repeat */
-	const char *stat_glob;
+	struct query query;
 	struct output output;
 
 	struct private_daemon daemon;
@@ -67,6 +68,7 @@ static bool parse_repeat(const char *text, uint32_t *repeat)
 static int parse(struct run *run, int argc, char **argv)
 {
 	static const struct option options[] = {
+		{ "by", required_argument, NULL, 'b' },
 		{ "clock", required_argument, NULL, 'c' },
 		{ "repeat", required_argument, NULL, 'r' },
 		{ "stat", required_argument, NULL, 's' },
@@ -87,7 +89,9 @@ static int parse(struct run *run, int argc, char **argv)
 		else if (option == 'r')
 			valid = parse_repeat(optarg, &run->repeat);
 		else if (option == 's')
-			run->stat_glob = optarg;
+			run->query.stat_glob = optarg;
+		else if (option == 'b')
+			valid = parse_grouping(optarg, &run->query.by_program);
 		else
 			valid = output_option(&run->output, option, optarg);
 	}
@@ -161,8 +165,10 @@ static int run_once(struct run *run, uint32_t number)
 	run->wait_status = command_wait(pid);
 	run->snapshot = (struct snapshot){ 0 };
 
-	int error = fetch(run, tag) ?: snapshot_fold_by_program(&run->snapshot);
+	int error = fetch(run, tag);
 
+	if (!error && run->query.by_program)
+		error = snapshot_fold_by_program(&run->snapshot);
 	for (size_t i = 0; !error && i < run->snapshot.entry_count; i++) {
 		struct entry *entry = snapshot_add_entry(&earlier);
 
@@ -177,20 +183,22 @@ static int run_once(struct run *run, uint32_t number)
 	return error ? EXIT_OWN_FAILURE : 0;
 }
 
-/* The library's note reads "clock NAME: CAUSE". */
-static bool lacks_clock(const struct run *run)
+/* The library's note reads "clock NAME is not available: CAUSE". */
+static const char *missing_clock(const struct run *run)
 {
 	char start[32];
-	int length = snprintf(start, sizeof(start), "clock %s:", clock_names[run->clock]);
+	int length = snprintf(start, sizeof(start), "clock %s ", clock_names[run->clock]);
 
 	for (size_t i = 0; i < run->snapshot.entry_count; i++) {
 		const struct entry *entry = &run->snapshot.entries[i];
 
 		for (size_t n = 0; n < entry->note_count; n++)
-			if (!strncmp(entry->notes[n], start, (size_t)length))
-				return true;
+			for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+				if (!strncmp(entry->notes[n], start, (size_t)length) &&
+				    strstr(entry->notes[n], cause_texts[cause]))
+					return cause_texts[cause];
 	}
-	return false;
+	return NULL;
 }
 
 static int run_all(struct run *run)
@@ -204,7 +212,7 @@ static int run_all(struct run *run)
 			fprintf(stderr, "run %" PRIu32 " of %" PRIu32 "\r", done + 1, run->repeat);
 		status = run_once(run, run->repeat ? ++done : 0);
 	} while (done < run->repeat && !status && !run->wait_status && !command_interruption() &&
-		 !lacks_clock(run));
+		 !missing_clock(run));
 	if (shows_progress)
 		fputs("\033[K", stderr);
 	if (!status && done < run->repeat)
@@ -226,17 +234,15 @@ static void warn_of_refusals(const struct run *run)
 
 static int report(struct run *run)
 {
-	const struct query query = { .stat_glob = run->stat_glob, .by_program = true };
-
-	if (lacks_clock(run)) {
-		warnx("the clock %s cannot be had; `cyclestatctl status` says why",
-		      clock_names[run->clock]);
+	if (missing_clock(run)) {
+		warnx("the clock %s is not available: %s; `cyclestatctl status` has the remedy",
+		      clock_names[run->clock], missing_clock(run));
 		return EXIT_OWN_FAILURE;
 	}
 	if (!run->snapshot.entry_count)
 		warnx("nothing was recorded; is %s linked with -lcyclestat?", run->command[0]);
 	run->snapshot.time_ns = clock_ns(CLOCK_REALTIME);
-	if (query_apply(&query, &run->snapshot) ||
+	if (query_apply(&run->query, &run->snapshot) ||
 	    output_write(&run->output, stderr, &run->snapshot))
 		return EXIT_OWN_FAILURE;
 	return 0;
@@ -244,7 +250,7 @@ static int report(struct run *run)
 
 int verb_run(int argc, char **argv)
 {
-	struct run run = { 0 };
+	struct run run = { .query.by_program = true };
 	int status = parse(&run, argc, argv);
 
 	if (status >= 0)
