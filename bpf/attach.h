@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What `cyclestatctl attach` and its BPF programs share. Layouts suit 32-bit loaders too. */
+#pragma once
+
+#include <linux/types.h>
+
+#define THREADS_MAX 8192
+#define OPEN_CALLS_MAX 16384
+/* How many timed functions can share one frame, by tail-calling one another. */
+#define CHAIN_MAX 4
+#define NO_FUNCTION 0xffffffffU
+#define TICK_SCALE_BITS 28
+
+/*
+ * When a branch is taken. With v as the register XOR flip, the test is that v has any bit of
+ * `any` set, or just one of the two bits of `differ`. Zeroed, the branch is always taken.
+ */
+struct condition {
+	__u64 any;
+	__u32 differ;
+	__u32 flip;
+	__u32 reg;	/* its offset in struct pt_regs */
+	__u32 taken_if; /* 1 or 0: the test's result that takes the branch */
+};
+
+static inline int condition_holds(const struct condition *condition, __u64 reg)
+{
+	__u64 value = reg ^ condition->flip;
+	__u64 pair = value & condition->differ;
+	__u32 result = (value & condition->any) || (pair && pair != condition->differ);
+
+	return result == condition->taken_if;
+}
+
+enum site_role {
+	SITE_ENTRY = 1 << 0,
+	SITE_RETURN = 1 << 1,
+	SITE_JUMP = 1 << 2, /* to an entry: a tail call, or with SITE_LOOP no call at all */
+	SITE_LOOP = 1 << 3,
+};
+
+/* A probed instruction. Its probe's cookie is its index. */
+struct site {
+	struct condition condition;
+	__u32 roles;
+	__u32 function; /* NO_FUNCTION in code that is probed only as the end of a tail call */
+	__u32 target;	/* the site where a jump arrives */
+	__u16 stacked;	/* what the stack holds of this call, down from its return address */
+	__u16 stepped;	/* the kernel single-steps it, which costs more than emulating */
+};
+
+struct off_time {
+	__u64 switches;
+	__u64 off_ns;
+	__u64 wait_ns;
+};
+
+/* One function's figures on one CPU. The bins are shared by all CPUs. */
+struct totals {
+	__u64 sum;
+	__u64 probe_cost;
+	struct off_time off;
+
+	__u64 unmatched;
+	__u64 over_limit;
+	__u64 other_thread;
+	__u64 not_counting;
+	__u64 reentered;
+
+	__u64 writers;	   /* of the rest */
+	__u64 min_flipped; /* complemented, so that 0 means no sample */
+	__u64 max;
+	struct off_time slowest_off;
+	__u64 slowest_ns; /* on CLOCK_MONOTONIC */
+	__u64 slowest_tid;
+};
+
+struct settings {
+	__u64 pidns_device; /* the target's PID namespace */
+	__u64 pidns_inode;
+	__u64 tick_scale; /* ticks in a nanosecond, with TICK_SCALE_BITS of fraction */
+	__u32 reads_pmu;
+	__u32 counts_off_cpu; /* the clock is `ticks` */
+	__u32 word_size;
+	__u32 stack_reg; /* offsets in struct pt_regs */
+	__u32 link_reg;
+	__u32 reserved;
+};
+
+/* A frame is known by where its caller's stack ends. Link 0 is the call that made it. */
+static inline __u64 call_key(__u64 frame, __u32 link)
+{
+	return frame * CHAIN_MAX + link;
+}
+
+/* A thread's running totals at one moment. */
+struct stamp {
+	__u64 clock;
+	__u64 faults; /* how often the counter could not be read */
+	__u64 probe_cost;
+	struct off_time off;
+};
+
+/* A call in progress. */
+struct call {
+	struct stamp start;
+	__u32 function;
+
+	/* The rest counts only in link 0. */
+	__u32 links;
+	__u64 task;
+	__u64 return_address;
+	__u32 jump_roles; /* of a jump that has yet to arrive; else 0 */
+	__u32 jump_target;
+};

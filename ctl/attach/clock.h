@@ -1,0 +1,17 @@
+/* The clock that the BPF programs read. */
+#pragma once
+
+#include "common/names.h"
+#include "common/timer.h"
+
+struct probe_clock {
+	enum clock_id id;
+	uint64_t hz;	  /* 0 for cycles */
+	enum cause cause; /* why `auto` does not count cycles */
+	int *counters;	  /* for cycles: one for each possible CPU, or -1 where it is offline */
+	size_t cpu_count;
+};
+
+/* False, with the cause printed, if a clock that was asked for by name cannot be had. */
+bool probe_clock_open(struct probe_clock *clock, enum clock_id wanted);
+void probe_clock_close(struct probe_clock *clock);

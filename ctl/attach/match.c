@@ -1,0 +1,218 @@
+#include "ctl/attach/match.h"
+
+#include <fnmatch.h>
+
+#include "ctl/attach/complain.h"
+#include "ctl/attach/memory.h"
+
+#define SUGGESTIONS_MAX 8
+
+struct pattern {
+	size_t index;
+	const char *function;
+	char *file;	       /* NULL for any */
+	struct module *module; /* if the file was given as a path */
+	char *word;
+};
+
+struct suggestion {
+	char *name;
+	const struct module *module;
+	unsigned unlikeness;
+};
+
+/* The colon after FILE is neither half of a :: nor part of a C++ signature. */
+static const char *find_separator(const char *text)
+{
+	for (const char *at = text; *at && !strchr("(<[", *at); at++)
+		if (*at == ':' && *++at != ':')
+			return at - 1;
+	return NULL;
+}
+
+static bool parse_pattern(struct process *process, const char *text, struct pattern *pattern)
+{
+	const char *separator = find_separator(text);
+
+	pattern->function = separator ? separator + 1 : text;
+	pattern->word = required_word(pattern->function);
+	if (separator)
+		pattern->file = must(strndup(text, (size_t)(separator - text)));
+	if (pattern->file && strchr(pattern->file, '/'))
+		return (pattern->module = process_add_file(process, pattern->file));
+	return true;
+}
+
+/* libz, libz.so.1 and libz* all mean libz.so.1.2.13. */
+static bool covers(const struct pattern *pattern, const struct module *module)
+{
+	if (pattern->module || !pattern->file)
+		return pattern->module ? module == pattern->module : module->is_loaded;
+
+	size_t length = strlen(pattern->file);
+
+	return !fnmatch(pattern->file, module->name, 0) ||
+	       (!strncmp(pattern->file, module->name, length) &&
+		strchr(".-", module->name[length]));
+}
+
+static bool answers(const char *glob, const char *name)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
+}
+
+static bool is_fragment(const struct symbol *symbol)
+{
+	return strstr(symbol->name, ".cold");
+}
+
+static void try_symbol(const struct pattern *pattern, struct module *module,
+		       const struct symbol *symbol, struct matches *matches)
+{
+	if ((!symbol->old_version && !strstr(symbol->name, pattern->word)) || is_fragment(symbol))
+		return;
+
+	struct spelling spelling = spelling_of(symbol->name);
+	char *name = symbol->old_version ? formatted("%s@%s", spelling.full, symbol->old_version)
+					 : must(strdup(spelling.full));
+	const char *glob = pattern->function;
+
+	if (answers(glob, name) || answers(glob, spelling.bare) ||
+	    answers(glob, spelling.generic) || answers(glob, symbol->name)) {
+		bool is_exact = !strcmp(glob, name) ||
+				(!symbol->old_version &&
+				 (!strcmp(glob, spelling.bare) || !strcmp(glob, symbol->name)));
+
+		APPEND(matches->items, matches->count,
+		       (struct match){ name, module, symbol, pattern->index, is_exact });
+	} else {
+		free(name);
+	}
+	spelling_clear(&spelling);
+}
+
+/* Keeps the list sorted, and free of repeats. */
+static void consider(const char *typed, const struct module *module, const struct symbol *symbol,
+		     struct suggestion list[SUGGESTIONS_MAX])
+{
+	struct spelling spelling = spelling_of(symbol->name);
+	const char *unqualified = strrchr(spelling.generic, ':');
+	unsigned score = unlikeness(typed, spelling.generic);
+	size_t place = 0;
+
+	if (unqualified && unlikeness(typed, unqualified + 1) < score)
+		score = unlikeness(typed, unqualified + 1);
+	while (place < SUGGESTIONS_MAX && list[place].name && list[place].unlikeness <= score)
+		place = strcmp(list[place].name, spelling.full) ? place + 1 : SUGGESTIONS_MAX;
+	if (score < UNLIKE && place < SUGGESTIONS_MAX) {
+		free(list[SUGGESTIONS_MAX - 1].name);
+		memmove(&list[place + 1], &list[place],
+			(SUGGESTIONS_MAX - 1 - place) * sizeof(*list));
+		list[place] = (struct suggestion){ must(strdup(spelling.full)), module, score };
+	}
+	spelling_clear(&spelling);
+}
+
+static void suggest(const struct process *process, const struct pattern *pattern)
+{
+	struct suggestion list[SUGGESTIONS_MAX] = { 0 };
+	const char *start = pattern->function + strspn(pattern->function, "*?");
+	char *typed = must(strndup(start, strcspn(start, "*?[(")));
+
+	for (size_t i = 0; i < process->module_count; i++) {
+		const struct module *module = process->modules[i];
+
+		for (size_t j = 0; covers(pattern, module) && j < module->symbol_count; j++)
+			if (!is_fragment(&module->symbols[j]))
+				consider(typed, module, &module->symbols[j], list);
+	}
+	if (list[0].name)
+		explain("Near matches:");
+	for (size_t i = 0; i < SUGGESTIONS_MAX && list[i].name; i++) {
+		explain("  %s, in %s", list[i].name, list[i].module->name);
+		free(list[i].name);
+	}
+	free(typed);
+}
+
+static void explain_no_match(const struct process *process, const struct pattern *pattern)
+{
+	const struct module *first = NULL;
+
+	for (size_t i = 0; !first && i < process->module_count; i++)
+		if (covers(pattern, process->modules[i]))
+			first = process->modules[i];
+	if (!first) {
+		complain("%s is not loaded", pattern->file ? pattern->file : pattern->function);
+		for (size_t i = 0; i < process->module_count; i++)
+			explain("  loaded: %s", process->modules[i]->path);
+	} else {
+		complain("no function matches '%s' in %s%s", pattern->function, first->name,
+			 pattern->file ? "" : " or its libraries");
+		suggest(process, pattern);
+		if (first->has_symbol_table)
+			explain("A function that was inlined everywhere has no symbol.");
+		else
+			explain("%s is stripped: only what it exports has a name, unless its debug "
+				"symbols are installed.",
+				first->name);
+	}
+	if (!pattern->module)
+		explain("For a file that is loaded later, give its path: /PATH/TO/FILE:FUNCTION.");
+}
+
+static bool match_pattern(struct process *process, const char *text, size_t index,
+			  struct matches *matches)
+{
+	struct pattern pattern = { .index = index };
+	size_t before = matches->count;
+
+	if (parse_pattern(process, text, &pattern)) {
+		for (size_t i = 0; i < process->module_count; i++) {
+			struct module *module = process->modules[i];
+
+			for (size_t j = 0; covers(&pattern, module) && j < module->symbol_count;
+			     j++)
+				try_symbol(&pattern, module, &module->symbols[j], matches);
+		}
+		if (matches->count == before)
+			explain_no_match(process, &pattern);
+	}
+	free(pattern.file);
+	free(pattern.word);
+	return matches->count > before;
+}
+
+static int compare_matches(const void *left, const void *right)
+{
+	const struct match *a = left, *b = right;
+	int order = b->is_exact - a->is_exact;
+
+	if (!order && a->is_exact)
+		order = (int)a->pattern - (int)b->pattern;
+	if (!order)
+		order = !b->symbol->old_version - !a->symbol->old_version;
+	if (!order)
+		order = (int)strspn(a->name, "_") - (int)strspn(b->name, "_");
+	return order ? order : strcmp(a->name, b->name);
+}
+
+bool match_patterns(struct process *process, char *const *patterns, size_t count,
+		    struct matches *matches)
+{
+	bool all_match = true;
+
+	for (size_t i = 0; i < count; i++)
+		all_match &= match_pattern(process, patterns[i], i, matches);
+	if (all_match)
+		qsort(matches->items, matches->count, sizeof(*matches->items), compare_matches);
+	return all_match;
+}
+
+void matches_clear(struct matches *matches)
+{
+	for (size_t i = 0; i < matches->count; i++)
+		free(matches->items[i].name);
+	free(matches->items);
+	*matches = (struct matches){ 0 };
+}

@@ -1,0 +1,131 @@
+#include "ctl/attach/meter.h"
+
+#include <bpf/bpf.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/attach/complain.h"
+
+static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static struct settings settings_for(const struct probe_clock *clock, const struct process *process)
+{
+	struct stat pidns = { 0 };
+
+	fstatat(process->proc_fd, "ns/pid", &pidns, 0);
+	return (struct settings){
+		.pidns_device = pidns.st_dev,
+		.pidns_inode = pidns.st_ino,
+		.tick_scale = ((clock->hz << TICK_SCALE_BITS) + NS_PER_SECOND / 2) / NS_PER_SECOND,
+		.reads_pmu = clock_counts_cycles(clock->id),
+		.counts_off_cpu = clock->id == CLK_TICKS,
+		.word_size = native_isa->word_size,
+		.stack_reg = native_isa->stack_reg,
+		.link_reg = native_isa->link_reg,
+	};
+}
+
+static bool load(struct meter *meter, const struct process *process)
+{
+	uint32_t functions = (uint32_t)meter->plan->function_count + DECOY_COUNT;
+	struct attach_bpf *bpf = meter->bpf = attach_bpf__open();
+
+	if (!bpf)
+		return false;
+	bpf->rodata->settings = settings_for(&meter->clock, process);
+	bpf_map__set_max_entries(bpf->maps.sites,
+				 (uint32_t)meter->plan->probe_count + 2 * DECOY_COUNT);
+	bpf_map__set_max_entries(bpf->maps.totals, functions);
+	bpf_map__set_max_entries(bpf->maps.bins, functions);
+	meter->uprobes.in_bulk = uprobes_work_in_bulk();
+	if (meter->uprobes.in_bulk)
+		bpf_program__set_expected_attach_type(bpf->progs.on_probe, UPROBE_MULTI);
+	if (attach_bpf__load(bpf) || attach_bpf__attach(bpf))
+		return false;
+	meter->uprobes.program_fd = bpf_program__fd(bpf->progs.on_probe);
+	for (uint32_t cpu = 0; cpu < meter->clock.cpu_count; cpu++)
+		if (meter->clock.counters[cpu] >= 0 &&
+		    bpf_map_update_elem(bpf_map__fd(bpf->maps.counters), &cpu,
+					&meter->clock.counters[cpu], BPF_ANY))
+			return false;
+	return true;
+}
+
+bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count,
+		 uint32_t first_cookie)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t cookie = first_cookie + i;
+
+		if (bpf_map_update_elem(bpf_map__fd(meter->bpf->maps.sites), &cookie,
+					&probes[i].site, BPF_ANY)) {
+			complain("cannot set up a probe: %m");
+			return false;
+		}
+	}
+	return uprobes_place(&meter->uprobes, pid, probes, count, first_cookie);
+}
+
+static bool is_native(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->function_count; i++) {
+		if (plan->functions[i].module->isa != native_isa) {
+			complain("%s is not built for the same machine and word size as this tool",
+				 plan->functions[i].module->path);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Without bulk links, each probe takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
+		 enum clock_id clock)
+{
+	meter->plan = plan;
+	libbpf_set_print(print_warning);
+	raise_descriptor_limit();
+	if (!is_native(plan) || !probe_clock_open(&meter->clock, clock))
+		return false;
+	if (!load(meter, process)) {
+		complain("cannot load the BPF programs: %m");
+		explain("They need Linux 5.15, CONFIG_BPF_EVENTS, and root with all its "
+			"capabilities.");
+		return false;
+	}
+	if (!meter_calibrate(meter) ||
+	    !meter_place(meter, process->pid, plan->probes, plan->probe_count, 0))
+		return false;
+	meter->bpf->bss->enabled = true;
+	return true;
+}
+
+void meter_stop(struct meter *meter)
+{
+	if (meter->bpf)
+		meter->bpf->bss->enabled = false;
+	uprobes_remove(&meter->uprobes);
+	meter->has_stopped = true;
+}
+
+void meter_close(struct meter *meter)
+{
+	uprobes_remove(&meter->uprobes);
+	attach_bpf__destroy(meter->bpf);
+	probe_clock_close(&meter->clock);
+	*meter = (struct meter){ 0 };
+}

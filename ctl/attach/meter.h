@@ -1,0 +1,38 @@
+/* The BPF programs, loaded for one plan, and the figures that they keep. */
+#pragma once
+
+#include "common/model.h"
+#include "ctl/attach/clock.h"
+#include "ctl/attach/uprobes.h"
+
+/* It needs the types from bpf/attach.h. */
+#include "bpf/attach.skel.h"
+
+/* The tool times two empty functions of its own. Their rows and probes follow the plan's. */
+#define DECOY_COUNT 2
+
+struct meter {
+	const struct plan *plan;
+	struct probe_clock clock;
+	struct attach_bpf *bpf;
+	struct uprobes uprobes;
+	bool has_stopped;
+};
+
+/* These print the cause of a failure. Close the meter whatever they give. */
+bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
+		 enum clock_id clock);
+void meter_stop(struct meter *meter);
+void meter_close(struct meter *meter);
+
+/* Tells the program what the probes with these cookies are for, and places them. */
+bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count,
+		 uint32_t first_cookie);
+
+/* In calibrate.c. The instruction set of this build; NULL if it is not supported. */
+extern const struct isa *const native_isa;
+bool meter_calibrate(struct meter *meter);
+
+/* In readout.c. They give 0 or a negative errno. */
+int meter_read_histogram(const struct meter *meter, uint32_t function, struct histogram *histogram);
+int meter_read(const struct meter *meter, struct entry *entry);

@@ -1,0 +1,37 @@
+/* Which functions to time, and where that takes probes. */
+#pragma once
+
+#include "ctl/attach/process.h"
+
+/* One row of the report. */
+struct function {
+	char *name;
+	struct module *module;
+	bool is_exact; /* asked for by name, so it is reported even if never called */
+	bool has_stepped_entry;
+	bool may_leave_unseen; /* by a jump that is not followed */
+};
+
+struct probe {
+	struct location location;
+	struct site site;
+};
+
+struct plan {
+	struct function *functions;
+	size_t function_count;
+	struct probe *probes; /* ordered by module and address */
+	size_t probe_count;
+	size_t refused_count;
+};
+
+struct plan_request {
+	char *const *patterns;
+	size_t pattern_count;
+	size_t function_limit;
+	bool follows_tail_calls;
+};
+
+/* Prints each refusal. False unless every pattern gives some function that can be timed. */
+bool plan_make(struct process *process, const struct plan_request *request, struct plan *plan);
+void plan_clear(struct plan *plan);

@@ -1,0 +1,208 @@
+/* From the BPF maps to rows. */
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "common/figure.h"
+#include "common/saturate.h"
+#include "ctl/attach/memory.h"
+#include "ctl/attach/meter.h"
+
+/* Other probes are worth a note once they make up this much of a function's time. */
+#define NOTED_SHARE 0.02
+
+static void add_totals(struct totals *into, const struct totals *from)
+{
+	into->sum = saturating_add(into->sum, from->sum);
+	into->probe_cost += from->probe_cost;
+	into->off.switches += from->off.switches;
+	into->off.off_ns += from->off.off_ns;
+	into->off.wait_ns += from->off.wait_ns;
+	into->unmatched += from->unmatched;
+	into->over_limit += from->over_limit;
+	into->other_thread += from->other_thread;
+	into->not_counting += from->not_counting;
+	into->reentered += from->reentered;
+	into->min_flipped = max_u64(into->min_flipped, from->min_flipped);
+	if (from->slowest_ns && from->max >= into->max) {
+		into->max = from->max;
+		into->slowest_off = from->slowest_off;
+		into->slowest_ns = from->slowest_ns;
+		into->slowest_tid = from->slowest_tid;
+	}
+}
+
+static int read_totals(const struct meter *meter, uint32_t function, struct totals *totals)
+{
+	int cpus = libbpf_num_possible_cpus();
+
+	if (cpus < 0)
+		return cpus;
+
+	struct totals *each = must(calloc((size_t)cpus, sizeof(*each)));
+	int error = bpf_map_lookup_elem(bpf_map__fd(meter->bpf->maps.totals), &function, each);
+
+	for (int cpu = 0; cpu < cpus; cpu++)
+		add_totals(totals, &each[cpu]);
+	free(each);
+	return error;
+}
+
+static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
+{
+	return min_u64(max_u64(value, low), high);
+}
+
+static int read_function(const struct meter *meter, uint32_t function, struct histogram *histogram,
+			 struct totals *totals)
+{
+	uint64_t counts[LOG_BIN_COUNT];
+	int error = bpf_map_lookup_elem(bpf_map__fd(meter->bpf->maps.bins), &function, counts);
+	uint64_t least_sum = 0, greatest_sum = 0;
+
+	for (uint32_t bin = 0; !error && bin < LOG_BIN_COUNT; bin++) {
+		if (!counts[bin])
+			continue;
+		error = histogram_add(histogram, layout_bin_low(histogram->layout, bin),
+				      counts[bin]);
+		greatest_sum = saturating_add(
+			greatest_sum,
+			saturating_mul(layout_bin_high(histogram->layout, bin), counts[bin]));
+	}
+	least_sum = histogram->sum;
+	if (error || (error = read_totals(meter, function, totals)) || !histogram->count)
+		return error;
+
+	/* While calls go on, the totals are a little ahead of the bins. Afterwards they agree. */
+	histogram->sum = clamp(totals->sum, least_sum, greatest_sum);
+	histogram->min = clamp(~totals->min_flipped, histogram->min,
+			       layout_bin_high(histogram->layout, log_bin(histogram->min)));
+	histogram->max = clamp(totals->max, histogram->max,
+			       layout_bin_high(histogram->layout, log_bin(histogram->max)));
+	return 0;
+}
+
+int meter_read_histogram(const struct meter *meter, uint32_t function, struct histogram *histogram)
+{
+	struct totals totals = { 0 };
+
+	return read_function(meter, function, histogram, &totals);
+}
+
+static struct off_cpu off_cpu_from(struct off_time off)
+{
+	uint64_t wait_ns = min_u64(off.wait_ns, off.off_ns);
+
+	return (struct off_cpu){ off.switches, off.off_ns, wait_ns, off.off_ns - wait_ns };
+}
+
+static void fill_row(struct row *row, const struct totals *totals)
+{
+	row->dropped[DROP_UNMATCHED] += totals->unmatched;
+	row->dropped[DROP_LIMIT] = totals->over_limit;
+	row->dropped[DROP_OTHER_THREAD] = totals->other_thread;
+	row->dropped[DROP_NOT_COUNTING] = totals->not_counting;
+	row->dropped[DROP_REENTERED] = totals->reentered;
+	if (!row->histogram.count)
+		return;
+	row->off_cpu = off_cpu_from(totals->off);
+	row->slowest = (struct slowest){
+		.value = row->histogram.max,
+		.time_ns =
+			clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC) + totals->slowest_ns,
+		.tid = (uint32_t)totals->slowest_tid,
+		.watched = true,
+		.off_cpu = off_cpu_from(totals->slowest_off),
+	};
+}
+
+/* Once the probes are gone, the calls that are still open will never be matched. */
+static void count_open_calls(const struct meter *meter, uint64_t *open_calls)
+{
+	int calls = bpf_map__fd(meter->bpf->maps.calls);
+	struct call call;
+	uint64_t key;
+
+	for (void *previous = NULL; !bpf_map_get_next_key(calls, previous, &key); previous = &key)
+		if (!bpf_map_lookup_elem(calls, &key, &call) &&
+		    call.function < meter->plan->function_count)
+			open_calls[call.function]++;
+}
+
+static void note_distortions(struct entry *entry, const struct row *row,
+			     const struct function *function, const struct totals *totals)
+{
+	uint64_t count = row->histogram.count;
+	double inner = (double)saturating_sub(totals->probe_cost, count * row->overhead);
+
+	if (count && inner > NOTED_SHARE * (double)row->histogram.sum)
+		entry_add_note(entry, "%s: other probes that fire inside it add about %s%s a call",
+			       row->name, figure_sample(row, inner / (double)count).text,
+			       row->hz ? "" : " cycles");
+	if (row->dropped[DROP_UNMATCHED] > count && function->may_leave_unseen)
+		entry_add_note(entry,
+			       "%s: a call that ends in a jump which is not followed is dropped",
+			       row->name);
+}
+
+static bool was_called(const struct row *row)
+{
+	for (size_t reason = 0; reason < DROP_COUNT; reason++)
+		if (row->dropped[reason])
+			return true;
+	return row->histogram.count;
+}
+
+static int add_row(const struct meter *meter, uint32_t index, uint64_t open_calls,
+		   struct entry *entry)
+{
+	const struct function *function = &meter->plan->functions[index];
+	struct totals totals = { .unmatched = open_calls };
+	struct row row = { .kind = KIND_TIME, .clock = meter->clock.id, .hz = meter->clock.hz };
+	int error = read_function(meter, index, &row.histogram, &totals);
+
+	fill_row(&row, &totals);
+	if (error || (!function->is_exact && !was_called(&row))) {
+		row_clear(&row);
+		return error;
+	}
+	row.overhead = meter->bpf->bss->hit_cost[function->has_stepped_entry];
+	row.name = must(strdup(function->name));
+	*(struct row *)must(entry_add_row(entry)) = row;
+	note_distortions(entry, &row, function, &totals);
+	return 0;
+}
+
+static void note_circumstances(const struct meter *meter, struct entry *entry)
+{
+	const volatile __u64 *cost = meter->bpf->bss->hit_cost;
+	const struct row unit = { .kind = KIND_TIME,
+				  .clock = meter->clock.id,
+				  .hz = meter->clock.hz };
+
+	entry_add_note(entry, "each probe costs %s%s, or %s where the kernel must single-step",
+		       figure_sample(&unit, (double)cost[0]).text, unit.hz ? "" : " cycles",
+		       figure_sample(&unit, (double)cost[1]).text);
+	if (meter->clock.cause)
+		entry_add_note(entry, "no cycles: %s", cause_texts[meter->clock.cause]);
+	if (meter->plan->refused_count)
+		entry_add_note(entry, "matching functions that could not be probed: %zu",
+			       meter->plan->refused_count);
+}
+
+int meter_read(const struct meter *meter, struct entry *entry)
+{
+	size_t count = meter->plan->function_count;
+	uint64_t *open_calls = must(calloc(count, sizeof(*open_calls)));
+	int error = 0;
+
+	note_circumstances(meter, entry);
+	if (meter->has_stopped)
+		count_open_calls(meter, open_calls);
+	for (uint32_t i = 0; !error && i < count; i++)
+		error = add_row(meter, i, open_calls[i], entry);
+	if (entry->row_count < count)
+		entry_add_note(entry, "matching functions that were never called: %zu",
+			       count - entry->row_count);
+	free(open_calls);
+	return error;
+}

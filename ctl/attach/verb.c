@@ -1,0 +1,135 @@
+/* cyclestatctl attach: its command line. */
+#include <err.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ctl/attach/session.h"
+#include "ctl/verbs.h"
+
+/* Each takes 30 kB of the kernel's memory. */
+#define FUNCTIONS_MAX 1000
+
+static const char usage[] =
+	"Usage: cyclestatctl attach [OPTION...] -p PID [FILE:]FUNCTION...\n"
+	"       cyclestatctl attach [OPTION...] [FILE:]FUNCTION... -- COMMAND [ARGUMENT...]\n"
+	"\n"
+	"Times functions of a program that was not built with cyclestat, until it exits or\n"
+	"Ctrl-C. FUNCTION is a symbol, a C++ name or a glob. FILE is a loaded file, such as\n"
+	"libz, or the path of one that is loaded later. It needs root.\n"
+	"\n"
+	"  -p, --pid PID            a running process\n"
+	"  -d, --duration TIME      stop after this long, such as 10s or 500ms\n"
+	"      --clock CLOCK        auto, cycles, cycles:u, cputicks or ticks\n"
+	"      --drop-tail-calls    probe nothing outside the functions named\n"
+	"  -l, --list               only show where the probes would go\n" OUTPUT_HELP;
+
+enum {
+	OPTION_CLOCK = 256,
+	OPTION_DROP_TAIL_CALLS
+};
+
+static const struct option long_options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "clock", required_argument, NULL, OPTION_CLOCK },
+	{ "drop-tail-calls", no_argument, NULL, OPTION_DROP_TAIL_CALLS },
+	{ "list", no_argument, NULL, 'l' },
+	{ "help", no_argument, NULL, 'h' },
+	OUTPUT_LONG_OPTIONS,
+	{ 0 },
+};
+
+static bool parse_pid(const char *text, pid_t *pid)
+{
+	char *end;
+	long long number = strtoll(text, &end, 10);
+
+	if (*pid)
+		warnx("-p takes one process");
+	else if (*end || number < 1 || number > INT_MAX)
+		warnx("-p takes the number of one process, not '%s'", text);
+	else if (number == getpid())
+		warnx("%s is this very process", text);
+	else
+		return (*pid = (pid_t)number);
+	return false;
+}
+
+static bool parse_clock(const char *text, enum clock_id *clock)
+{
+	int found = name_find(clock_names, CLK_COUNT, text);
+
+	if (found < 0)
+		warnx("unknown clock '%s'; choose auto, cycles, cycles:u, cputicks or ticks", text);
+	*clock = (enum clock_id)found;
+	return found >= 0;
+}
+
+static bool parse_option(int option, struct attach_options *options)
+{
+	switch (option) {
+	case 'p':
+		return parse_pid(optarg, &options->pid);
+	case 'd':
+		return parse_duration("--duration", optarg, &options->duration_ns);
+	case OPTION_CLOCK:
+		return parse_clock(optarg, &options->clock);
+	case OPTION_DROP_TAIL_CALLS:
+		options->request.follows_tail_calls = false;
+		return true;
+	case 'l':
+		options->lists_only = true;
+		options->request.function_limit = SIZE_MAX;
+		return true;
+	default:
+		return output_option(&options->output, option, optarg);
+	}
+}
+
+static const char *find_mistake(const struct attach_options *options)
+{
+	if (!options->request.pattern_count)
+		return "name at least one function";
+	if (options->command && !*options->command)
+		return "a command must follow --";
+	if (options->pid && options->command)
+		return "give -p PID or a command, not both";
+	if (!options->pid && !options->command && !options->lists_only)
+		return "give -p PID, or a command after --";
+	return NULL;
+}
+
+int verb_attach(int argc, char **argv)
+{
+	struct attach_options options = {
+		.request = { .function_limit = FUNCTIONS_MAX, .follows_tail_calls = true },
+	};
+	int own = 1, option;
+
+	while (own < argc && strcmp(argv[own], "--") != 0)
+		own++;
+	options.command = own < argc ? &argv[own + 1] : NULL;
+	while ((option = getopt_long(own, argv, "p:d:lh" OUTPUT_SHORT_OPTIONS, long_options,
+				     NULL)) != -1) {
+		if (option == 'h') {
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (!parse_option(option, &options))
+			return EXIT_USAGE;
+	}
+	options.request.patterns = &argv[optind];
+	options.request.pattern_count = (size_t)(own - optind);
+	if (find_mistake(&options)) {
+		warnx("%s; see `cyclestatctl attach --help`", find_mistake(&options));
+		return EXIT_USAGE;
+	}
+	if (geteuid() && (options.pid || options.command)) {
+		warnx("attach needs root, because probes rewrite a program's code; use sudo");
+		return EXIT_FAILURE;
+	}
+	return output_check(&options.output) ? EXIT_FAILURE : attach_session(&options);
+}
