@@ -40,3 +40,11 @@ static inline double row_ns(const struct row *row, double ticks)
 
 /* What the row's raw figures count; NULL if that is unknown. */
 const char *row_sample_unit(const struct row *row);
+
+/* The clock of a time, or the unit of values; NULL if there is none. */
+static inline const char *row_measure(const struct row *row)
+{
+	if (row->kind != KIND_TIME)
+		return row->unit;
+	return row->clock == CLK_NONE ? NULL : clock_names[row->clock];
+}

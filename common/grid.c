@@ -31,6 +31,7 @@ static void store(struct grid *grid, const char *text, size_t length)
 void grid_begin(struct grid *grid, const char *headings)
 {
 	grid->size = grid->column_count = 0;
+	grid->is_title = false;
 	do {
 		bool left_aligned = *headings == '<';
 		size_t length = strcspn(headings += left_aligned, "|");

@@ -20,6 +20,7 @@ struct grid {
 	const char *margin;			 /* starts each line; may be NULL */
 	void (*render)(const struct grid *grid); /* NULL for aligned text */
 
+	bool is_title; /* set after grid_begin(), for a renderer that can show that */
 	struct grid_column columns[GRID_COLUMNS_MAX];
 	size_t column_count;
 	size_t cell_count; /* headings included */

@@ -179,7 +179,7 @@ uint64_t histogram_bin_value(const struct histogram *histogram, size_t place)
 		if (place == histogram->bin_count - 1)
 			return range.high;
 	}
-	return range.low + (range.high - range.low) / 2;
+	return range.high - (range.high - range.low) / 2;
 }
 
 static uint64_t quantile_rank(const struct histogram *histogram, uint32_t parts, uint32_t whole)
@@ -296,17 +296,29 @@ static uint64_t median_deviation(const struct histogram *histogram, size_t middl
 	return deviation;
 }
 
-struct moments histogram_trimmed(const struct histogram *histogram)
+/* The greatest value that is no outlier. */
+static uint64_t outlier_fence(const struct histogram *histogram, uint64_t step)
+{
+	size_t middle = histogram_quantile_place(histogram, 1, 2);
+	uint64_t spread = saturating_mul(median_deviation(histogram, middle), OUTLIER_DEVIATIONS);
+	uint64_t quartile =
+		histogram_bin_value(histogram, histogram_quantile_place(histogram, 3, 4));
+	uint64_t slack = max_u64(quartile / OUTLIER_FRACTION, histogram->layout.divisor ?: 1);
+
+	slack = max_u64(slack, saturating_add(saturating_mul(step, 2), step / 2));
+	return max_u64(saturating_add(histogram_bin_value(histogram, middle), spread),
+		       saturating_add(quartile, slack));
+}
+
+struct moments histogram_trimmed_by(const struct histogram *histogram, uint64_t step)
 {
 	if (!histogram->count)
 		return (struct moments){ 0 };
 
-	size_t middle = histogram_quantile_place(histogram, 1, 2), kept = histogram->bin_count;
-	uint64_t median = histogram_bin_value(histogram, middle);
-	uint64_t margin = saturating_mul(median_deviation(histogram, middle), OUTLIER_DEVIATIONS);
+	uint64_t fence = outlier_fence(histogram, step);
+	size_t kept = histogram->bin_count;
 
-	margin = max_u64(max_u64(margin, median / OUTLIER_FRACTION), histogram->layout.divisor);
-	while (histogram_bin_value(histogram, kept - 1) - median > max_u64(margin, 1))
+	while (histogram_bin_value(histogram, kept - 1) > fence)
 		kept--;
 	if (kept == histogram->bin_count)
 		return histogram_moments(histogram);

@@ -66,5 +66,13 @@ uint64_t histogram_bin_value(const struct histogram *histogram, size_t place);
 double histogram_mean(const struct histogram *histogram);
 struct moments histogram_moments(const struct histogram *histogram);
 
-/* The same without high outliers, which are judged by the median and its absolute deviation. */
-struct moments histogram_trimmed(const struct histogram *histogram);
+/*
+ * The same without high outliers, which are judged by the median and its absolute deviation.
+ * They are at most a quarter of the samples, and lie more than two of the clock's steps out.
+ */
+struct moments histogram_trimmed_by(const struct histogram *histogram, uint64_t step);
+
+static inline struct moments histogram_trimmed(const struct histogram *histogram)
+{
+	return histogram_trimmed_by(histogram, 0);
+}

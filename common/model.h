@@ -56,6 +56,7 @@ struct row {
 	uint64_t self;
 	uint64_t work;
 	uint64_t overhead;   /* what an empty region reads on this clock; 0 if unknown */
+	uint64_t probe_cost; /* the part of the sum that is due to `attach`'s probes */
 	uint64_t resolution; /* the clock's step; 0 if unknown */
 	uint64_t unwatched;  /* samples that off_cpu does not cover */
 	struct off_cpu off_cpu;

@@ -59,6 +59,7 @@ static void combine_rows(struct row *row, const struct row *other, enum directio
 	combine(&row->counter, other->counter, direction);
 	combine_pools(&row->pool, &other->pool, direction);
 	combine(&row->self, other->self, direction);
+	combine(&row->probe_cost, other->probe_cost, direction);
 	combine(&row->work, other->work, direction);
 	combine(&row->unwatched, other->unwatched, direction);
 	combine(&row->off_cpu.switches, other->off_cpu.switches, direction);

@@ -152,7 +152,8 @@ double ranked_mean(const struct ranked *ranked)
 
 struct moments ranked_trimmed(const struct ranked *ranked)
 {
-	struct moments trimmed = histogram_trimmed(&ranked->row->histogram);
+	struct moments trimmed =
+		histogram_trimmed_by(&ranked->row->histogram, ranked->row->resolution);
 	bool whole = trimmed.count == ranked->row->histogram.count;
 
 	trimmed.mean = whole ? ranked_mean(ranked) : less_overhead(ranked, trimmed.mean);
@@ -171,7 +172,7 @@ struct figure ranked_figure(const struct ranked *ranked, double value)
 
 struct figure ranked_sample(const struct ranked *ranked, uint64_t raw_value)
 {
-	return ranked_figure(ranked, (double)saturating_sub(raw_value, ranked->subtracted));
+	return ranked_figure(ranked, (double)ranked_less_overhead(ranked, raw_value));
 }
 
 struct figure ranked_quantile(const struct ranked *ranked, uint32_t per_mille)

@@ -3,6 +3,7 @@
 
 #include "common/figure.h"
 #include "common/model.h"
+#include "common/saturate.h"
 
 /* Totals and shares are for times, and have the overhead taken off if that was asked for. */
 struct ranked {
@@ -35,6 +36,11 @@ uint64_t total_less_overhead(const struct histogram *histogram, uint64_t overhea
 
 /* The program's own measure of an empty region on each clock; NULL where it has none. */
 void find_overhead_rows(const struct entry *entry, const struct row *rows[CLK_COUNT]);
+
+static inline uint64_t ranked_less_overhead(const struct ranked *ranked, uint64_t raw_value)
+{
+	return saturating_sub(raw_value, ranked->subtracted);
+}
 
 /* These have the overhead taken off. The row must have samples. */
 double ranked_mean(const struct ranked *ranked);

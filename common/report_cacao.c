@@ -126,9 +126,9 @@ static void print_stat(struct grid *grid, const struct row *row, uint64_t overhe
 	grid_name(grid, row->name);
 	grid_append(grid, figure_join(": ", figure_integer(row->histogram.count).text).text);
 	grid_append(grid, row->histogram.count == 1 ? " call" : " calls");
-	if (row->clock != CLK_NONE || row->unit) {
+	if (row_measure(row)) {
 		grid_append(grid, ", in ");
-		grid_append(grid, row->clock != CLK_NONE ? clock_names[row->clock] : row->unit);
+		grid_append(grid, row_measure(row));
 	}
 	if (row->kind == KIND_TIME) {
 		grid_append(grid, ", assuming an overhead of ");

@@ -59,13 +59,17 @@ static void add_outliers(struct grid *grid, const struct ranking *ranking,
 			 const struct ranked *ranked)
 {
 	const struct row *row = ranked->row;
-	struct moments trimmed = histogram_trimmed(&row->histogram);
+
+	if (!row->histogram.count)
+		return;
+
+	struct moments trimmed = ranked_trimmed(ranked);
 
 	if (trimmed.count == row->histogram.count)
 		return;
 	add_stat(grid, ranking, row);
 	grid_figure(grid, ranked_sample(ranked, row->histogram.min));
-	grid_figure(grid, ranked_figure(ranked, ranked_trimmed(ranked).mean));
+	grid_figure(grid, ranked_figure(ranked, trimmed.mean));
 	grid_figure(grid, figure_sample(row, trimmed.deviation));
 	grid_figure(grid, figure_count(row->histogram.count - trimmed.count));
 }

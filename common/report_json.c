@@ -121,6 +121,8 @@ static void put_time(struct writer *writer, const struct row *row)
 	put_string(writer, "work_unit", row->unit);
 	put_unless_zero(writer, "overhead", row->overhead);
 	put_unless_zero(writer, "resolution", row->resolution);
+	if (row->probe_cost)
+		put_number(writer, "probe_cost", row->probe_cost);
 	put_if_true(writer, "is_overhead", row->is_overhead);
 	put_off_cpu(writer, &row->off_cpu, row_is_watched(row));
 	put_number(writer, "unwatched", row->unwatched);
@@ -145,10 +147,11 @@ static void put_quantile(struct writer *writer, const char *key, const struct hi
 	put_known(writer, key, known ? histogram_quantile(histogram, per_mille, 1000) : 0, known);
 }
 
-static void put_figures(struct writer *writer, const struct histogram *histogram)
+static void put_figures(struct writer *writer, const struct row *row)
 {
+	const struct histogram *histogram = &row->histogram;
 	struct moments moments = histogram_moments(histogram);
-	struct moments trimmed = histogram_trimmed(histogram);
+	struct moments trimmed = histogram_trimmed_by(histogram, row->resolution);
 
 	begin(writer, "layout", "{");
 	put_raw(writer, "type", histogram->layout.nbins ? "\"linear\"" : "\"log\"");
@@ -214,7 +217,7 @@ static void put_row(struct writer *writer, const struct row *row)
 	put_known(writer, "hz", row->hz, row_has_rate(row));
 	put_drops(writer, row->dropped);
 	if (row_has_histogram(row))
-		put_figures(writer, &row->histogram);
+		put_figures(writer, row);
 	if (row->kind == KIND_TIME)
 		put_time(writer, row);
 	if (row_has_histogram(row))

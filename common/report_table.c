@@ -14,6 +14,7 @@ static void add_fact(struct grid *grid, const char *before, const char *fact, co
 void section_heading(struct grid *grid, const struct entry *entry, uint64_t interval_ns)
 {
 	grid_begin(grid, "<");
+	grid->is_title = true;
 	grid_name(grid, entry->name);
 	if (entry->pid)
 		add_fact(grid, ": pid ", figure_integer(entry->pid).text, "");
@@ -61,6 +62,13 @@ static struct figure off_cpu_remark(const struct row *row)
 			   most == off->sleep_ns ? " asleep" : " waiting");
 }
 
+static struct figure probe_cost(const struct row *row)
+{
+	if (!row->probe_cost || !row->histogram.count)
+		return figure_join("", "");
+	return figure_sample(row, (double)row->probe_cost / (double)row->histogram.count);
+}
+
 static void add_share(struct grid *grid, double share)
 {
 	grid_text(grid, share < 0 ? "" : figure_percent(share).text);
@@ -87,7 +95,7 @@ static void add_unscoped(struct grid *grid, const struct ranked *last, bool with
 	add_share(grid, last->unscoped_share);
 	grid_skip(grid, 5 + with_self);
 	grid_figure(grid, figure_sample(last->row, (double)last->unscoped));
-	grid_skip(grid, !with_self);
+	grid_skip(grid, 1 + !with_self);
 	grid_text(grid, clock_names[last->row->clock]);
 	grid_skip(grid, 1);
 }
@@ -103,7 +111,8 @@ static void print_times(struct grid *grid, const struct ranking *ranking)
 		with_self |= ranked->row->has_self && ranked->self != ranked->total;
 		summable += ranked->cumulative >= 0;
 	}
-	grid_begin(grid, "<stat|count|share|cum.|mean|p50|p99|max|total|self|<clock|<per call");
+	grid_begin(grid,
+		   "<stat|count|share|cum.|mean|p50|p99|max|total|self|probes|<clock|<per call");
 	for (size_t i = 0; i < count; i++) {
 		const struct ranked *ranked = &ranking->rows[i];
 		const struct row *row = ranked->row;
@@ -117,7 +126,8 @@ static void print_times(struct grid *grid, const struct ranking *ranking)
 			grid_figure(grid, figure_sample(row, (double)ranked->self));
 		else
 			grid_skip(grid, 1);
-		grid_text(grid, row->clock == CLK_NONE ? "-" : clock_names[row->clock]);
+		grid_figure(grid, probe_cost(row));
+		grid_text(grid, row_measure(row) ?: "-");
 		grid_figure(grid, off_cpu_remark(row));
 		if (ranked->unscoped)
 			add_unscoped(grid, ranked, with_self);

@@ -244,6 +244,7 @@ static void decode_time(struct decoder *decoder, struct json_object *members, st
 	row->self = number(decoder, members, "self");
 	row->work = number(decoder, members, "work");
 	row->overhead = number(decoder, members, "overhead");
+	row->probe_cost = number(decoder, members, "probe_cost");
 	row->resolution = number(decoder, members, "resolution");
 	row->is_overhead = flag(decoder, members, "is_overhead");
 	row->unwatched = number(decoder, members, "unwatched");

@@ -12,11 +12,6 @@
 #include "ctl/verbs.h"
 #include "ctl/window.h"
 
-#pragma weak client_fetch
-#pragma weak client_fetch_lifetime
-#pragma weak client_explain
-#pragma weak report_prometheus
-
 static const char usage[] =
 	"Usage: cyclestatctl dump [OPTION...] [PID|NAME...]\n"
 	"Reports the figures of running and exited processes.\n\n"
@@ -82,17 +77,15 @@ static bool parse_arguments(struct request *request, int argc, char **argv)
 
 static int fetch_window(const struct request *request, struct snapshot *window)
 {
-	struct query whole_processes = { .targets = request->query.targets,
-					 .target_count = request->query.target_count };
 	struct snapshot earlier = { 0 }, later = { 0 };
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), end_ns = start_ns + request->interval_ns;
 	struct timespec end = { (time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND) };
-	int error = client_fetch(runtime_dir(), &whole_processes, &earlier);
+	int error = window_fetch(&request->query, &earlier);
 
 	while (!error && clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
 		continue;
 	end_ns = clock_ns(CLOCK_MONOTONIC);
-	error = error ?: client_fetch(runtime_dir(), &whole_processes, &later);
+	error = error ?: window_fetch(&request->query, &later);
 	error = error ?: window_between(&earlier, &later, window);
 	window->interval_ns = end_ns - start_ns;
 	snapshot_clear(&earlier);
@@ -107,8 +100,8 @@ static bool fetch(const struct request *request, struct snapshot *snapshot)
 
 	if (request->interval_ns)
 		error = fetch_window(request, snapshot);
-	else if (request->output.writer == report_prometheus && report_prometheus &&
-		 query->by_program && !query->target_count)
+	else if (request->output.writer == report_prometheus && query->by_program &&
+		 !query->target_count)
 		error = client_fetch_lifetime(runtime_dir(), snapshot)
 				?: query_apply(query, snapshot);
 	else
@@ -167,8 +160,7 @@ int verb_dump(int argc, char **argv)
 	if (!parse_arguments(&request, argc, argv))
 		return EXIT_USAGE;
 	/* The same text as `serve` gives, with no series for each PID. */
-	if (request.output.writer == report_prometheus && report_prometheus &&
-	    !request.grouping_chosen)
+	if (request.output.writer == report_prometheus && !request.grouping_chosen)
 		request.query.by_program = true;
 
 	bool done = !output_check(&request.output) &&

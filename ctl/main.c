@@ -8,13 +8,7 @@
 #include "ctl/verbs.h"
 
 #pragma weak verb_attach
-#pragma weak verb_diff
-#pragma weak verb_dump
-#pragma weak verb_reset
-#pragma weak verb_run
-#pragma weak verb_serve
 #pragma weak verb_status
-#pragma weak verb_top
 
 static const struct verb {
 	const char *name;

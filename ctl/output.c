@@ -10,12 +10,6 @@
 #include "common/saturate.h"
 #include "common/snapshot.h"
 
-#pragma weak report_histogram
-#pragma weak report_csv
-#pragma weak report_prometheus
-#pragma weak report_hdr
-#pragma weak report_html
-
 static const struct {
 	const char *name;
 	report_writer *writer;

@@ -4,7 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/message.h"
 #include "common/saturate.h"
+#include "common/timer.h"
+#include "ctl/client.h"
+
+/* How long a new process may take to reach the daemon. */
+#define ARRIVAL_NS (NS_PER_SECOND / 4)
+
+int window_fetch(const struct query *query, struct snapshot *snapshot)
+{
+	struct query whole = { .targets = query->targets, .target_count = query->target_count };
+
+	return client_fetch(runtime_dir(), &whole, snapshot);
+}
 
 /* Processes are known by their ids, and totals by their programs. */
 static int compare_identities(const struct entry *a, const struct entry *b)
@@ -95,6 +108,19 @@ static int add_difference(struct snapshot *window, const struct entry *now,
 	return entry_subtract(&window->entries[window->entry_count - 1], before);
 }
 
+/* As when the daemon has just started: which of its samples fell in the window is unknown. */
+static int add_latecomer(struct snapshot *window, const struct entry *entry)
+{
+	struct entry identity = *entry;
+
+	identity.row_count = 0;
+	memset(identity.dropped, 0, sizeof(identity.dropped));
+	return add_copy(window, &identity)
+		       ?: entry_add_note(
+				  &window->entries[window->entry_count - 1],
+				  "It began before the window, but reached the daemon within it.");
+}
+
 int window_between(const struct snapshot *earlier, const struct snapshot *later,
 		   struct snapshot *window)
 {
@@ -106,9 +132,13 @@ int window_between(const struct snapshot *earlier, const struct snapshot *later,
 	error = error ?: index_make(&programs, &totals);
 	for (size_t i = 0; !error && i < later->entry_count; i++) {
 		const struct entry *entry = &later->entries[i];
+		const struct entry *before = index_find(entry->pid ? &processes : &programs, entry);
 
-		error = add_difference(window, entry,
-				       index_find(entry->pid ? &processes : &programs, entry));
+		if (!before && entry->start_ns &&
+		    saturating_sub(earlier->time_ns, entry->start_ns) > ARRIVAL_NS)
+			error = add_latecomer(window, entry);
+		else
+			error = add_difference(window, entry, before);
 	}
 	window->time_ns = later->time_ns;
 	free(processes.sorted);

@@ -1,7 +1,10 @@
 /* What was recorded between two readings of the daemon. */
 #pragma once
 
-#include "common/model.h"
+#include "common/query.h"
+
+/* A reading for window_between(): the query's targets, by process and with all their stats. */
+int window_fetch(const struct query *query, struct snapshot *snapshot);
 
 /*
  * Makes `window` from two snapshots by process, which it leaves alone. Entries that ended before
