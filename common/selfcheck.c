@@ -1,7 +1,6 @@
 #include "common/selfcheck.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -109,13 +108,6 @@ static uint32_t cost_ps(reader *volatile read_clock, const struct probe *probe)
 	return (uint32_t)MIN((best - MIN(best, idle)) * 1000 / BATCH_READS, UINT32_MAX);
 }
 
-static int ascending(const void *a, const void *b)
-{
-	const uint64_t *left = a, *right = b;
-
-	return (*left > *right) - (*left < *right);
-}
-
 static void measure(reader *volatile read_clock, const struct probe *probe,
 		    struct clock_finding *clock)
 {
@@ -129,8 +121,6 @@ static void measure(reader *volatile read_clock, const struct probe *probe,
 		start = read_clock(probe);
 		empty[i] = read_clock(probe) - start;
 	}
-	qsort(varied, PAIRS, sizeof(varied[0]), ascending);
-	qsort(empty, PAIRS, sizeof(empty[0]), ascending);
 	clock->resolution = judge_resolution(varied, PAIRS);
 	clock->overhead = judge_overhead(empty, PAIRS, clock->resolution);
 	clock->read_ps = cost_ps(read_clock, probe);

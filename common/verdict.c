@@ -1,6 +1,7 @@
 #include "common/verdict.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/counters.h"
 
@@ -40,40 +41,38 @@ struct finding judge_trial(const struct trial *trial)
 	return finding;
 }
 
-/* Interrupts land in the longest quarter. */
-static size_t undisturbed(size_t count)
+static int ascending(const void *a, const void *b)
 {
-	return count - count / 4;
+	const uint64_t *left = a, *right = b;
+
+	return (*left > *right) - (*left < *right);
 }
 
 /* A clock with a coarse step gives values in clusters, a step apart. */
-uint32_t judge_resolution(const uint64_t *varied_regions, size_t count)
+uint32_t judge_resolution(uint64_t *varied_regions, size_t count)
 {
-	uint64_t cluster = varied_regions[0], step = UINT32_MAX;
+	qsort(varied_regions, count, sizeof(uint64_t), ascending);
 
-	for (size_t i = 1; i < undisturbed(count); i++) {
+	uint64_t cluster = varied_regions[0], step = UINT32_MAX;
+	size_t undisturbed = count - count / 8; /* the longest may have been interrupted */
+
+	for (size_t i = 1; i < undisturbed; i++) {
 		uint64_t distance = varied_regions[i] - cluster;
 
-		if (varied_regions[i] - varied_regions[i - 1] <= 1) {
-			if (distance >= STEP_BLUR)
-				return 1;
-			continue;
+		if (varied_regions[i] - varied_regions[i - 1] > 1) {
+			step = MIN(step, distance);
+			cluster = varied_regions[i];
+		} else if (distance >= STEP_BLUR) {
+			return 1;
 		}
-		step = distance < step ? distance : step;
-		cluster = varied_regions[i];
 	}
-	if (step < UINT32_MAX)
-		return (uint32_t)step;
-
-	/* Most regions fitted within one step, so any that did not shows its size. */
-	for (size_t i = 0; i < count && !cluster; i++)
-		if (varied_regions[i])
-			return (uint32_t)varied_regions[i];
-	return 1;
+	return step < UINT32_MAX ? (uint32_t)step : 1;
 }
 
-uint32_t judge_overhead(const uint64_t *empty_regions, size_t count, uint32_t resolution)
+uint32_t judge_overhead(uint64_t *empty_regions, size_t count, uint32_t resolution)
 {
+	qsort(empty_regions, count, sizeof(uint64_t), ascending);
+
 	uint64_t median = empty_regions[count / 2], sum = 0;
 	size_t used = 0;
 

@@ -18,9 +18,9 @@ struct trial {
 struct finding finding_of_errno(int error);
 struct finding judge_trial(const struct trial *trial);
 
-/* Both take differences between pairs of readings, in ascending order. */
-uint32_t judge_resolution(const uint64_t *varied_regions, size_t count);
-uint32_t judge_overhead(const uint64_t *empty_regions, size_t count, uint32_t resolution);
+/* Both take differences between pairs of readings, and sort them. */
+uint32_t judge_resolution(uint64_t *varied_regions, size_t count);
+uint32_t judge_overhead(uint64_t *empty_regions, size_t count, uint32_t resolution);
 
 /* The clock for a thread that wants `wanted`, where CLK_NONE is `auto`. */
 enum clock_id choose_clock(const struct clock_finding clocks[CLK_COUNT], enum clock_id wanted,

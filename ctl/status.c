@@ -1,0 +1,224 @@
+/* cyclestatctl status: what the daemon can measure here, and what would let it measure more. */
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/grid.h"
+#include "common/message.h"
+#include "ctl/client.h"
+#include "ctl/status_advice.h"
+#include "ctl/verbs.h"
+
+#define TIMEOUT_MS 10000
+#define LINE_WIDTH 80
+#define SUBJECTS_MAX (CLK_COUNT + EVENT_FINDINGS_MAX + 1)
+
+static const char usage[] = "Usage: cyclestatctl status\n"
+			    "Says which clocks and events work here, and why others do not.\n";
+
+/* Things that do not work, to be explained once for all that share a cause. */
+struct problems {
+	struct {
+		const char *name;
+		struct advice advice;
+	} all[SUBJECTS_MAX];
+	size_t count;
+};
+
+static int receive_findings(int fd, struct message_findings *findings)
+{
+	static const struct message_header request = MESSAGE_HEADER(MESSAGE_STATUS);
+	struct attachments attachments;
+	int error = message_send(fd, &request, sizeof(request), NULL, 0);
+
+	if (error)
+		return error;
+	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, TIMEOUT_MS) <= 0)
+		return -ETIMEDOUT;
+
+	ssize_t size = message_receive(fd, findings, sizeof(*findings), &attachments);
+
+	attachments_close(&attachments);
+	if (size <= 0)
+		return size ? (int)size : -ECONNRESET;
+	if (size != sizeof(*findings) || !message_is(&findings->header, MESSAGE_FINDINGS) ||
+	    findings->default_clock >= CLK_COUNT || findings->event_count > EVENT_FINDINGS_MAX)
+		return -EBADMSG;
+	return 0;
+}
+
+static int fetch_findings(const char *directory, struct message_findings *findings)
+{
+	int fd = message_connect(directory);
+
+	if (fd < 0)
+		return fd;
+
+	int error = receive_findings(fd, findings);
+
+	close(fd);
+	return error;
+}
+
+static void add_problem(struct problems *problems, const char *name, struct advice advice)
+{
+	if (!advice.cause)
+		return;
+	problems->all[problems->count].name = name;
+	problems->all[problems->count++].advice = advice;
+}
+
+/* Prints a word of a list that starts at `*column`, or on a new line if it does not fit. */
+static void print_listed(const char *word, bool is_first, size_t *column)
+{
+	bool fits = *column + strlen(word) + 3 <= LINE_WIDTH;
+
+	printf("%s%s", is_first ? "" : fits ? ", " : ",\n", word);
+	*column = (fits ? *column : 0) + strlen(word) + 2;
+}
+
+static void print_problems(struct problems *problems)
+{
+	for (size_t first = 0; first < problems->count; first++) {
+		struct advice advice = problems->all[first].advice;
+		size_t column = 0;
+
+		if (!advice.cause)
+			continue;
+		for (size_t i = first; i < problems->count; i++) {
+			if (problems->all[i].advice.cause != advice.cause)
+				continue;
+			print_listed(problems->all[i].name, i == first, &column);
+			problems->all[i].advice.cause = NULL;
+		}
+		printf("\n  Cause:  %s\n  Remedy: %s\n\n", advice.cause, advice.remedy);
+	}
+}
+
+/* Cycles are never turned into time. */
+static struct figure reading(enum clock_id id, const struct clock_finding *clock, uint32_t value)
+{
+	if (clock_counts_cycles(id) || !clock->hz)
+		return figure_join(figure_count(value).text, value == 1 ? " cycle" : " cycles");
+	return figure_ns(value * 1e9 / (double)clock->hz);
+}
+
+static const char *clock_state(const struct message_findings *findings, enum clock_id id)
+{
+	const struct finding *finding = &findings->clocks[id].finding;
+
+	if (id == findings->default_clock)
+		return id == findings->set_clock ? "default, as set" : "default";
+	if (!finding->usable)
+		return "unavailable";
+	return finding->cause ? "on request" : "available";
+}
+
+static void print_clocks(struct grid *grid, const struct message_findings *findings,
+			 struct problems *problems)
+{
+	const char *timer = findings->has_timer ? "timer" : "CLOCK_MONOTONIC";
+
+	grid_begin(grid, "<clock|<state|<source|read cost|empty region|resolution|rate");
+	for (enum clock_id id = CLK_CYCLES; id < CLK_COUNT; id++) {
+		const struct clock_finding *clock = &findings->clocks[id];
+		const char *pmu = clock->finding.by_read ? "PMU, by read(2)" : "PMU";
+		bool is_pmu = clock_counts_cycles(id);
+
+		add_problem(problems, clock_names[id], advise_on_counter(clock->finding));
+		grid_text(grid, clock_names[id]);
+		grid_text(grid, clock_state(findings, id));
+		if (!clock->finding.usable) {
+			grid_skip(grid, 5);
+			continue;
+		}
+		grid_text(grid, is_pmu ? pmu : timer);
+		grid_figure(grid, figure_ns(clock->read_ps / 1e3));
+		grid_figure(grid, reading(id, clock, clock->overhead));
+		grid_figure(grid, reading(id, clock, clock->resolution));
+		grid_text(grid, is_pmu ? "" : figure_join(figure_scaled((double)clock->hz).text, "Hz").text);
+	}
+	grid_end(grid);
+	if (!findings->has_timer)
+		puts("This CPU has no timer that programs can read and the kernel trusts.\n");
+}
+
+static void print_events(const struct message_findings *findings, struct problems *problems)
+{
+	for (int by_read = 0; by_read < 2; by_read++) {
+		size_t column = 0;
+
+		for (size_t i = 0; i < findings->event_count && i < event_type_count; i++) {
+			const struct finding *event = &findings->events[i];
+
+			if (!event->usable || event->by_read != by_read)
+				continue;
+			if (!column)
+				printf("Events that cost %s system call to read:\n", by_read ? "a" : "no");
+			print_listed(event_types[i].name, !column, &column);
+		}
+		if (column)
+			puts("\n");
+	}
+	for (size_t i = 0; i < findings->event_count && i < event_type_count; i++)
+		add_problem(problems, event_types[i].name, advise_on_counter(findings->events[i]));
+}
+
+static void print_off_cpu(const struct message_findings *findings, struct problems *problems)
+{
+	if (!findings->clocks[CLK_CPUTICKS].finding.usable)
+		puts("Time off the CPU is not measured: that needs what cputicks needs.\n");
+	else if (findings->bpf.usable)
+		puts("Time off the CPU is measured, and BPF tells waiting from sleeping.\n");
+	else
+		puts("Time off the CPU is measured, but only BPF tells waiting from sleeping.\n");
+	add_problem(problems, "BPF", advise_on_bpf(findings->bpf));
+}
+
+static void print_collector(const char *directory, const struct daemon_status *status)
+{
+	printf("cyclestatd is running in %s.\n", directory);
+	printf("Processes: %s running, %s exited. Programs with earlier totals: %s.\n",
+	       figure_count(status->running).text, figure_count(status->exited).text,
+	       figure_count(status->programs).text);
+	for (size_t i = 0; i < REFUSAL_COUNT; i++)
+		if (status->refused[i])
+			printf("Refused: %s %s.\n", figure_count(status->refused[i]).text,
+			       refusal_texts[i]);
+	putchar('\n');
+}
+
+int verb_status(int argc, char **argv)
+{
+	if (argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")))
+		return fputs(usage, stdout) < 0;
+	if (argc > 1) {
+		warnx("status takes no arguments, but got '%s'", argv[1]);
+		return EXIT_USAGE;
+	}
+
+	const char *directory = runtime_dir();
+	struct message_findings findings;
+	struct daemon_status status;
+	int error = client_status(directory, &status);
+
+	if (!error)
+		error = fetch_findings(directory, &findings);
+	if (error) {
+		client_explain(directory, error);
+		return EXIT_FAILURE;
+	}
+
+	struct problems problems = { 0 };
+	struct grid grid = { .out = stdout };
+
+	print_collector(directory, &status);
+	print_clocks(&grid, &findings, &problems);
+	print_events(&findings, &problems);
+	print_off_cpu(&findings, &problems);
+	print_problems(&problems);
+	return grid_finish(&grid) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

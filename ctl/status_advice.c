@@ -1,0 +1,85 @@
+#include "ctl/status_advice.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/counters.h"
+
+#if defined(__x86_64__)
+#define ALLOW_USER_ACCESS "write 1 to " PMU_DIRECTORY "/cpu*/rdpmc"
+#else
+#define ALLOW_USER_ACCESS "set kernel.perf_user_access=1 (Linux 5.17 or later)"
+#endif
+
+#define RUN_AS_SERVICE "run cyclestatd as root: `systemctl start cyclestatd`"
+
+static struct advice advise_on_anything(struct finding finding)
+{
+	if (finding.cause == CAUSE_RESTRICTED)
+		return (struct advice){ cause_texts[CAUSE_RESTRICTED],
+					"join the group that counter-group names in its settings" };
+	return (struct advice){ finding.error ? strerror(finding.error) : cause_texts[CAUSE_FAILED],
+				"restart cyclestatd, and check its limits on memory and files" };
+}
+
+static struct advice advise_on_refusal(struct finding finding)
+{
+	if (finding.error == EACCES)
+		return (struct advice){ "kernel.perf_event_paranoid forbids it to cyclestatd (EACCES)",
+					RUN_AS_SERVICE };
+	return (struct advice){
+		"a seccomp filter or a security module refuses perf_event_open (EPERM)",
+		"allow cyclestatd that call; in a container, use the host's daemon instead",
+	};
+}
+
+struct advice advise_on_counter(struct finding finding)
+{
+	switch (finding.cause) {
+	case CAUSE_NONE:
+		return (struct advice){ 0 };
+	case CAUSE_NO_PMU:
+		if (finding.error == ENOSYS)
+			return (struct advice){ "the kernel offers no perf events (ENOSYS)",
+						"use one that has CONFIG_PERF_EVENTS" };
+		return (struct advice){
+			cause_texts[CAUSE_NO_PMU],
+			"in a virtual machine, turn on its virtual PMU (QEMU: -cpu host,pmu=on)",
+		};
+	case CAUSE_NOT_PERMITTED:
+		return advise_on_refusal(finding);
+	case CAUSE_NO_USER_ACCESS:
+		return (struct advice){ cause_texts[CAUSE_NO_USER_ACCESS],
+					ALLOW_USER_ACCESS ", then restart cyclestatd" };
+	case CAUSE_IMPLAUSIBLE:
+		return (struct advice){
+			cause_texts[CAUSE_IMPLAUSIBLE],
+			"have the hypervisor or the firmware give this machine a real PMU, then "
+			"restart cyclestatd",
+		};
+	case CAUSE_SLOW:
+		return (struct advice){
+			cause_texts[CAUSE_SLOW],
+			"to pay that cost, set CYCLESTAT_CLOCK, or clock in the daemon's settings",
+		};
+	default:
+		return advise_on_anything(finding);
+	}
+}
+
+struct advice advise_on_bpf(struct finding finding)
+{
+	if (finding.usable)
+		return (struct advice){ 0 };
+	if (finding.cause == CAUSE_NONE)
+		return (struct advice){ "the daemon's settings turn BPF off", "set bpf = yes" };
+	if (finding.error == EXDEV)
+		return (struct advice){ "cyclestatd is inside a PID namespace",
+					"run it on the host, and mount its ipc directory here" };
+	if (finding.cause == CAUSE_NOT_PERMITTED)
+		return (struct advice){ "cyclestatd may not load BPF programs", RUN_AS_SERVICE };
+	if (finding.cause == CAUSE_NO_PMU)
+		return (struct advice){ "the kernel does not take the BPF programs",
+					"use Linux 5.15 or later, with CONFIG_BPF_EVENTS" };
+	return advise_on_anything(finding);
+}
