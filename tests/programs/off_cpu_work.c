@@ -1,0 +1,89 @@
+/* Regions that leave the CPU. Each scenario prints how long the kernel says that they waited. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tests/programs/scenario.h"
+
+static uint64_t kernel_wait_ns(void)
+{
+	char text[128] = "";
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	REQUIRE(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	return strtoull(strchr(text, ' '), NULL, 10);
+}
+
+/* Times the same work on the thread's clock, as `name`, and as elapsed time. */
+static void run_regions(const char *name, uint64_t work_us, useconds_t sleep_us)
+{
+	struct cyclestat *on_cpu = cyclestat_get(name);
+	char elapsed_name[32];
+
+	snprintf(elapsed_name, sizeof(elapsed_name), "%s elapsed", name);
+
+	struct cyclestat *elapsed = cyclestat_get_elapsed(elapsed_name);
+
+	time_regions("set-up", 1);
+
+	uint64_t before = kernel_wait_ns();
+
+	for (int i = 0; i < 15; i++) {
+		struct cyclestat_span outer = cyclestat_begin(elapsed);
+		struct cyclestat_span inner = cyclestat_begin(on_cpu);
+
+		compute_us(work_us);
+		if (sleep_us)
+			usleep(sleep_us);
+		cyclestat_end(&inner);
+		cyclestat_end(&outer);
+	}
+	printf("%" PRIu64 "\n", kernel_wait_ns() - before);
+}
+
+static void sleepy(void)
+{
+	run_regions("work", 1000, 20000);
+}
+
+static void busy(void)
+{
+	run_regions("work", 10000, 0);
+}
+
+static void *sleepy_thread(void *unused)
+{
+	sleepy();
+	return unused;
+}
+
+static void late_thread(void)
+{
+	time_regions("early", 1);
+	usleep(100000);
+	in_threads(1, sleepy_thread, NULL);
+}
+
+/* Keeps recording meanwhile, since that is when the library looks for a daemon. */
+static void sleepy_when_told(void)
+{
+	time_regions("early", 1);
+	announce("started");
+	while (access("go", F_OK) != 0) {
+		CYCLESTAT_SCOPE("meanwhile");
+		usleep(2000);
+	}
+	sleepy();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		SCENARIO(sleepy),
+		SCENARIO(busy),
+		SCENARIO(late_thread),
+		SCENARIO(sleepy_when_told),
+	};
+
+	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
+}
