@@ -36,6 +36,7 @@ void broker_free(struct broker *broker)
 	handover_close(&broker->handover);
 	lifeline_close(&broker->lifeline);
 	accounts_clear(&broker->accounts);
+	nudge_close(&broker->nudge);
 	sched_free(broker->sched);
 	if (broker->warm_up_fd >= 0)
 		close(broker->warm_up_fd);
@@ -75,6 +76,8 @@ int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_
 
 	int error = lifeline_open(&broker->lifeline, &broker->facts);
 
+	if (!error)
+		error = nudge_open(&broker->nudge, loop);
 	if (!error)
 		error = handover_open(&broker->handover, loop, link_fd, &broker->lifeline);
 	if (!error)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/timer.h"
+#include "daemon/broker/state.h"
 #include "daemon/log.h"
 
 /* A segment that waits for the collector holds two, so one user can have over 4,096 waiting. */
@@ -107,6 +108,7 @@ void connection_keep(struct connection *connection)
 
 void connection_free(struct connection *connection)
 {
+	nudge_start(&connection->broker->nudge);
 	connection_keep(connection);
 	offer_close(&connection->offer);
 	if (connection->segment_fd >= 0)

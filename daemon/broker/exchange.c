@@ -177,6 +177,9 @@ static enum outcome receive(struct connection *connection)
 {
 	union request request = { 0 };
 	struct attachments attachments;
+
+	nudge_start(&connection->broker->nudge);
+
 	ssize_t size = message_receive(connection->fd, &request, sizeof(request), &attachments);
 
 	if (size <= 0)

@@ -5,6 +5,7 @@
 #include "daemon/broker/handover.h"
 #include "daemon/broker/lifeline.h"
 #include "daemon/broker/sched.h"
+#include "daemon/nudge.h"
 
 struct broker {
 	struct broker_settings settings;
@@ -17,6 +18,7 @@ struct broker {
 	struct accounts accounts;
 	struct handover handover;
 	struct lifeline lifeline;
+	struct nudge nudge;
 	struct sched *sched; /* NULL without BPF */
 	int warm_up_fd;
 };

@@ -1,6 +1,7 @@
 /* The broker's front door, with this test in the collector's place. */
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -171,8 +172,6 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 	const int fds[] = { 0, 0, 0 };
 
 	start_broker(most_files());
-	door_connect(); /* the first deadline opens a timer */
-	door_findings();
 
 	size_t before = count_descriptors(broker_pid);
 
@@ -196,6 +195,42 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 }
 END_TEST
 
+/* Its peer, on a port of this test's own, never reads. */
+static int lingering_socket(void)
+{
+	static const char data[65536];
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int server = socket(AF_INET, SOCK_STREAM, 0), fd = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(address);
+
+	if (bind(server, (struct sockaddr *)&address, size) || listen(server, 1) ||
+	    getsockname(server, (struct sockaddr *)&address, &size) ||
+	    connect(fd, (struct sockaddr *)&address, size))
+		skip_test("needs a loopback interface");
+	while (send(fd, data, sizeof(data), MSG_DONTWAIT) > 0)
+		;
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 3600 }, sizeof(struct linger));
+	return fd;
+}
+
+START_TEST(an_attached_socket_that_lingers_holds_nobody_up)
+{
+	start_broker(most_files());
+	for (int unread = 0; unread < 2; unread++) {
+		int lingering = lingering_socket();
+
+		pause_broker();
+
+		int fd = unread ? door_knock(MESSAGE_GRANT, -1) : door_connect();
+
+		ck_assert_int_eq(message_send(fd, "x", 1, &lingering, 1), 0);
+		close(lingering);
+		kill(broker_pid, SIGCONT);
+		door_findings();
+	}
+}
+END_TEST
+
 static uint64_t count_sleeps(void)
 {
 	char path[32];
@@ -214,11 +249,16 @@ START_TEST(a_silent_client_is_dropped_and_then_the_broker_sleeps)
 	ck_assert_int_eq(poll(&(struct pollfd){ .fd = silent, .events = POLLIN }, 1, 0), 0);
 	ck_assert_int_eq(door_reply(silent).size, 0);
 
-	uint64_t before = count_sleeps();
+	uint64_t before;
+
+	do {
+		before = count_sleeps();
+		usleep(50000);
+	} while (count_sleeps() != before);
 
 	usleep(1200000);
 	ck_assert_uint_gt(before, 0);
-	ck_assert_uint_le(count_sleeps(), before + 1); /* it may not have gone to sleep yet */
+	ck_assert_uint_le(count_sleeps(), before + 2); /* it may have been waiting for a CPU */
 }
 END_TEST
 
@@ -282,6 +322,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
 	tcase_add_test(tests, the_lifeline_is_read_only_and_changes_on_kill_9);
 	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
+	tcase_add_test(tests, an_attached_socket_that_lingers_holds_nobody_up);
 	tcase_add_test(tests, a_silent_client_is_dropped_and_then_the_broker_sleeps);
 	tcase_add_test(tests, a_flood_costs_only_its_user);
 	suite_add_tcase(suite, tests);
