@@ -139,7 +139,9 @@ static void print_clocks(struct grid *grid, const struct message_findings *findi
 		grid_figure(grid, figure_ns(clock->read_ps / 1e3));
 		grid_figure(grid, reading(id, clock, clock->overhead));
 		grid_figure(grid, reading(id, clock, clock->resolution));
-		grid_text(grid, is_pmu ? "" : figure_join(figure_scaled((double)clock->hz).text, "Hz").text);
+		grid_text(grid,
+			  is_pmu ? ""
+				 : figure_join(figure_scaled((double)clock->hz).text, "Hz").text);
 	}
 	grid_end(grid);
 	if (!findings->has_timer)
@@ -157,14 +159,20 @@ static void print_events(const struct message_findings *findings, struct problem
 			if (!event->usable || event->by_read != by_read)
 				continue;
 			if (!column)
-				printf("Events that cost %s system call to read:\n", by_read ? "a" : "no");
+				printf("Events that cost %s system call to read:\n",
+				       by_read ? "a" : "no");
 			print_listed(event_types[i].name, !column, &column);
 		}
 		if (column)
 			puts("\n");
 	}
-	for (size_t i = 0; i < findings->event_count && i < event_type_count; i++)
-		add_problem(problems, event_types[i].name, advise_on_counter(findings->events[i]));
+	for (size_t i = 0; i < findings->event_count && i < event_type_count; i++) {
+		const char *name = event_types[i].name;
+		bool names_a_clock = name_find(clock_names, CLK_COUNT, name) >= 0;
+
+		add_problem(problems, names_a_clock ? "cycles as an event" : name,
+			    advise_on_counter(findings->events[i]));
+	}
 }
 
 static void print_off_cpu(const struct message_findings *findings, struct problems *problems)

@@ -25,8 +25,10 @@ static struct advice advise_on_anything(struct finding finding)
 static struct advice advise_on_refusal(struct finding finding)
 {
 	if (finding.error == EACCES)
-		return (struct advice){ "kernel.perf_event_paranoid forbids it to cyclestatd (EACCES)",
-					RUN_AS_SERVICE };
+		return (struct advice){
+			"kernel.perf_event_paranoid forbids it to cyclestatd (EACCES)",
+			RUN_AS_SERVICE
+		};
 	return (struct advice){
 		"a seccomp filter or a security module refuses perf_event_open (EPERM)",
 		"allow cyclestatd that call; in a container, use the host's daemon instead",

@@ -90,7 +90,8 @@ static off_t collect(void)
 	struct attachments got;
 	struct stat segment = { .st_size = -1 };
 
-	ck_assert_int_eq(poll(&(struct pollfd){ .fd = collector_fd, .events = POLLIN }, 1, 20000), 1);
+	ck_assert_int_eq(poll(&(struct pollfd){ .fd = collector_fd, .events = POLLIN }, 1, 20000),
+			 1);
 	ck_assert_int_eq(message_receive(collector_fd, &message, sizeof(message), &got),
 			 sizeof(message));
 	ck_assert_uint_eq(got.fd_count, message.type == LINK_SEGMENT ? 2 : 1);
@@ -148,7 +149,8 @@ START_TEST(the_lifeline_is_read_only_and_changes_on_kill_9)
 	struct reply reply = door_reply(say_hello(0));
 	int fd = reply.attachments.fds[0];
 	volatile uint32_t *word = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
-	const volatile struct clock_facts *facts = (volatile void *)(word + LIFELINE_FACTS_OFFSET / 4);
+	const volatile struct clock_facts *facts =
+		(volatile void *)(word + LIFELINE_FACTS_OFFSET / 4);
 
 	ck_assert(message_is(&reply.header, MESSAGE_WELCOME));
 	ck_assert_uint_ne(reply.welcome.alive, 0);
@@ -183,7 +185,8 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 		/* Either the header or the size is wrong. */
 		header.version = (uint16_t)(header.version + round % 2);
 		memcpy(words, &header, sizeof(header));
-		message_send(fd, words, round % 2 ? 8 : 1 + 2 * random_below(32), fds, random_below(4));
+		message_send(fd, words, round % 2 ? 8 : 1 + 2 * random_below(32), fds,
+			     random_below(4));
 		ck_assert_int_le(door_reply(fd).size, 0);
 		close(fd);
 	}

@@ -11,10 +11,10 @@
 #include "tests/broker/client.h"
 #include "tests/harness.h"
 
-#define EVENTUALLY(condition)                                                       \
-	for (int waited_ms = 0; !(condition); waited_ms++) {                        \
+#define EVENTUALLY(condition)                                                        \
+	for (int waited_ms = 0; !(condition); waited_ms++) {                         \
 		ck_assert_msg(waited_ms < 20000, "never came true: %s", #condition); \
-		usleep(1000);                                                       \
+		usleep(1000);                                                        \
 	}
 
 static inline void require_root(void)

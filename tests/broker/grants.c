@@ -1,9 +1,9 @@
 /* Who gets counters from a real daemon, and what they count. */
 #include <fcntl.h>
 #include <grp.h>
-#include <signal.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -35,7 +35,8 @@ static uint64_t read_counter(int fd)
 {
 	uint64_t count_and_times[3];
 
-	ck_assert_int_eq(read(fd, count_and_times, sizeof(count_and_times)), sizeof(count_and_times));
+	ck_assert_int_eq(read(fd, count_and_times, sizeof(count_and_times)),
+			 sizeof(count_and_times));
 	return count_and_times[0];
 }
 
@@ -89,11 +90,13 @@ START_TEST(every_clock_asked_for_is_granted_or_explained)
 
 		ck_assert(reply.grant.has_switch_log);
 		ck_assert_uint_eq(reply.attachments.fd_count, 1U + reply.grant.cycles.fd_count);
-		ck_assert_int_eq(reply.grant.cycles.fd_count > 0, clock_counts_cycles(reply.grant.clock));
+		ck_assert_int_eq(reply.grant.cycles.fd_count > 0,
+				 clock_counts_cycles(reply.grant.clock));
 		if (clock == CLK_NONE || finding.usable)
 			ck_assert_int_eq(reply.grant.clock, clock ? clock : findings.default_clock);
 		else
-			ck_assert(reply.grant.clock > clock && reply.grant.cycles.cause == finding.cause);
+			ck_assert(reply.grant.clock > clock &&
+				  reply.grant.cycles.cause == finding.cause);
 	}
 	assert_refused(door_grant(ask_for(CLK_TICKS, 0)), CAUSE_NONE);
 	ck_assert(daemon_stop());
@@ -197,7 +200,8 @@ static int open_setuid_cat(void)
 	char buffer[4096];
 	struct statvfs mount;
 
-	if (statvfs("/tmp", &mount) < 0 || mount.f_flag & ST_NOSUID || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0))
+	if (statvfs("/tmp", &mount) < 0 || mount.f_flag & ST_NOSUID ||
+	    prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0))
 		skip_test("needs a /tmp where setuid programs work");
 
 	for (ssize_t size; (size = read(original, buffer, sizeof(buffer))) > 0;)
@@ -370,12 +374,11 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("grants", every_clock_asked_for_is_granted_or_explained,
-			the_settings_choose_only_for_those_who_do_not,
-			page_faults_are_exact_and_unknown_events_are_named,
-			another_process_is_not_counted, a_proof_must_be_fresh_and_the_askers_own,
-			a_thread_that_has_exited_gets_nothing,
-			an_asker_that_execs_a_setuid_program_gets_nothing, counting_ends_at_exec,
-			counters_can_be_kept_to_a_group,
-			threads_in_a_pid_namespace_get_their_own_counters);
+	return SUITE_OF(
+		"grants", every_clock_asked_for_is_granted_or_explained,
+		the_settings_choose_only_for_those_who_do_not,
+		page_faults_are_exact_and_unknown_events_are_named, another_process_is_not_counted,
+		a_proof_must_be_fresh_and_the_askers_own, a_thread_that_has_exited_gets_nothing,
+		an_asker_that_execs_a_setuid_program_gets_nothing, counting_ends_at_exec,
+		counters_can_be_kept_to_a_group, threads_in_a_pid_namespace_get_their_own_counters);
 }

@@ -254,7 +254,8 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("slots", wait_after_preemption_agrees_with_schedstat,
 			wait_after_a_wake_up_agrees_with_schedstat,
-			each_user_has_a_map_that_they_cannot_write, a_slot_ends_when_its_thread_execs,
+			each_user_has_a_map_that_they_cannot_write,
+			a_slot_ends_when_its_thread_execs,
 			a_slot_ends_at_exit_and_the_last_detaches_the_programs,
 			the_settings_can_turn_bpf_off);
 }

@@ -11,7 +11,16 @@
 #define CLIENTS 4
 #define CHECK(condition) ((condition) ? (void)0 : abort())
 
-enum step { CONNECT, HANG_UP, SEND_BYTES, SEND_TYPE, ASK, PROVE, SERVE, STEP_COUNT };
+enum step {
+	CONNECT,
+	HANG_UP,
+	SEND_BYTES,
+	SEND_TYPE,
+	ASK,
+	PROVE,
+	SERVE,
+	STEP_COUNT
+};
 
 struct client {
 	int fd;

@@ -14,7 +14,9 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		errx(2, "usage: without_perf ENOENT|EACCES|EPERM COMMAND...");
 
-	unsigned error = !strcmp(argv[1], "ENOENT") ? ENOENT : !strcmp(argv[1], "EACCES") ? EACCES : EPERM;
+	unsigned error = !strcmp(argv[1], "ENOENT")   ? ENOENT
+			 : !strcmp(argv[1], "EACCES") ? EACCES
+						      : EPERM;
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),

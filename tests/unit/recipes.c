@@ -24,8 +24,10 @@ static struct counter_recipe recipe_on(const char *const *files, const char *eve
 	for (; *files; files++) {
 		char path[128];
 
-		snprintf(path, sizeof(path), "%s/%.*s", directory, (int)strcspn(*files, " "), *files);
-		for (char *slash = path + sizeof(directory); (slash = strchr(slash, '/')); slash++) {
+		snprintf(path, sizeof(path), "%s/%.*s", directory, (int)strcspn(*files, " "),
+			 *files);
+		for (char *slash = path + sizeof(directory); (slash = strchr(slash, '/'));
+		     slash++) {
 			*slash = '\0';
 			mkdir(path, 0700);
 			*slash = '/';
@@ -38,15 +40,21 @@ static struct counter_recipe recipe_on(const char *const *files, const char *eve
 		fclose(file);
 	}
 
-	struct counter_recipe recipe = counter_recipe_for(directory, &event_types[event_find(event)]);
+	struct counter_recipe recipe =
+		counter_recipe_for(directory, &event_types[event_find(event)]);
 
 	nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	return recipe;
 }
 
 static const char *const hybrid_intel[] = {
-	"cpu_atom/type 10",   "cpu_atom/cpus 16-23",  "cpu_core/type 4", "cpu_core/cpus 0-15",
-	"uncore_imc/type 12", "uncore_imc/cpumask 0", NULL,
+	"cpu_atom/type 10",
+	"cpu_atom/cpus 16-23",
+	"cpu_core/type 4",
+	"cpu_core/cpus 0-15",
+	"uncore_imc/type 12",
+	"uncore_imc/cpumask 0",
+	NULL,
 };
 
 static const char *const big_little[] = {

@@ -96,7 +96,8 @@ START_TEST(each_refusal_has_its_own_cause_and_remedy)
 	assert_advised((struct trial){ .error = -EACCES }, "perf_event_paranoid", "as root");
 	assert_advised((struct trial){ .error = -EPERM }, "seccomp", "container");
 	assert_advised((struct trial){ .error = -EMFILE }, "open files", "limits");
-	ck_assert_int_eq(clock_after((struct trial){ .error = -EPERM }, CLK_CYCLES, true), CLK_CPUTICKS);
+	ck_assert_int_eq(clock_after((struct trial){ .error = -EPERM }, CLK_CYCLES, true),
+			 CLK_CPUTICKS);
 }
 END_TEST
 
