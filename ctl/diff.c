@@ -10,8 +10,6 @@
 #include "ctl/diff/writers.h"
 #include "ctl/verbs.h"
 
-#pragma weak comparison_html
-
 #define THRESHOLD_DEFAULT 0.05
 
 static const char *const format_names[] = { "table", "markdown", "json", "html" };

@@ -53,42 +53,52 @@ static struct level order_statistic(const struct histogram *histogram, enum stat
 	return percentile(histogram, thousandths[statistic]);
 }
 
-/* Adds a row to a histogram whose values are worth `scale` each. */
-static int merge_scaled(struct histogram *into, double scale, const struct row *row)
+static int merge_row(struct row *into, const struct row *row)
 {
-	double factor = row_scale(row) / scale;
+	double factor = row_scale(row) / row_scale(into);
 	int error = 0;
 
+	into->resolution =
+		max_u64(into->resolution, saturating_round((double)row->resolution * factor));
 	if (factor == 1)
-		return histogram_merge(into, &row->histogram);
+		return histogram_merge(&into->histogram, &row->histogram);
 	for (size_t i = 0; i < row->histogram.bin_count && !error; i++) {
 		double value = (double)histogram_bin_value(&row->histogram, i) * factor;
 
-		error = histogram_add(into, saturating_round(value), row->histogram.bins[i].count);
+		error = histogram_add(&into->histogram, saturating_round(value),
+				      row->histogram.bins[i].count);
 	}
+	return error;
+}
+
+int merge_readings(struct row *merged, const struct reading *readings, size_t count)
+{
+	const struct row *first = readings->row;
+	int error = 0;
+
+	*merged = (struct row){ .kind = first->kind,
+				.clock = first->clock,
+				.histogram.layout = first->histogram.layout };
+	/* At the fastest rate, so that no sample is rounded to a coarser tick. */
+	for (size_t i = 0; i < count; i++)
+		merged->hz = max_u64(merged->hz, readings[i].row->hz);
+	for (size_t i = 0; i < count && !error; i++)
+		error = merge_row(merged, readings[i].row);
 	return error;
 }
 
 static int run_order_statistic(const struct reading *readings, size_t count,
 			       enum statistic statistic, struct level *level)
 {
-	struct histogram merged = { .layout = readings->row->histogram.layout };
-	double scale = row_scale(readings->row);
-	double resolution = 0;
-	int error = 0;
+	struct row merged;
+	int error = merge_readings(&merged, readings, count);
 
-	for (size_t i = 0; i < count && !error; i++) {
-		const struct row *row = readings[i].row;
-
-		error = merge_scaled(&merged, scale, row);
-		resolution = fmax(resolution, (double)row->resolution * row_scale(row));
-	}
 	if (!error) {
-		*level = order_statistic(&merged, statistic);
-		level->value *= scale;
-		level->step = fmax(level->step * scale, resolution);
+		*level = order_statistic(&merged.histogram, statistic);
+		level->value *= row_scale(&merged);
+		level->step = fmax(level->step, (double)merged.resolution) * row_scale(&merged);
 	}
-	histogram_clear(&merged);
+	row_clear(&merged);
 	return error;
 }
 

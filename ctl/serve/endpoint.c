@@ -8,9 +8,6 @@
 
 #include "ctl/client.h"
 
-#pragma weak client_fetch_lifetime
-#pragma weak client_explain
-
 #define METRICS_PATH "/metrics"
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define IDLE_SECONDS 20U

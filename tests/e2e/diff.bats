@@ -160,7 +160,7 @@ verdict() {
 	[[ $output == *'| `` <img src=x>\|`@all`\x1b[2J\x0a `` |'* ]]
 	cyclestatctl diff --format json old old | jq -e --arg name "$name" '.stats[0].name == $name'
 	run -0 cyclestatctl diff --format html old old
-	[[ $output == *'&lt;img src=x&gt;'* && $output != *'<img'* ]]
+	[[ $output == *'&#60;img src=x&#62;'* && $output != *'<img'* ]]
 }
 
 @test "the page overlays both histograms, and -o keeps the table and the exit status" {
@@ -168,8 +168,8 @@ verdict() {
 	ten_runs new 1.2e6
 	run -1 cyclestatctl diff --format html -o page.html old new
 	[[ $output == *regressed* ]]
-	grep -q '<path class="old" d="M' page.html
-	grep -q '<path class="new" d="M' page.html
+	grep -q '<path class="area s0" d="M' page.html
+	grep -q '<path class="area s1" d="M' page.html
 }
 
 @test "a bad file, option or destination is trouble, never a regression or a pass" {

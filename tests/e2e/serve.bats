@@ -1,0 +1,138 @@
+#!/usr/bin/env bats
+# cyclestatctl serve, as an HTTP client sees it.
+
+load ../harness
+load serve
+
+setup() {
+	require_tools curl
+}
+
+# answers STATUS [CURL_OPTION...]
+answers() {
+	[ "$(fetch -o body -w '%{http_code}' "${@:2}" "http://$ADDRESS${PAGE:-/metrics}")" = "$1" ]
+}
+
+series() {
+	grep -v '^#' "$1" | sed 's/ [^ ]*$//' | sort
+}
+
+# never_fell EARLIER LATER: every series is still there, and no total is lower.
+never_fell() {
+	awk '/^#/ || /^cyclestat_series_/ { next }
+		{ value = $NF; sub(/ [^ ]*$/, "") }
+		NR == FNR { later[$0] = value; next }
+		!($0 in later) || later[$0] + 0 < value + 0 { print "fell: " $0; failed = 1 }
+		END { exit failed }' "$2" "$1"
+}
+
+@test "it listens on loopback, and makes a private token that survives a restart" {
+	start_daemon
+	start_server
+	[[ $ADDRESS == 127.0.0.1:* && $(<token) =~ ^[0-9a-f]{64}$ ]]
+	[ "$(stat -c %a token)" = 600 ]
+	run -1 grep -Ff token "$SERVER_LOG"
+	cp token first
+	stop_server
+	start_server
+	cmp token first
+	scrape
+	stop_server
+
+	spawn env -u XDG_STATE_HOME HOME="$PWD/home" cyclestatctl serve --listen :0
+	eventually test -s home/.local/state/cyclestat/token
+	run -1 cmp token home/.local/state/cyclestat/token
+}
+
+@test "only the whole token admits, and only to GET /metrics" {
+	start_daemon
+	start_server
+	local token wrong
+	token=$(<token)
+	answers 401
+	for wrong in "Bearer" "Bearer ${token%?}" "Bearer ${token}0" "Bearer x${token#?}" \
+		"Basic $token" "$token" "Bearer $(printf %02000d 0)"; do
+		answers 401 -H "Authorization: $wrong"
+	done
+	answers 200 -H "authorization: bearer $token"
+	answers 200 --oauth2-bearer "$token" --head
+	answers 405 --oauth2-bearer "$token" -X DELETE
+	PAGE=/token answers 404 --oauth2-bearer "$token"
+	stop_server
+}
+
+@test "a token saved on Windows works, and one that is empty or two words is refused" {
+	start_daemon
+	printf '\xef\xbb\xbfsecret\r\n\r\n' >token
+	start_server
+	answers 200 --oauth2-bearer secret
+
+	printf '\r\n' >bad
+	run -1 cyclestatctl serve --listen :0 --token-file bad
+	[[ $output == *"is empty"* ]]
+	printf 'one\ntwo\n' >bad
+	run -1 cyclestatctl serve --listen :0 --token-file bad
+	[[ $output == *"one word"* ]]
+}
+
+@test "a bad address, a busy port and a bad cap are explained" {
+	start_server
+	run -1 cyclestatctl serve --token-file token --listen "$ADDRESS"
+	[[ $output == *"in use"* ]]
+	run -2 cyclestatctl serve --token-file token --listen 127.0.0.1
+	[[ $output == *ADDR:PORT* ]]
+	run -2 cyclestatctl serve --token-file token --listen 127.0.0.1:65536
+	run -2 cyclestatctl serve --token-file token --max-series -1
+}
+
+@test "without the daemon a scrape fails, and works again once it is back" {
+	start_server
+	answers 503 --oauth2-bearer "$(<token)"
+	answers 503 --oauth2-bearer "$(<token)"
+	[ "$(grep -c 'not running' "$SERVER_LOG")" = 1 ]
+	start_daemon
+	scrape
+	stop_server
+}
+
+@test "totals never fall when workers exit or someone resets, and dump gives the same text" {
+	start_daemon
+	start_server
+	"$PROGRAMS/every_kind" 1000
+	scrape >first
+	cyclestatctl reset
+	scrape >second
+	cmp first second
+	"$PROGRAMS/every_kind" 50
+	scrape >third
+	never_fell second third
+	run -1 never_fell third second
+	grep -Eq '^cyclestat_region_elapsed_seconds_count\{.*stat="request"\} 200$' third
+	run -1 grep pid= third
+	cyclestatctl dump --format prometheus | cmp - third
+	stop_server
+}
+
+@test "the cap shows when it is hit, and a newcomer displaces nothing" {
+	start_daemon
+	CYCLESTAT_NAME=oldest "$PROGRAMS/every_kind" 1000
+	CYCLESTAT_NAME=middle "$PROGRAMS/every_kind" 1000
+	start_server --max-series 250
+	scrape >first
+	(($(series first | wc -l) <= 250))
+	grep -q '^cyclestat_series_omitted [1-9]' first
+	grep -q 'leaving out' "$SERVER_LOG"
+
+	# A new program that sorts first, and new series in the oldest.
+	CYCLESTAT_NAME=a "$PROGRAMS/every_kind" 1000
+	CYCLESTAT_NAME=oldest CYCLESTAT_CLOCK=ticks "$PROGRAMS/every_kind" 1000
+	scrape >second
+	(($(series second | wc -l) <= 250))
+	never_fell first second
+
+	cyclestatctl dump --format prometheus >all
+	local omitted
+	omitted=$(sed -n 's/^cyclestat_series_omitted //p' second)
+	(($(series second | wc -l) + omitted == $(series all | wc -l)))
+	stop_server
+}
