@@ -9,6 +9,8 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AC_PROG_AWK
 AC_PROG_CC
 AC_PROG_CXX
+: "${ARFLAGS:=cr}"
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 LT_INIT([disable-static])

@@ -44,6 +44,6 @@ hide_modules() {
 	for link in -Wl,-rpath,"$PWD/prefix/lib" -static; do
 		musl-gcc -o app tests/packaging/project/app.c -Iprefix/include -Lprefix/lib -lcyclestat "$link"
 		run -0 env CYCLESTAT_DIR="$PWD/none" CYCLESTAT_REPORT=stderr ./app
-		[[ $output =~ installed\ +1,?234\  ]]
+		[[ $output =~ installed\ +1,234\  ]]
 	done
 }

@@ -7,7 +7,7 @@ load tarball
 setup_file() {
 	unpack_tarball "$BATS_FILE_TMPDIR/source"
 	cd "$BATS_FILE_TMPDIR/source" || return
-	DEB_BUILD_OPTIONS="nocheck noautodbgsym parallel=$(nproc)" dpkg-buildpackage --no-sign
+	DEB_BUILD_OPTIONS="nocheck noautodbgsym terse parallel=$(nproc)" dpkg-buildpackage --no-sign
 }
 
 setup() {
@@ -31,5 +31,5 @@ setup() {
 	cp ./*.deb "$BATS_TEST_DIRNAME"/{project/app.c,in-guest.sh} extra/opt/
 	ln -s /usr/bin/gcc extra/opt/cc
 	run -0 "$guest/vm.sh" run --real-time --add "$tree" --add extra "$arch" 'sh /opt/in-guest.sh'
-	[[ $output =~ installed\ +1,?234\  ]]
+	[[ $output =~ installed\ +1,234\  ]]
 }

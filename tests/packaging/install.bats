@@ -32,7 +32,7 @@ teardown() {
 
 records() {
 	run -0 cyclestatctl run -- "$1"
-	[[ $output =~ installed\ +1,?234\  ]]
+	[[ $output =~ installed\ +1,234\  ]]
 }
 
 # readme_blocks LANGUAGE: the text of the README's code blocks in that language.

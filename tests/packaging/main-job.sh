@@ -17,4 +17,6 @@ until [[ -S $CYCLESTAT_DIR/ipc/socket ]]; do
 	sleep 0.05
 done
 "$work/app"
-cyclestatctl dump --format csv app | grep 'installed.*,1234,'
+report=$(cyclestatctl dump app)
+echo "$report"
+[[ $report =~ installed\ +1,234\  ]]
