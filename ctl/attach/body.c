@@ -134,14 +134,10 @@ static bool follow(struct trace *trace, const struct instruction *instruction)
 		follow_jump(trace, instruction);
 		break;
 	case FLOW_INDIRECT:
-		/* A table's entry is loaded with an index, and a lone pointer without. */
-		if (instruction->reference_size && !part_holding(trace, instruction->reference) &&
-		    module_bytes(trace->start.module, instruction->reference, PF_W).size &&
-		    trace->isa->stub_slot(
-			    module_bytes(trace->start.module, instruction->address, PF_X)))
-			add_exit(trace, EXIT_SLOT_CALL, instruction, instruction->reference);
-		else
-			trace->body->has_indirect_jump = true;
+		trace->body->has_indirect_jump = true;
+		break;
+	case FLOW_SLOT:
+		add_exit(trace, EXIT_SLOT_CALL, instruction, instruction->reference);
 		break;
 	case FLOW_RETURN:
 		add_exit(trace, EXIT_RETURN, instruction, 0);

@@ -12,6 +12,7 @@ enum flow {
 	FLOW_CALL,
 	FLOW_JUMP,
 	FLOW_INDIRECT, /* through a jump table, or a tail call through a pointer */
+	FLOW_SLOT,     /* through the one pointer at `reference` */
 	FLOW_RETURN,
 	FLOW_TRAP,
 };

@@ -168,7 +168,8 @@ static bool decode(struct code code, struct instruction *instruction)
 		bool is_exclusive = !bit_field(word, 23, 1);
 
 		instruction->probing = PROBE_NEVER;
-		instruction->passing = spares_frame && !is_exclusive ? PASS_IF_FORCED : PASS_NEVER;
+		if (!is_exclusive && bit_field(word, 0, 5) != LINK)
+			instruction->passing = PASS_IF_FORCED;
 	} else if (encodes(word, 0x1c000000, 0x10000000) || encodes(word, 0x1e000000, 0x0a000000)) {
 		/* Simple arithmetic. One that sets the flags writes to zero, not to the stack. */
 		bool compares = encodes(word, 0x2000001f, 0x2000001f) && bit_field(word, 24, 1);

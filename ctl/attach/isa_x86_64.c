@@ -124,7 +124,9 @@ static void decode_jump(const cs_insn *insn, const uint8_t *opcode, struct instr
 	const cs_x86_op *operand = &insn->detail->x86.operands[0];
 
 	if (operand->type != X86_OP_IMM) {
-		instruction->flow = FLOW_INDIRECT;
+		bool is_fixed = operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP;
+
+		instruction->flow = is_fixed ? FLOW_SLOT : FLOW_INDIRECT;
 		return;
 	}
 	instruction->flow = FLOW_JUMP;
@@ -218,6 +220,8 @@ static void classify(const cs_insn *insn, const uint8_t *opcode, struct instruct
 		break;
 	case X86_INS_CMPXCHG:
 	case X86_INS_XADD:
+	case X86_INS_BTS:
+	case X86_INS_BTR:
 	case X86_INS_INC:
 	case X86_INS_DEC:
 		instruction->passing = PASS_IF_FORCED;
@@ -270,7 +274,7 @@ static uint64_t stub_slot(struct code stub)
 
 	if (isa_decode(&isa_x86_64, stub, &instruction) && instruction.flow == FLOW_NEXT)
 		isa_decode(&isa_x86_64, code_after(stub, instruction.length), &instruction);
-	return instruction.flow == FLOW_INDIRECT ? instruction.reference : 0;
+	return instruction.flow == FLOW_SLOT ? instruction.reference : 0;
 }
 
 const struct isa isa_x86_64 = {

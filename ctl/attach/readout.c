@@ -7,8 +7,8 @@
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
 
-/* Other probes are worth a note once they make up this much of a function's time. */
-#define NOTED_SHARE 0.02
+/* Inner probes are worth a note once they are one part in this many of a function's time. */
+#define NOTED_SHARE 50
 
 static void add_totals(struct totals *into, const struct totals *from)
 {
@@ -104,6 +104,7 @@ static void fill_row(struct row *row, const struct totals *totals)
 	row->dropped[DROP_REENTERED] = totals->reentered;
 	if (!row->histogram.count)
 		return;
+	row->probe_cost = min_u64(totals->probe_cost, row->histogram.sum);
 	row->off_cpu = off_cpu_from(totals->off);
 	row->slowest = (struct slowest){
 		.value = row->histogram.max,
@@ -129,19 +130,17 @@ static void count_open_calls(const struct meter *meter, uint64_t *open_calls)
 }
 
 static void note_distortions(struct entry *entry, const struct row *row,
-			     const struct function *function, const struct totals *totals)
+			     const struct function *function)
 {
 	uint64_t count = row->histogram.count;
-	double inner = (double)saturating_sub(totals->probe_cost, count * row->overhead);
+	uint64_t inner_cost = saturating_sub(row->probe_cost, count * row->overhead);
 
-	if (count && inner > NOTED_SHARE * (double)row->histogram.sum)
-		entry_add_note(entry, "%s: other probes that fire inside it add about %s%s a call",
-			       row->name, figure_sample(row, inner / (double)count).text,
-			       row->hz ? "" : " cycles");
-	if (row->dropped[DROP_UNMATCHED] > count && function->may_leave_unseen)
-		entry_add_note(entry,
-			       "%s: a call that ends in a jump which is not followed is dropped",
-			       row->name);
+	if (inner_cost > row->histogram.sum / NOTED_SHARE)
+		entry_add_note(entry, "a sample includes the probes that fire inside it: those of "
+				      "nested, recursive and tail calls");
+	if (row->dropped[DROP_UNMATCHED] && function->may_leave_unseen)
+		entry_add_note(entry, "a call that ends by jumping through a pointer, or to code "
+				      "that is not probed, is dropped as unmatched");
 }
 
 static bool was_called(const struct row *row)
@@ -168,7 +167,7 @@ static int add_row(const struct meter *meter, uint32_t index, uint64_t open_call
 	row.overhead = meter->bpf->bss->hit_cost[function->has_stepped_entry];
 	row.name = must(strdup(function->name));
 	*(struct row *)must(entry_add_row(entry)) = row;
-	note_distortions(entry, &row, function, &totals);
+	note_distortions(entry, &row, function);
 	return 0;
 }
 

@@ -1,12 +1,10 @@
 #include "ctl/attach/session.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/message.h"
@@ -17,8 +15,7 @@
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
 #include "ctl/client.h"
-
-#pragma weak client_submit
+#include "ctl/command.h"
 
 #define SUBMIT_INTERVAL_NS NS_PER_SECOND
 
@@ -96,22 +93,12 @@ static int read_and_submit(struct session *session, struct entry *entry, uint64_
 	entry->running = !session->meter.has_stopped;
 	if (!error)
 		error = meter_read(&session->meter, entry);
-	if (!error && client_submit)
+	if (!error)
 		client_submit(runtime_dir(), entry);
 	return error;
 }
 
-/* A terminal sends its signals to the command too. Others are for us to pass on. */
-static void take_signal(const struct session *session)
-{
-	struct signalfd_siginfo signal;
-
-	if (read(session->signal_fd, &signal, sizeof(signal)) > 0 && session->options->command &&
-	    signal.ssi_code != SI_KERNEL)
-		kill(session->process.pid, (int)signal.ssi_signo);
-}
-
-/* Gives whether the process ended or a signal came. */
+/* Gives whether the process ended, or a signal asked to stop. */
 static bool await(const struct session *session, uint64_t timeout_ns)
 {
 	struct pollfd events[] = { { .fd = session->signal_fd, .events = POLLIN },
@@ -119,11 +106,8 @@ static bool await(const struct session *session, uint64_t timeout_ns)
 	struct timespec timeout = { (time_t)(timeout_ns / NS_PER_SECOND),
 				    (long)(timeout_ns % NS_PER_SECOND) };
 
-	if (ppoll(events, ARRAY_SIZE(events), &timeout, NULL) <= 0)
-		return false;
-	if (events[0].revents)
-		take_signal(session);
-	return true;
+	return command_interruption() || ppoll(events, ARRAY_SIZE(events), &timeout, NULL) > 0 ||
+	       command_interruption();
 }
 
 static void measure(struct session *session)
@@ -165,86 +149,89 @@ static bool report(struct session *session)
 	return !error;
 }
 
-static bool start(struct session *session)
+/* A shell's background job ignores SIGINT, but a blocked signal arrives all the same. */
+static int catch_signals(void)
 {
-	const struct plan *plan = &session->plan;
+	struct sigaction hangup;
 	sigset_t signals;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static bool start(struct session *session)
+{
+	const struct attach_options *options = session->options;
+	const struct plan *plan = &session->plan;
+
+	if (!options->command)
+		session->signal_fd = catch_signals();
 	identify(&session->process, &session->identity);
-	if (!meter_start(&session->meter, &session->process, plan, session->options->clock))
+	if (!meter_start(&session->meter, &session->process, plan, options->clock))
 		return false;
 	session->began_ns = clock_ns(CLOCK_MONOTONIC);
 	session->identity.start_ns = clock_ns(CLOCK_REALTIME);
-	if (!session->options->command)
-		complain("timing %zu function%s of %s (%d) with %zu probe%s; Ctrl-C stops",
-			 plan->function_count, plan->function_count == 1 ? "" : "s",
-			 session->identity.name, session->process.pid, plan->probe_count,
-			 plan->probe_count == 1 ? "" : "s");
+	if (options->command)
+		launch_release(session->process.pid);
+	else
+		complain("timing %zu function%s of %s (%d); Ctrl-C stops", plan->function_count,
+			 plan->function_count == 1 ? "" : "s", session->identity.name,
+			 session->process.pid);
 	return true;
 }
 
-static int exit_status_of(int wait_status)
+static bool run(struct session *session, pid_t pid)
 {
-	return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
-}
-
-static int run(struct session *session, pid_t pid)
-{
-	const struct attach_options *options = session->options;
-	int wait_status = 0;
-
 	if (!process_open(&session->process, pid) ||
-	    !plan_make(&session->process, &options->request, &session->plan))
-		return EXIT_FAILURE;
-	if (options->lists_only) {
+	    !plan_make(&session->process, &session->options->request, &session->plan))
+		return false;
+	if (session->options->lists_only) {
 		list_probes(&session->plan);
-		return EXIT_SUCCESS;
+		return true;
 	}
 	if (!start(session))
-		return EXIT_FAILURE;
-	if (options->command)
-		launch_release(pid);
+		return false;
 	measure(session);
+	return report(session);
+}
 
-	bool reported = report(session);
-
+static void session_close(struct session *session)
+{
 	meter_close(&session->meter);
-	while (options->command && !waitpid(pid, &wait_status, WNOHANG))
-		await(session, SUBMIT_INTERVAL_NS);
-	return wait_status ? exit_status_of(wait_status) : reported ? EXIT_SUCCESS : EXIT_FAILURE;
+	plan_clear(&session->plan);
+	process_close(&session->process);
+	entry_clear(&session->identity);
+	if (session->signal_fd >= 0)
+		close(session->signal_fd);
 }
 
 int attach_session(const struct attach_options *options)
 {
 	struct session session = { .options = options, .process = PROCESS_NONE, .signal_fd = -1 };
-	pid_t pid = options->pid;
-	int status;
+	pid_t pid =
+		options->command ? command_start(options->command, launch_prepare) : options->pid;
+	int wait_status = 0;
 
-	if (options->command) {
-		pid = fork();
-		if (!pid) {
-			launch_prepare();
-			execvp(options->command[0], options->command);
-			err(errno == ENOENT ? 127 : 126, "cannot run %s", options->command[0]);
-		}
-		if (!launch_hold(pid, &status))
-			return exit_status_of(status);
+	if (pid < 0)
+		return -pid;
+	if (options->command && !launch_hold(pid, &wait_status))
+		return command_exit_status(wait_status);
+
+	int status = run(&session, pid) ? EXIT_SUCCESS : EXIT_FAILURE;
+
+	session_close(&session);
+	if (!options->command)
+		return status;
+	if (!session.began_ns) { /* It is still held, and has run none of its own code. */
+		kill(pid, SIGKILL);
+		command_wait(pid);
+		return status;
 	}
-	status = run(&session, pid);
-	/* A command that is still held has run none of its own code. */
-	if (options->command && !session.began_ns && !kill(pid, SIGKILL))
-		waitpid(pid, NULL, 0);
-	meter_close(&session.meter);
-	plan_clear(&session.plan);
-	process_close(&session.process);
-	entry_clear(&session.identity);
-	if (session.signal_fd >= 0)
-		close(session.signal_fd);
-	return status;
+	wait_status = command_wait(pid);
+	return wait_status ? command_exit_status(wait_status) : status;
 }

@@ -1,0 +1,91 @@
+# Which functions attach finds, and where it would probe them. None of this needs root.
+load ../harness
+load attach
+
+list() {
+	cyclestatctl attach --list "$@"
+}
+
+# refuses FUNCTION REASON
+refuses() {
+	run -1 list "$PROGRAMS/probed:$1"
+	[[ $output == *"refusing to probe $1 in probed: "*"$2"* ]]
+}
+
+@test "a function whose instructions or exits are in doubt is refused, with the reason" {
+	refuses refused_pointer "jumps that cannot be followed"
+	refuses refused_endless "never returns"
+	refuses refused_table "cannot be told from the data"
+	if [[ $(uname -m) == x86_64 ]]; then
+		refuses refused_overlap "instructions overlap"
+		refuses refused_garbage "no known instruction"
+		refuses refused_prefix "cannot probe one of its exits"
+	else
+		refuses refused_exclusive "cannot probe its first instruction"
+	fi
+}
+
+@test "a glob skips what it must, but a name that is refused stops everything" {
+	run -0 list "$PROGRAMS/probed:r*"
+	[[ $output == *"refusing to probe refused_pointer"* && $output == *entry*run_leap* ]]
+	run -1 list "$PROGRAMS/probed:tick" "$PROGRAMS/probed:refused_pointer"
+}
+
+@test "a missing name gets near matches, and a stripped file is called that" {
+	run -1 list "$PROGRAMS/probed:Decend"
+	[[ ${lines[1]} == "Near matches:" && ${lines[2]} == "  descend, in probed" ]]
+	run -1 list "$PROGRAMS/thrower:weigh"
+	[[ $output == *"shop::basket::weigh(int) const, in thrower"* ]]
+	strip -o bare "$PROGRAMS/probed"
+	run -1 list ./bare:descend
+	[[ $output == *"bare is stripped"* ]]
+}
+
+@test "a C++ function answers to its mangled, full and plain names" {
+	for name in _ZN4shop7recoverEi 'shop::recover(int)' shop::recover '*::rec*r'; do
+		[ "$(list "$PROGRAMS/thrower:$name" | cut -f4 | sort -u)" = 'shop::recover(int)' ]
+	done
+	[ "$(list "$PROGRAMS/thrower:shop::basket::weigh" | grep -c entry)" = 2 ]
+}
+
+@test "versions of a symbol are told apart, and aliases are probed once" {
+	local libc
+	libc=$(library_of cyclestatctl libc.so.6)
+	run -0 list "$libc:htons" "$libc:ntohs"
+	[[ $output == *"ntohs is the same code as htons"* && $(grep -c entry <<<"$output") == 1 ]]
+	run -0 list "$libc:glob"
+	[[ $output == *$'\tglob\n'* && $output == *$'\tglob@GLIBC_2.'* ]]
+}
+
+@test "in libc and libz, every probe is on an instruction, as objdump sees them" {
+	for file in "$(library_of cyclestatctl libc.so.6)" "$(library_of cyclestatctl libz.so.1)"; do
+		list "$file:*" >probes 2>refusals
+		objdump --disassemble --no-show-raw-insn "$file" | awk -F'\t' '
+			NR == FNR { role[substr($2, 3) ":"] = $3; wanted++; next }
+			{ sub(/^ +/, "", $1) }
+			$1 in role && (role[$1] ~ /return/) == ($2 ~ /^(rep[a-z]* )?ret/) { found++ }
+			END { print found, "of", wanted; exit found != wanted || wanted < 200 }' probes -
+	done
+}
+
+@test "a symbol's name cannot control the terminal" {
+	objcopy --redefine-sym "tick=$(printf 'ti\033[2Jck')" "$PROGRAMS/probed" odd
+	run -0 list './odd:ti*ck'
+	[[ $output == *'ti\x1b[2Jck'* ]]
+	run -1 list ./odd:ti_2Jck
+	[[ $output == *'ti\x1b[2Jck'* ]]
+}
+
+@test "mistakes on the command line are named" {
+	run -2 cyclestatctl attach tick
+	[[ $output == *"give -p PID, or a command"* ]]
+	run -2 cyclestatctl attach -p 12x tick
+	[[ $output == *"not '12x'"* ]]
+	run -2 cyclestatctl attach --clock sundial tick -- true
+	[[ $output == *"unknown clock 'sundial'"* ]]
+	run -2 cyclestatctl attach -- true
+	[[ $output == *"at least one function"* ]]
+	echo text >plain
+	run -1 list ./plain:main
+	[[ $output == *"not an executable"* ]]
+}
