@@ -37,7 +37,7 @@ _cyclestatctl_value() {
 	*--format) _cyclestatctl_choose table histogram cacao json csv prometheus hdr html ;;
 	*--by) _cyclestatctl_choose process program ;;
 	*--clock) _cyclestatctl_choose auto cycles cycles:u cputicks ticks ;;
-	*--statistic) _cyclestatctl_choose p50 p90 p99 p999 min max mean total ;;
+	*--statistic) _cyclestatctl_choose p50 p90 p99 p999 min max mean trimmed total ;;
 	*--stat | *--exclude) _cyclestatctl_offer < <(_cyclestatctl_names stat) ;;
 	*-p | *--pid) _pids ;;
 	*-o | *--output | *file) _filedir ;;

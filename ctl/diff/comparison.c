@@ -15,9 +15,9 @@
 const char *const side_names[SIDE_COUNT] = { [OLD] = "old", [NEW] = "new" };
 
 const char *const statistic_names[STATISTIC_COUNT] = {
-	[STATISTIC_P50] = "p50",   [STATISTIC_P90] = "p90",	[STATISTIC_P99] = "p99",
-	[STATISTIC_P999] = "p999", [STATISTIC_MIN] = "min",	[STATISTIC_MAX] = "max",
-	[STATISTIC_MEAN] = "mean", [STATISTIC_TOTAL] = "total",
+	[STATISTIC_P50] = "p50",	 [STATISTIC_P90] = "p90",   [STATISTIC_P99] = "p99",
+	[STATISTIC_P999] = "p999",	 [STATISTIC_MIN] = "min",   [STATISTIC_MAX] = "max",
+	[STATISTIC_TRIMMED] = "trimmed", [STATISTIC_MEAN] = "mean", [STATISTIC_TOTAL] = "total",
 };
 
 const char *const verdict_names[VERDICT_COUNT] = {

@@ -9,7 +9,7 @@ enum side_id {
 	SIDE_COUNT,
 };
 
-/* The percentiles come first. */
+/* Those before the mean are read from the bins. */
 enum statistic {
 	STATISTIC_P50,
 	STATISTIC_P90,
@@ -17,6 +17,7 @@ enum statistic {
 	STATISTIC_P999,
 	STATISTIC_MIN,
 	STATISTIC_MAX,
+	STATISTIC_TRIMMED, /* the mean without high outliers */
 	STATISTIC_MEAN,
 	STATISTIC_TOTAL,
 	STATISTIC_COUNT,
@@ -85,7 +86,7 @@ struct change {
 	const char *program;
 	const struct row *row; /* for the stat's name, kind and unit */
 	struct side sides[SIDE_COUNT];
-	enum statistic statistic; /* the mean, where the one asked for is too coarse */
+	enum statistic statistic; /* a mean, where the one asked for is too coarse */
 	enum verdict verdict;
 	/* Fractions of the old value: infinite from zero, and NAN if unknown. */
 	double ratio, low, high;

@@ -9,8 +9,7 @@
 #include "common/saturate.h"
 #include "ctl/diff/estimate.h"
 
-/* A statistic that moves in larger steps than this, relative to its value, gives way to the mean.
- */
+/* A statistic whose steps are a larger share of its value gives way to a mean. */
 #define STEP_MAX 0.05
 
 #define THOUSAND 1000
@@ -43,14 +42,24 @@ static struct level percentile(const struct histogram *histogram, uint32_t parts
 	return (struct level){ (double)value, (double)(bin.high - bin.low) };
 }
 
-/* Of the statistics that pick one sample. */
-static struct level order_statistic(const struct histogram *histogram, enum statistic statistic)
+static struct level binned_level(const struct row *row, enum statistic statistic)
 {
+	const struct histogram *histogram = &row->histogram;
+	struct level level = { 0 };
+
+	/* A mean is finer than the clock's step. */
+	if (statistic == STATISTIC_TRIMMED)
+		return (struct level){
+			.value = histogram_trimmed_by(histogram, row->resolution).mean
+		};
 	if (statistic == STATISTIC_MIN)
-		return (struct level){ .value = (double)histogram->min };
-	if (statistic == STATISTIC_MAX)
-		return (struct level){ .value = (double)histogram->max };
-	return percentile(histogram, thousandths[statistic]);
+		level.value = (double)histogram->min;
+	else if (statistic == STATISTIC_MAX)
+		level.value = (double)histogram->max;
+	else
+		level = percentile(histogram, thousandths[statistic]);
+	level.step = fmax(level.step, (double)row->resolution);
+	return level;
 }
 
 static int merge_row(struct row *into, const struct row *row)
@@ -87,16 +96,16 @@ int merge_readings(struct row *merged, const struct reading *readings, size_t co
 	return error;
 }
 
-static int run_order_statistic(const struct reading *readings, size_t count,
-			       enum statistic statistic, struct level *level)
+static int run_binned_level(const struct reading *readings, size_t count, enum statistic statistic,
+			    struct level *level)
 {
 	struct row merged;
 	int error = merge_readings(&merged, readings, count);
 
 	if (!error) {
-		*level = order_statistic(&merged.histogram, statistic);
+		*level = binned_level(&merged, statistic);
 		level->value *= row_scale(&merged);
-		level->step = fmax(level->step, (double)merged.resolution) * row_scale(&merged);
+		level->step *= row_scale(&merged);
 	}
 	row_clear(&merged);
 	return error;
@@ -118,7 +127,7 @@ static int run_level(const struct reading *readings, size_t count, enum statisti
 	double samples = 0;
 
 	if (statistic < STATISTIC_MEAN)
-		return run_order_statistic(readings, count, statistic, level);
+		return run_binned_level(readings, count, statistic, level);
 	for (size_t i = 0; i < count; i++) {
 		total += row_total(readings[i].row);
 		samples += (double)readings[i].row->histogram.count;
@@ -165,10 +174,22 @@ static int measure_sides(struct change *change, struct measure measures[SIDE_COU
 	return error;
 }
 
-/* Infinite steps may have averaged to NAN, which is coarse too. */
-static bool is_coarse(const struct measure *measure)
+/* Whether the steps are large, and the change is not plainly larger. Written to be true of NAN. */
+static bool is_too_coarse(const struct measure measures[SIDE_COUNT])
 {
-	return !(measure->step <= STEP_MAX * measure->estimate.value);
+	double old = measures[OLD].estimate.value;
+	double new = measures[NEW].estimate.value;
+	double steps = measures[OLD].step + measures[NEW].step;
+
+	return !(steps <= STEP_MAX * (old + new) || steps < fabs(new - old));
+}
+
+/* Interrupts swamp the plain mean of a short region, but only it sees a tail or inside a bin. */
+static enum statistic finer_statistic(const struct change *change)
+{
+	bool typical = change->statistic == STATISTIC_P50 || change->statistic == STATISTIC_MIN;
+
+	return typical && !change->row->histogram.layout.nbins ? STATISTIC_TRIMMED : STATISTIC_MEAN;
 }
 
 static double fraction_of(double difference, double base)
@@ -219,8 +240,8 @@ int judge_change(struct change *change, const struct comparison *comparison)
 
 	int error = measure_sides(change, measures);
 
-	if (!error && (is_coarse(&measures[OLD]) || is_coarse(&measures[NEW]))) {
-		change->statistic = STATISTIC_MEAN;
+	if (!error && is_too_coarse(measures)) {
+		change->statistic = finer_statistic(change);
 		error = measure_sides(change, measures);
 	}
 	if (error || !change_has_both_sides(change))

@@ -119,11 +119,15 @@ verdict() {
 	verdict 0 '[.stats[] | [.verdict, .new.runs]] == [["ok", 9], ["ignored", 1]]'
 }
 
-@test "a percentile that moves in coarse steps gives way to the mean" {
+@test "a percentile that moves in coarse steps gives way to a mean" {
 	# The median flips from one step of the clock to two, though the region is 1% slower.
 	synthesize old 'once([timed("tiny"; [(range(51) | 25), (range(49) | 50)]) + {resolution: 25}])'
 	synthesize new 'once([timed("tiny"; [(range(49) | 25), (range(51) | 50)]) + {resolution: 25}])'
-	verdict 0 '.stats[0] | .statistic == "mean" and .change < 0.02'
+	verdict 0 '.stats[0] | .statistic == "trimmed" and .change > 0.01 and .change < 0.02'
+
+	# A change of many steps needs nothing finer.
+	synthesize new 'once([timed("tiny"; [(range(98) | 25), 500, 500]) + {resolution: 25}])'
+	verdict 1 '.stats[0].statistic == "p99"' --statistic p99
 
 	# Every sample is in the overflow bin, where no percentile is known.
 	local linear='{layout: {type: "linear", nbins: 2, divisor: 10}, bins: [[20, 18446744073709551615, 3]]}'

@@ -13,7 +13,7 @@ setup() {
 export_snapshot() {
 	synthesize snapshot.json "$@"
 	cyclestatctl dump --file snapshot.json --format prometheus >metrics
-	promtool check metrics <./metrics
+	promtool check metrics <<<"$(<metrics)"
 	[ -z "$(grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d)" ]
 }
 
