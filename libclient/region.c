@@ -44,11 +44,21 @@ ALWAYS_INLINE void start(struct span *span, struct cyclestat *stat, bool is_scop
 		start_slowly(span, stat, is_scope);
 }
 
+static OUT_OF_LINE struct cyclestat_span begin_slowly(struct cyclestat *stat)
+{
+	struct cyclestat_span span;
+
+	start_slowly((struct span *)&span, stat, false);
+	return span;
+}
+
+/* gcc builds the span in the caller's memory only if its address goes to no other function. */
 struct cyclestat_span cyclestat_begin(struct cyclestat *stat)
 {
 	struct cyclestat_span span;
 
-	start((struct span *)&span, stat, false);
+	if (unlikely(!start_quickly(current_thread, (struct span *)&span, stat, false)))
+		span = begin_slowly(stat);
 	return span;
 }
 

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# What the library costs: with no daemon, with one, and switched off.
+set -euo pipefail
+
+built=$BUILD_DIR/tests/bench
+scratch=$(mktemp -d)
+children=()
+trap '((${#children[@]} == 0)) || kill "${children[@]}"; wait; rm -rf "$scratch"' EXIT
+
+chmod a+rx "$scratch"
+mkdir "$scratch/mmv"
+export CYCLESTAT_DIR=$scratch/run PCP_TMP_DIR=$scratch LD_LIBRARY_PATH=$BUILD_DIR/libclient/.libs
+
+region() {
+	"$built/region" "$built/.libs/loops.so"
+}
+
+setup() {
+	env -u LD_LIBRARY_PATH "$built/setup" "$built/no_region" "$built/one_region" "$1"
+}
+
+start_daemon() {
+	"$BUILD_DIR/daemon/cyclestatd" 2>"$scratch/log" &
+	children+=($!)
+	until [[ -S $CYCLESTAT_DIR/ipc/socket ]]; do
+		kill -0 $!
+		sleep 0.05
+	done
+}
+
+echo "--- With no daemon"
+region
+setup 1.3
+echo
+echo "--- Switched off"
+CYCLESTAT=off region
+echo
+echo "--- With a daemon"
+start_daemon
+region
+setup 2
