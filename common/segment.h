@@ -106,8 +106,8 @@ struct segment_chunk {
 struct segment_shard {
 	uint64_t count;	    /* samples; in a pool, allocations */
 	uint64_t unwatched; /* samples that off_cpu does not cover; in a pool, frees */
-	uint64_t self;	    /* in a pool, bytes freed */
-	uint64_t work;	    /* in a pool, bytes allocated; in a counter, its value */
+	uint64_t self;	    /* in a pool, bytes freed; in a counter, the large amounts */
+	uint64_t work;	    /* in a pool, bytes allocated; in a counter, the rest */
 	uint64_t bound;	    /* the writer's own, like guard and trial_* */
 	uint64_t guard;
 	uint64_t trial_start;

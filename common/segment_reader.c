@@ -60,7 +60,8 @@ int segment_identify(struct segment_view view, struct segment_identity *identity
 /* Whatever a program does raises one of these cells. */
 static uint64_t shard_activity(const struct segment_shard *shard)
 {
-	uint64_t activity = LOAD(shard->count) + LOAD(shard->unwatched) + LOAD(shard->work);
+	uint64_t activity =
+		LOAD(shard->count) + LOAD(shard->unwatched) + LOAD(shard->self) + LOAD(shard->work);
 
 	for (int reason = 0; reason < DROP_COUNT; reason++)
 		activity += LOAD(shard->dropped[reason]);
@@ -185,7 +186,7 @@ static void read_shard(struct reader *reader, const struct segment_shard *shard,
 	else if (row->kind == KIND_VALUES)
 		shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
 	else if (row->kind == KIND_COUNTER)
-		accumulate(&row->counter, LOAD(shard->work));
+		accumulate(&row->counter, saturating_add(LOAD(shard->work), LOAD(shard->self)));
 	else
 		read_pool(shard, &row->pool);
 }

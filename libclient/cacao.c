@@ -8,10 +8,7 @@
 #include "libclient/process.h"
 #include "libclient/readout.h"
 #include "libclient/settings.h"
-
-uint64_t report_cacao_median(const struct row *row);
-#pragma weak report_cacao_median
-#pragma weak report_cacao_row
+#include "libclient/thread.h"
 
 /* The median of the last stat that was printed as the overhead. */
 static uint64_t overhead;
@@ -41,8 +38,13 @@ void cyclestat_cacao_count(struct cyclestat_cacao *declared, enum cyclestat_caca
 			   uint64_t value)
 {
 	struct cyclestat *stat = stat_of(declared);
+	struct segment_shard *shard;
 
-	cyclestat_record(stat, value);
+	/* These are differences of stamps, and only those from two clocks can be negative. */
+	if (likely(value <= INT64_MAX))
+		cyclestat_record(stat, value);
+	else if ((shard = thread_shard(thread_get(), stat, KIND_TIME)))
+		shard_drop(shard, DROP_BACKWARDS);
 	if (role == CYCLESTAT_CACAO_OVERHEAD)
 		mark_as_overhead(stat);
 }

@@ -144,7 +144,7 @@ static bool update(struct clocks *clocks)
 {
 	if (is_up_to_date(clocks, clocks->ledger))
 		return true;
-	if (!clocks_take_guard(clocks))
+	if (!guard_acquire(&clocks->guard))
 		return false;
 	write_ledger(clocks);
 	guard_release(&clocks->guard);

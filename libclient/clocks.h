@@ -84,11 +84,6 @@ bool clocks_refresh(struct clocks *clocks);
 /* Works on every clock, at any time. */
 struct stamp clocks_stamp(struct clocks *clocks, enum face_id face);
 
-static inline bool clocks_take_guard(struct clocks *clocks)
-{
-	return guard_take(&clocks->guard) || guard_take_abandoned(&clocks->guard);
-}
-
 /* False if there is no ledger, or it is out of date. If `tally` is not NULL, it is filled in. */
 ALWAYS_INLINE bool ledger_stamp(const struct ledger *ledger, enum face_id face, uint64_t *value,
 				struct tally *tally)

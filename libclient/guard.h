@@ -26,3 +26,8 @@ ALWAYS_INLINE void guard_release(uint64_t *guard) /* NOLINT: it is written */
 
 /* Takes a guard that is held, if its holder can never run again. */
 bool guard_take_abandoned(uint64_t *guard);
+
+ALWAYS_INLINE bool guard_acquire(uint64_t *guard)
+{
+	return guard_take(guard) || guard_take_abandoned(guard);
+}

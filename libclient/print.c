@@ -13,8 +13,6 @@
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
-#pragma weak report_table
-
 static int print_process(FILE *out, bool running)
 {
 	struct entry entry = { 0 };

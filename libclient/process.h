@@ -14,6 +14,7 @@ struct process {
 	uint32_t first_serial; /* threads with lower ones were an ancestor's */
 	uint32_t live_threads;
 	struct thread *spare_threads[CLK_COUNT];
+	struct thread *newest, *to_check; /* among all, live or spare */
 	struct timer_pair start;
 };
 

@@ -6,6 +6,9 @@
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
+#undef cyclestat_begin
+#undef cyclestat_end
+
 ALWAYS_INLINE bool start_quickly(struct thread *thread, struct span *span, struct cyclestat *stat,
 				 bool is_scope)
 {
@@ -52,13 +55,13 @@ static OUT_OF_LINE struct cyclestat_span begin_slowly(struct cyclestat *stat)
 	return span;
 }
 
-/* gcc builds the span in the caller's memory only if its address goes to no other function. */
+/* In this shape gcc builds the span in the caller's memory, and copies nothing. */
 struct cyclestat_span cyclestat_begin(struct cyclestat *stat)
 {
 	struct cyclestat_span span;
 
 	if (unlikely(!start_quickly(current_thread, (struct span *)&span, stat, false)))
-		span = begin_slowly(stat);
+		return begin_slowly(stat);
 	return span;
 }
 
@@ -163,17 +166,19 @@ void cyclestat_end_work(struct cyclestat_span *span, uint64_t units)
 
 static OUT_OF_LINE struct cyclestat *lap_slowly(struct cyclestat *next)
 {
-	struct thread *thread = thread_get();
-	struct cyclestat *last = thread ? thread->lap.stat : NULL;
+	struct thread *thread = thread_take_turn(next);
 
-	if (!thread && next)
-		thread_shard(NULL, next, KIND_TIME);
-	if (last) {
-		finish(&thread->lap, 0);
-		thread->lap.stat = NULL;
-	}
-	if (thread && next)
-		start(&thread->lap, next, false);
+	if (!thread)
+		return NULL;
+
+	struct cyclestat *last = thread->lap.stat;
+
+	if (last)
+		finish_slowly(&thread->lap, 0);
+	thread->lap.stat = NULL;
+	if (next)
+		start_slowly(&thread->lap, next, false);
+	guard_release(&thread->turn_guard);
 	return last;
 }
 
@@ -184,6 +189,7 @@ static OUT_OF_LINE struct cyclestat *lap_at(struct thread *thread, struct cycles
 
 	thread->lap.stat = next;
 	thread->lap.value = now;
+	guard_release(&thread->turn_guard);
 	span_finish_at(thread, &last, 0, now);
 	return last.stat;
 }
@@ -192,13 +198,19 @@ struct cyclestat *cyclestat_lap(struct cyclestat *next)
 {
 	struct thread *thread = current_thread;
 	struct span *lap = &thread->lap;
-	const struct ledger *ledger = undisturbed(thread, lap);
-	struct cyclestat *last = lap->stat;
 	uint64_t now;
 
-	if (unlikely(!ledger || !next || next->face != last->face) ||
-	    !ledger_stamp(ledger, last->face, &now, NULL))
+	if (unlikely(!next || !thread_is_live(thread)) || !guard_take(&thread->turn_guard))
 		return lap_slowly(next);
+
+	const struct ledger *ledger = undisturbed(thread, lap);
+	struct cyclestat *last = lap->stat;
+
+	if (unlikely(!ledger || next->face != last->face) ||
+	    !ledger_stamp(ledger, last->face, &now, NULL)) {
+		guard_release(&thread->turn_guard);
+		return lap_slowly(next);
+	}
 
 	uint64_t value = now - lap->value;
 	struct segment_shard *shard = open_shard(thread, ledger, last, now, value);
@@ -207,6 +219,7 @@ struct cyclestat *cyclestat_lap(struct cyclestat *next)
 		return lap_at(thread, next, now);
 	lap->stat = next;
 	lap->value = now;
+	guard_release(&thread->turn_guard);
 	shard_close(shard, last, shard_append(shard, value, thread->clocks.is_unwatched));
 	return last;
 }

@@ -15,12 +15,14 @@ static struct {
 	uint32_t count;
 	size_t block_left;
 	char *block;
-	struct cyclestat refused[DROP_COUNT];
+	_Alignas(sizeof(struct cyclestat)) struct cyclestat refused[DROP_COUNT];
 	_Alignas(struct stat_details) char first_block[1024];
-	struct cyclestat stats[SEGMENT_STATS_MAX];
+	_Alignas(sizeof(struct cyclestat)) struct cyclestat stats[SEGMENT_STATS_MAX];
 	struct stat_details *details[SEGMENT_STATS_MAX];
 	uint32_t slots[SLOT_COUNT]; /* the hash's high 16 bits, then the index */
 } registry;
+
+_Static_assert(sizeof(struct cyclestat) == 2 * CYCLESTAT_OFF_BIT, "so no address has that bit");
 
 /* Room for the shortened forms of a key's strings. */
 struct key_text {
@@ -141,31 +143,41 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 	if (stat)
 		return stat;
 	if (index == SEGMENT_STATS_MAX || !(registry.details[index] = copy_details(key)))
-		return &registry.refused[DROP_LIMIT];
+		return NULL;
 	stat = &registry.stats[index];
-	*stat = (struct cyclestat){ index, (uint8_t)key->kind, (uint8_t)key->face,
-				    key->layout.nbins };
+	*stat = (struct cyclestat){ .index = index,
+				    .kind = (uint8_t)key->kind,
+				    .face = (uint8_t)key->face,
+				    .is_linear = key->layout.nbins };
 	STORE(registry.count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
 	stat_record(stat);
 	return stat;
 }
 
+/* The one that is off straddles two refused ones, which are all zeroes. */
+static struct cyclestat *refuse(enum drop_reason reason)
+{
+	if (LOAD(settings.off))
+		return (struct cyclestat *)((char *)registry.refused + CYCLESTAT_OFF_BIT);
+	return &registry.refused[reason];
+}
+
 static OUT_OF_LINE struct cyclestat *add(const struct stat_key *key, uint64_t hash)
 {
-	struct cyclestat *stat = &registry.refused[DROP_LIMIT];
+	struct cyclestat *stat = NULL;
 	struct shelter shelter;
 
 	if (LOAD(settings.off) || LOAD(registry.count) == SEGMENT_STATS_MAX - 1)
-		return stat;
+		return refuse(DROP_LIMIT);
 	if (!shelter_enter(&shelter))
-		return &registry.refused[DROP_REENTERED];
+		return refuse(DROP_REENTERED);
 	if (process_lock()) {
 		stat = insert(key, hash);
 		process_unlock();
 	}
 	shelter_leave(&shelter);
-	return stat;
+	return stat ? stat : refuse(DROP_LIMIT);
 }
 
 struct cyclestat *registry_get(struct stat_key key)
@@ -174,7 +186,7 @@ struct cyclestat *registry_get(struct stat_key key)
 	uint32_t *slot;
 
 	if (!key.name || !layout_is_valid(key.layout))
-		return &registry.refused[DROP_MISUSE];
+		return refuse(DROP_MISUSE);
 	key.name = shortened(key.name, text.name, sizeof(text.name));
 	key.unit = key.unit ? shortened(key.unit, text.unit, sizeof(text.unit)) : "";
 
@@ -186,7 +198,7 @@ struct cyclestat *registry_get(struct stat_key key)
 
 enum drop_reason stat_refusal(const struct cyclestat *stat)
 {
-	if (!stat)
+	if (!stat || CYCLESTAT_IS_OFF(stat))
 		return DROP_MISUSE;
 	return stat->index ? NOT_DROPPED : (enum drop_reason)(stat - registry.refused);
 }

@@ -18,6 +18,7 @@ struct cyclestat {
 	uint8_t kind;
 	uint8_t face;
 	bool is_linear;
+	uint8_t padding[3];
 };
 
 struct stat_key {

@@ -5,6 +5,8 @@
 /* A region that reads this or more has gone backwards, so it must never look ordinary. */
 #define BOUND_MAX ((uint64_t)INT64_MAX)
 
+#define GROUP_SIZE 8
+
 struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock)
 {
 	const struct stat_key *key = &stat_details(stat)->key;
@@ -69,9 +71,9 @@ ALWAYS_INLINE void sum_batch(struct segment_shard *shard)
 		note_trial_extremes(shard);
 }
 
-ALWAYS_INLINE void count_in(char *segment, uint32_t chunk, uint32_t bin)
+ALWAYS_INLINE uint64_t *bin_in(char *segment, uint32_t chunk, uint32_t bin)
 {
-	INCREASE(((struct segment_chunk *)(segment + chunk))->bins[bin % CHUNK_BINS], 1);
+	return &((struct segment_chunk *)(segment + chunk))->bins[bin % CHUNK_BINS];
 }
 
 /* With no room for a bin the batch stays as it is, where readers find it, and takes no more. */
@@ -88,23 +90,33 @@ static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layo
 			shard->is_full = true;
 			return;
 		}
-		count_in(arena_at(0), *chunk, bin);
+		INCREASE(*bin_in(arena_at(0), *chunk, bin), 1);
 	}
 }
 
-/* Stops at the first sample whose chunk is missing, and gives its place. */
+/*
+ * Stops at the first group with a chunk missing, and gives its place. A CPU that does not
+ * speculate past stores holds each load until all earlier stores have their addresses, so a whole
+ * group's addresses are worked out before any is used.
+ */
 ALWAYS_INLINE uint64_t bin_log_linear(struct segment_shard *shard)
 {
 	char *segment = arena_at(0);
+	uint64_t *cells[GROUP_SIZE];
 
-#pragma GCC unroll 16
-	for (uint64_t i = 0; i < BATCH_SIZE; i++) {
-		uint32_t bin = log_bin(shard->batch[i]);
-		uint32_t chunk = shard->chunks[bin / CHUNK_BINS];
+	for (uint64_t first = 0; first < BATCH_SIZE; first += GROUP_SIZE) {
+#pragma GCC unroll 8
+		for (uint64_t i = 0; i < GROUP_SIZE; i++) {
+			uint32_t bin = log_bin(shard->batch[first + i]);
+			uint32_t chunk = shard->chunks[bin / CHUNK_BINS];
 
-		if (unlikely(!chunk))
-			return i;
-		count_in(segment, chunk, bin);
+			if (unlikely(!chunk))
+				return first;
+			cells[i] = bin_in(segment, chunk, bin);
+		}
+#pragma GCC unroll 8
+		for (uint64_t i = 0; i < GROUP_SIZE; i++)
+			INCREASE(*cells[i], 1);
 	}
 	return BATCH_SIZE;
 }

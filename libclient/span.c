@@ -300,10 +300,14 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 
 struct cyclestat *cyclestat_background(struct cyclestat *next)
 {
-	struct thread *thread = thread_get();
+	struct thread *thread = thread_take_turn(next);
 
 	if (!thread)
 		return NULL;
 	thread_check_in(thread);
-	return span_switch_background(thread, next);
+
+	struct cyclestat *last = span_switch_background(thread, next);
+
+	guard_release(&thread->turn_guard);
+	return last;
 }

@@ -1,7 +1,7 @@
 #include "libclient/thread.h"
 
+#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +10,9 @@
 #include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
+
+/* More than one, so that vanished threads are found faster than they come. */
+#define CHECKS_PER_NEW_THREAD 2
 
 static struct thread idle_thread;
 
@@ -55,14 +58,26 @@ void thread_note_time(struct thread *thread)
 
 static void retire(struct thread *thread)
 {
-	current_thread = &idle_thread;
 	thread->serial = 0;
-	pthread_mutex_lock(&process->lock);
 	grant_give_back(&thread->clocks, thread->events);
 	thread->next_spare = process->spare_threads[thread->clocks.clock];
 	process->spare_threads[thread->clocks.clock] = thread;
 	process->live_threads--;
-	process_unlock();
+}
+
+/* A thread that records after its last destructor, as in libc's last free(), never says goodbye. */
+static void retire_vanished(void)
+{
+	for (int i = 0; i < CHECKS_PER_NEW_THREAD; i++) {
+		struct thread *thread = process->to_check ? process->to_check : process->newest;
+
+		if (!thread)
+			return;
+		process->to_check = thread->older;
+		if (thread_is_live(thread) &&
+		    syscall(SYS_tgkill, arena_header()->pid, thread->tid, 0) < 0 && errno == ESRCH)
+			retire(thread);
+	}
 }
 
 static void end_thread(void *unused)
@@ -82,7 +97,10 @@ static void end_thread(void *unused)
 	span_switch_background(thread, NULL);
 	thread_note_time(thread);
 	if (shelter_enter(&shelter)) {
+		current_thread = &idle_thread;
+		pthread_mutex_lock(&process->lock);
 		retire(thread);
+		process_unlock();
 		shelter_leave(&shelter);
 	}
 }
@@ -90,8 +108,18 @@ static void end_thread(void *unused)
 /* Setting one of the first 32 keys never allocates, so this takes one early. */
 __attribute__((constructor(101))) static void create_ending_key(void)
 {
-	if (!has_ending_key)
-		has_ending_key = !pthread_key_create(&ending_key, end_thread);
+	static bool was_tried;
+
+	if (!was_tried)
+		STORE(has_ending_key, !pthread_key_create(&ending_key, end_thread));
+	was_tried = true;
+}
+
+/* A plug-in that holds the static library may be unloaded before its threads end. */
+__attribute__((destructor(101))) static void delete_ending_key(void)
+{
+	if (__atomic_exchange_n(&has_ending_key, false, __ATOMIC_RELAXED))
+		pthread_key_delete(ending_key);
 }
 
 static struct thread *create_thread(enum clock_id clock)
@@ -103,12 +131,17 @@ static struct thread *create_thread(enum clock_id clock)
 		thread->record = arena_at(offset);
 		thread->record->clock = clock;
 		arena_push(&arena_header()->threads, &thread->record->next, offset);
+		thread->older = process->newest;
+		process->newest = thread;
 	}
 	return thread;
 }
 
 static struct thread *spare_or_new_thread(enum clock_id clock)
 {
+	if (!process->spare_threads[clock])
+		retire_vanished();
+
 	struct thread *thread = process->spare_threads[clock];
 
 	if (!thread)
@@ -205,7 +238,7 @@ static struct thread *set_up_sheltered(void)
 
 	create_ending_key();
 	process_unlock();
-	if (thread && has_ending_key)
+	if (thread && LOAD(has_ending_key))
 		pthread_setspecific(ending_key, thread);
 	return thread;
 }
@@ -240,7 +273,7 @@ static void watch_again(struct thread *thread)
 	uint64_t deadline_ns = link_deadline();
 	struct grant grant;
 
-	if (!clocks_take_guard(clocks))
+	if (!guard_acquire(&clocks->guard))
 		return;
 	pthread_mutex_lock(&process->lock);
 	ask(&grant, &request, deadline_ns);
@@ -292,5 +325,19 @@ struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat
 	if (stat->kind == kind)
 		return *shard;
 	shard_drop(*shard, DROP_MISUSE);
+	return NULL;
+}
+
+struct thread *thread_take_turn(const struct cyclestat *next)
+{
+	struct thread *thread = thread_get();
+
+	if (thread && guard_acquire(&thread->turn_guard))
+		return thread;
+
+	struct segment_shard *shard = next ? thread_shard(thread, next, KIND_TIME) : NULL;
+
+	if (shard)
+		shard_drop(shard, DROP_REENTERED);
 	return NULL;
 }

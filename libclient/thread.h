@@ -21,12 +21,14 @@ struct thread {
 	struct nest *nest_of[FACE_COUNT];
 	struct nest nests[FACE_COUNT];
 	struct clocks clocks;
+	uint64_t turn_guard; /* over the two spans that belong to the thread */
 	struct span lap;
 	struct span background;
 	struct counter events[EVENTS_MAX];
 	bool is_ending;
 	struct segment_thread *record;
 	struct thread *next_spare;
+	struct thread *older;
 
 	/* They pass to a later thread with the same clock. Only the pages in use take memory. */
 	struct segment_shard *shards[SEGMENT_STATS_MAX];
@@ -59,6 +61,9 @@ enum drop_reason thread_obstacle(void);
  */
 struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat *stat,
 				   enum stat_kind kind);
+
+/* The thread, with its turn_guard taken. If that cannot be, `next` loses a sample. */
+struct thread *thread_take_turn(const struct cyclestat *next);
 
 /* Sees that the daemon has the segment, and that the thread has what this daemon grants. */
 void thread_check_in(struct thread *thread);

@@ -37,42 +37,69 @@ ALWAYS_INLINE struct segment_shard *existing_shard(const struct thread *thread,
 	return likely(stat) ? thread->shards[stat->index] : NULL;
 }
 
-void cyclestat_record(struct cyclestat *stat, uint64_t value)
+ALWAYS_INLINE void record(struct cyclestat *stat, uint64_t value)
 {
 	struct thread *thread = current_thread;
 	struct segment_shard *shard = existing_shard(thread, stat);
 
-	if (unlikely(!link_is_up() || thread->clocks.has_gaps) || !shard_open(shard, value))
+	if (unlikely(thread->clocks.has_gaps) || !shard_open(shard, value))
 		record_slowly(stat, value);
 	else
 		shard_close(shard, stat, shard_append(shard, value, 1));
 }
 
-static OUT_OF_LINE struct segment_shard *shard_slowly(const struct cyclestat *stat,
-						      enum stat_kind kind)
+static OUT_OF_LINE void record_alone(struct cyclestat *stat, uint64_t value)
+{
+	record(stat, value);
+	if (thread_is_live(current_thread))
+		link_check();
+}
+
+void cyclestat_record(struct cyclestat *stat, uint64_t value)
+{
+	if (likely(link_is_up()))
+		record(stat, value);
+	else
+		record_alone(stat, value);
+}
+
+static struct segment_shard *shard_for(const struct cyclestat *stat, enum stat_kind kind)
 {
 	struct thread *thread = thread_get();
+	struct segment_shard *shard = thread ? existing_shard(thread, stat) : NULL;
 
 	if (thread)
 		link_check();
-	return thread_shard(thread, stat, kind);
+	return shard && stat->kind == kind ? shard : thread_shard(thread, stat, kind);
 }
 
-ALWAYS_INLINE struct segment_shard *shard_for(const struct cyclestat *stat, enum stat_kind kind)
+/* Large amounts are kept apart, and stick at the limit. Small ones would take years to wrap. */
+static OUT_OF_LINE void count_slowly(const struct cyclestat *counter, uint64_t amount)
 {
-	struct segment_shard *shard = existing_shard(current_thread, stat);
+	struct segment_shard *shard = shard_for(counter, KIND_COUNTER);
 
-	if (likely(shard && stat->kind == kind && link_is_up()))
-		return shard;
-	return shard_slowly(stat, kind);
+	if (!shard)
+		return;
+
+	uint64_t total = LOAD(shard->self);
+
+	if (amount <= INT32_MAX)
+		local_add(&shard->work, amount);
+	else
+		while (!__atomic_compare_exchange_n(&shard->self, &total,
+						    saturating_add(total, amount), true,
+						    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			continue;
 }
 
 void cyclestat_count(struct cyclestat *counter, uint64_t amount)
 {
-	struct segment_shard *shard = shard_for(counter, KIND_COUNTER);
+	struct segment_shard *shard = existing_shard(current_thread, counter);
 
-	if (shard)
+	if (likely(shard && counter->kind == KIND_COUNTER && link_is_up() && amount <= INT32_MAX))
 		local_add(&shard->work, amount);
+	else
+		count_slowly(counter, amount);
 }
 
 /* The peak is of the sum over all threads, so unlike all else it needs a cell that they share. */

@@ -99,10 +99,8 @@ CYCLESTAT_API int cyclestat_read(struct cyclestat *stat, struct cyclestat_figure
 CYCLESTAT_API int cyclestat_restart(struct cyclestat *stat);
 CYCLESTAT_API int cyclestat_print(FILE *out);
 
+#include "cyclestat/inline.h"
 #include "cyclestat/scope.h"
-#ifdef CYCLESTAT_ORDERED
-#include "cyclestat/ordered.h"
-#endif
 
 #endif /* CYCLESTAT_DISABLE */
 

@@ -40,21 +40,20 @@ static inline uint32_t some_work(uint32_t seed)
 	return sum;
 }
 
-#define LOOP(name, ...)                          \
-	void name(long times)                    \
-	{                                        \
+#define LOOP(name, ...)                            \
+	void name(long times)                      \
+	{                                          \
 		for (long i = 0; i < times; i++) { \
-			__VA_ARGS__;             \
-		}                                \
+			__VA_ARGS__;               \
+		}                                  \
 	}
 
-#define BETWEEN_STAMPS(...)                   \
-	uint64_t start = timer_read();        \
-	__VA_ARGS__;                          \
+#define BETWEEN_STAMPS(...)            \
+	uint64_t start = timer_read(); \
+	__VA_ARGS__;                   \
 	uint64_t value = timer_read() - start
 
-loop stamp, stamps, scope, span, now_and_record, lap, record, count, plain_count,
-	called_count;
+loop stamp, stamps, scope, span, now_and_record, lap, record, count, plain_count, called_count;
 loop work, stamps_work, scope_work, many_spans;
 loop hdr, hdr_atomic, hdr_work, hdr_record, hdr_record_atomic, many_hdr;
 loop cxx_scope, cxx_hdr, prometheus_cpp;

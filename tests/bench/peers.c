@@ -45,13 +45,13 @@ static LOOP(orc, orc_profile_start(&profile); orc_profile_stop(&profile))
 #endif
 
 #ifdef WITH_MMV
-static void *mmv_map;
+	static void *mmv_map;
 static pmAtomValue *mmv_value;
 
-static LOOP(mmv, mmv_stats_interval_end(mmv_map,
-					mmv_stats_interval_start(mmv_map, mmv_value, "region", NULL)))
+static LOOP(mmv, mmv_stats_interval_end(mmv_map, mmv_stats_interval_start(mmv_map, mmv_value,
+									  "region", NULL)))
 
-static bool set_up_mmv(void)
+	static bool set_up_mmv(void)
 {
 	mmv_registry_t *registry = mmv_stats_registry("bench", 1, MMV_FLAG_PROCESS);
 	pmUnits microseconds = MMV_UNITS(0, 1, 0, 0, PM_TIME_USEC, 0);
@@ -72,10 +72,11 @@ static LOOP(papi, long long start = PAPI_get_virt_cyc(); KEEP(PAPI_get_virt_cyc(
 #endif
 
 #ifdef WITH_LTTNG
-static LOOP(lttng, lttng_ust_tracepoint(bench, edge, 0); lttng_ust_tracepoint(bench, edge, 1))
+	static LOOP(lttng, lttng_ust_tracepoint(bench, edge, 0);
+		    lttng_ust_tracepoint(bench, edge, 1))
 #endif
 
-struct peers peers_set_up(void)
+		struct peers peers_set_up(void)
 {
 	struct peers peers = { .static_counters = static_counters };
 

@@ -1,5 +1,6 @@
 #include "tests/bench/race.h"
 
+#include <err.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +12,11 @@
 
 /* The second thread runs whichever way is posted, until NULL is. */
 static struct {
+	pthread_t thread;
 	pthread_barrier_t barrier;
 	const struct way *way;
 	int at_start;
+	cpu_set_t allowed;
 } partner;
 
 static double time_turn(const struct way *way)
@@ -33,14 +36,46 @@ static void start_together(void)
 		continue;
 }
 
+/* The scheduler would often run both on one CPU. */
+static void pin(int rank)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &partner.allowed) && rank-- == 0)
+			CPU_SET(cpu, &one);
+	if (sched_setaffinity(0, sizeof(one), &one) < 0)
+		errx(1, "two threads need two CPUs");
+}
+
 static void *run_partner(void *unused)
 {
+	pin(1);
 	while (pthread_barrier_wait(&partner.barrier), partner.way) {
 		start_together();
 		time_turn(partner.way);
 		pthread_barrier_wait(&partner.barrier);
 	}
 	return unused;
+}
+
+static void start_partner(void)
+{
+	if (sched_getaffinity(0, sizeof(partner.allowed), &partner.allowed) ||
+	    pthread_barrier_init(&partner.barrier, NULL, 2) ||
+	    pthread_create(&partner.thread, NULL, run_partner, NULL))
+		errx(1, "cannot start a second thread");
+	pin(0);
+}
+
+static void stop_partner(void)
+{
+	partner.way = NULL;
+	pthread_barrier_wait(&partner.barrier);
+	pthread_join(partner.thread, NULL);
+	pthread_barrier_destroy(&partner.barrier);
+	sched_setaffinity(0, sizeof(partner.allowed), &partner.allowed);
 }
 
 static double take_turn(const struct way *way, int threads)
@@ -72,11 +107,8 @@ static void warm_up(struct way *way, int threads)
 
 void race(struct way *ways, int threads)
 {
-	pthread_t thread = { 0 };
-
-	if (threads > 1 && (pthread_barrier_init(&partner.barrier, NULL, 2) ||
-			    pthread_create(&thread, NULL, run_partner, NULL)))
-		abort();
+	if (threads > 1)
+		start_partner();
 	for (struct way *way = ways; way->name; way++)
 		if (way->run)
 			warm_up(way, threads);
@@ -84,12 +116,8 @@ void race(struct way *ways, int threads)
 		for (struct way *way = ways; way->name; way++)
 			if (way->run)
 				way->ns[round] = take_turn(way, threads) / (double)way->times;
-	if (threads > 1) {
-		partner.way = NULL;
-		pthread_barrier_wait(&partner.barrier);
-		pthread_join(thread, NULL);
-		pthread_barrier_destroy(&partner.barrier);
-	}
+	if (threads > 1)
+		stop_partner();
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -140,6 +168,6 @@ void print_target(const struct way *way, const struct way *peer, const struct wa
 
 	double ratio = median_ratio(way, peer, base);
 
-	printf("  %-6s %.3f (at most %.3g): %s / %s%s\n", ratio <= at_most ? "met" : "MISSED", ratio,
-	       at_most, way->name, peer->name, base ? ", time added" : "");
+	printf("  %-6s %.3f (at most %.3g): %s / %s%s\n", ratio <= at_most ? "met" : "MISSED",
+	       ratio, at_most, way->name, peer->name, base ? ", time added" : "");
 }

@@ -1,4 +1,5 @@
-/* Times several ways of doing one thing in turn, round after round, so that noise hits all alike. */
+/* Times several ways of doing one thing in turn, round after round, so that noise hits all alike.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -12,7 +12,10 @@
 #include <hdr/hdr_histogram.h>
 #endif
 
-#define WAY(title, function) { .name = (title), .run = (function) }
+#define WAY(title, function)                       \
+	{                                          \
+		.name = (title), .run = (function) \
+	}
 
 struct bench_inputs inputs;
 
@@ -46,7 +49,18 @@ static void make_inputs(void)
 
 static void race_empty(int threads)
 {
-	enum { FLOOR, SCOPE, SPAN, IN_PLUGIN, IN_CXX, HDR, HDR_PLUGIN, HDR_CXX, HDR_ATOMIC, PAPI };
+	enum {
+		FLOOR,
+		SCOPE,
+		SPAN,
+		IN_PLUGIN,
+		IN_CXX,
+		HDR,
+		HDR_PLUGIN,
+		HDR_CXX,
+		HDR_ATOMIC,
+		PAPI
+	};
 	struct way ways[] = {
 		WAY("two counter reads", stamps),
 		WAY("scope", scope),
@@ -113,7 +127,8 @@ static void race_pair(const char *title, struct way peer, struct way ours, doubl
 static void race_other_calls(void)
 {
 	RACE_PAIR("Regions over 1,000 stats in random order",
-		  WAY("HdrHistogram_c", optional(RTLD_DEFAULT, "many_hdr")), WAY("span", many_spans), 1);
+		  WAY("HdrHistogram_c", optional(RTLD_DEFAULT, "many_hdr")),
+		  WAY("span", many_spans), 1);
 	RACE_PAIR("Recording a value",
 		  WAY("HdrHistogram_c, atomic", optional(RTLD_DEFAULT, "hdr_record_atomic")),
 		  WAY("cyclestat_record", record), 0.5);

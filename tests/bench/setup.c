@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -119,15 +120,17 @@ static void race_programs(double at_most)
 	print_target(&ways[1], &ways[0], NULL, at_most);
 }
 
+/* Rss would count a page twice where the segment is mapped twice. */
 static double resident_kib(void)
 {
 	FILE *file = fopen("/proc/self/smaps_rollup", "re");
-	char line[128];
+	char line[128] = "";
 
-	if (!file || !fgets(line, sizeof(line), file) || !fgets(line, sizeof(line), file))
-		err(1, "/proc/self/smaps_rollup");
+	while (strncmp(line, "Pss:", strlen("Pss:")) != 0)
+		if (!file || !fgets(line, sizeof(line), file))
+			err(1, "/proc/self/smaps_rollup");
 	(void)fclose(file);
-	return strtod(line + sizeof("Rss:"), NULL);
+	return strtod(line + strlen("Pss:"), NULL);
 }
 
 /* Each stat's values spread over a factor of 256. */

@@ -33,34 +33,21 @@ struct cyclestat_site {
 
 CYCLESTAT_API void cyclestat_enter_site(struct cyclestat_span *scope, struct cyclestat_site *site);
 
-#ifndef CYCLESTAT_ORDERED
-#define CYCLESTAT_FENCE() ((void)0)
-#elif defined(__x86_64__)
-#define CYCLESTAT_FENCE() __asm__ __volatile__("lfence" ::: "memory")
-#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
-#define CYCLESTAT_FENCE() __asm__ __volatile__("isb" ::: "memory")
-#else
-#define CYCLESTAT_FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
-#endif
-
-static inline __attribute__((always_inline)) struct cyclestat_span *
-cyclestat_scope_open(struct cyclestat_span *scope, struct cyclestat_site *site)
+CYCLESTAT_INLINE struct cyclestat_span *cyclestat_scope_open(struct cyclestat_span *scope,
+							     struct cyclestat_site *site)
 {
 	if (__atomic_load_n(&site->off, __ATOMIC_RELAXED))
 		return NULL;
-	CYCLESTAT_FENCE();
+	cyclestat_fence();
 	cyclestat_enter_site(scope, site);
-	CYCLESTAT_FENCE();
+	cyclestat_fence();
 	return scope;
 }
 
-static inline __attribute__((always_inline)) void
-cyclestat_scope_close(struct cyclestat_span *const *scope)
+CYCLESTAT_INLINE void cyclestat_scope_close(struct cyclestat_span *const *scope)
 {
-	if (*scope) {
-		CYCLESTAT_FENCE();
+	if (*scope)
 		cyclestat_leave(*scope);
-	}
 }
 
 #define CYCLESTAT_SCOPE_AT(number, name, type) CYCLESTAT_SCOPE_NUMBERED(number, name, type)
