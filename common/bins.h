@@ -38,6 +38,16 @@ static inline uint32_t highest_bit(uint64_t value)
 		bit += shift;
 	}
 	return bit;
+#elif defined(__x86_64__) && !defined(__LZCNT__)
+	/*
+	 * bsr is slow on AMD. This encoding is lzcnt where there is one, and bsr elsewhere. The two
+	 * differ by an exclusive or with 63, which is just what they give for 1.
+	 */
+	uint64_t found, correction;
+
+	__asm__("lzcnt %0, %0" : "=r"(found) : "0"(value) : "cc");
+	__asm__("lzcnt %0, %0" : "=r"(correction) : "0"((uint64_t)1) : "cc");
+	return (uint32_t)(found ^ correction);
 #else
 	return 63 ^ (uint32_t)__builtin_clzll(value);
 #endif

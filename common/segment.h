@@ -37,6 +37,7 @@ struct segment_header {
 	uint64_t id;
 	uint64_t run_tag;
 	uint64_t start_ns;
+	uint64_t wall_ns;  /* how long it ran, once it is exiting */
 	uint64_t timer_hz; /* 0 if ticks are the CPU's timer, whose rate the reader knows */
 	uint32_t stats;	   /* the newest of each list */
 	uint32_t threads;
@@ -108,9 +109,9 @@ struct segment_shard {
 	uint64_t unwatched; /* samples that off_cpu does not cover; in a pool, frees */
 	uint64_t self;	    /* in a pool, bytes freed; in a counter, the large amounts */
 	uint64_t work;	    /* in a pool, bytes allocated; in a counter, the rest */
-	uint64_t bound;	    /* the writer's own, like guard and trial_* */
+	uint64_t usual_low; /* the writer's own, like usual_count, guard and trial_* */
+	uint64_t usual_count;
 	uint64_t guard;
-	uint64_t trial_start;
 	uint32_t next;
 	uint32_t clock;
 
@@ -132,7 +133,7 @@ struct segment_shard {
 	uint32_t chunks[]; /* as many as the layout needs; none in a counter or a pool */
 };
 
-_Static_assert(sizeof(struct segment_header) == 392, "the segment's layout is fixed");
+_Static_assert(sizeof(struct segment_header) == 400, "the segment's layout is fixed");
 _Static_assert(sizeof(struct segment_stat) == 40, "the segment's layout is fixed");
 _Static_assert(sizeof(struct segment_shard) == 488, "the segment's layout is fixed");
 

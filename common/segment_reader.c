@@ -359,6 +359,7 @@ int segment_read(struct segment_view view, const struct clock_facts *facts, stru
 	read_notes(&reader.walk, entry);
 	read_threads(&reader.walk, entry);
 	add_drops(entry->dropped, header->dropped);
+	entry->wall_ns = LOAD(header->wall_ns);
 
 	/* Where a thread's own clock is `ticks`, a plain stat and an elapsed one are the same. */
 	if (!reader.walk.error)

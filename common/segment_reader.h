@@ -50,7 +50,10 @@ size_t segment_used(struct segment_view view);
 /* A number that changes when anything is recorded, for far less than segment_read() costs. */
 int segment_fingerprint(struct segment_view view, uint64_t *fingerprint);
 
-/* Adds rows, notes, drops and thread time to an entry with none. Its identity is left alone. */
+/*
+ * Adds rows, notes, drops and thread time to an entry with none. Its identity is left alone.
+ * wall_ns is 0 unless the program has called exit().
+ */
 int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry);
 
 /* The same for the rows of the one stat whose record is at `offset`. */

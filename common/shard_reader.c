@@ -106,7 +106,7 @@ static int merge_binned(struct histogram *into, struct histogram *binned, struct
 	if (!binned->count)
 		return 0;
 
-	/* The extremes are stored first, and may come from samples that are not binned yet. */
+	/* The extremes may come from samples that are not binned yet. */
 	binned->min = clamp_to_bin(binned->min, binned->layout, binned->bins[0].index);
 	binned->max = clamp_to_bin(binned->max, binned->layout,
 				   binned->bins[binned->bin_count - 1].index);
@@ -144,10 +144,12 @@ static int merge_moving(struct histogram *into, struct reading *reading)
 
 	if (reading->binned.count > summed)
 		return -EBADMSG;
-	if (after->batches > before->batches && !sum.carries) {
-		double mean = (double)(sum.low - before->of[before->batches % 2].low) /
-			      (double)((after->batches - before->batches) * BATCH_SIZE);
-		double excess = mean * (double)(summed - reading->binned.count);
+	if (summed && !sum.carries) {
+		bool moved = after->batches > before->batches;
+		uint64_t lately = sum.low - (moved ? before->of[before->batches % 2].low : 0);
+		uint64_t count = summed - (moved ? before->batches * BATCH_SIZE : 0);
+		double excess =
+			(double)lately / (double)count * (double)(summed - reading->binned.count);
 
 		sum.low = saturating_sub(sum.low, saturating_round(excess));
 	}

@@ -84,6 +84,18 @@ bool clocks_refresh(struct clocks *clocks);
 /* Works on every clock, at any time. */
 struct stamp clocks_stamp(struct clocks *clocks, enum face_id face);
 
+/* Field by field, or gcc builds cyclestat_begin()'s result on its stack and copies all of it. */
+ALWAYS_INLINE void tally_copy(struct tally *copy, const struct tally *tally)
+{
+	copy->epoch = tally->epoch;
+	copy->missed_ns = tally->missed_ns;
+	copy->watch_starts = tally->watch_starts;
+	copy->off_cpu.switches = tally->off_cpu.switches;
+	copy->off_cpu.off_ns = tally->off_cpu.off_ns;
+	copy->off_cpu.wait_ns = tally->off_cpu.wait_ns;
+	copy->off_cpu.sleep_ns = tally->off_cpu.sleep_ns;
+}
+
 /* False if there is no ledger, or it is out of date. If `tally` is not NULL, it is filled in. */
 ALWAYS_INLINE bool ledger_stamp(const struct ledger *ledger, enum face_id face, uint64_t *value,
 				struct tally *tally)
@@ -97,6 +109,6 @@ ALWAYS_INLINE bool ledger_stamp(const struct ledger *ledger, enum face_id face, 
 	/* Whatever is read between `seen` and the word is of one ledger. */
 	compiler_barrier();
 	if (tally)
-		*tally = ledger->tally;
+		tally_copy(tally, &ledger->tally);
 	return gauge_read(gauge, seen, value);
 }

@@ -13,6 +13,11 @@
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
+static uint64_t wall_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC_RAW) - process->start.ns;
+}
+
 static int print_process(FILE *out, bool running)
 {
 	struct entry entry = { 0 };
@@ -32,7 +37,7 @@ static int print_process(FILE *out, bool running)
 		entry.running = running;
 		entry.processes = 1;
 		entry.start_ns = arena_header()->start_ns;
-		entry.wall_ns = clock_ns(CLOCK_MONOTONIC_RAW) - process->start.ns;
+		entry.wall_ns = wall_ns();
 		error = report_table(out, &snapshot, &(struct report_options){ 0 });
 	}
 	entry_clear(&entry);
@@ -125,6 +130,7 @@ __attribute__((destructor(101))) static void finish_process(void)
 		span_switch_background(current_thread, NULL);
 		thread_note_time(current_thread);
 	}
+	STORE(arena_header()->wall_ns, wall_ns());
 	offer_last_time();
 	if (*settings.report)
 		report_at_exit();

@@ -55,7 +55,6 @@ static OUT_OF_LINE struct cyclestat_span begin_slowly(struct cyclestat *stat)
 	return span;
 }
 
-/* In this shape gcc builds the span in the caller's memory, and copies nothing. */
 struct cyclestat_span cyclestat_begin(struct cyclestat *stat)
 {
 	struct cyclestat_span span;

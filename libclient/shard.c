@@ -2,9 +2,6 @@
 
 #include "libclient/arena.h"
 
-/* A region that reads this or more has gone backwards, so it must never look ordinary. */
-#define BOUND_MAX ((uint64_t)INT64_MAX)
-
 #define GROUP_SIZE 8
 
 struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock)
@@ -20,19 +17,9 @@ struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id c
 
 	shard->clock = clock;
 	shard->min = UINT64_MAX;
-	shard->bound = key->kind == KIND_VALUES ? BOUND_MAX : 0;
+	shard->trial_min = UINT64_MAX;
 	arena_push(&((struct segment_stat *)arena_at(record))->shards, &shard->next, offset);
 	return shard;
-}
-
-static OUT_OF_LINE void note_trial_extremes(struct segment_shard *shard)
-{
-	uint64_t first = LOAD(shard->count) - BATCH_SIZE;
-
-	for (uint64_t i = saturating_sub(ACQUIRE(shard->trial_start), first); i < BATCH_SIZE; i++) {
-		STORE(shard->trial_min, min_u64(LOAD(shard->trial_min), shard->batch[i]));
-		STORE(shard->trial_max, max_u64(LOAD(shard->trial_max), shard->batch[i]));
-	}
 }
 
 static OUT_OF_LINE struct wide_sum sum_carefully(const struct segment_shard *shard,
@@ -49,26 +36,17 @@ ALWAYS_INLINE void sum_batch(struct segment_shard *shard)
 	uint64_t batches = LOAD(shard->count) / BATCH_SIZE;
 	struct wide_sum sum = shard->sums[(batches - 1) % 2];
 	uint64_t total = 0;
-	uint64_t min = shard->min;
-	uint64_t max = shard->max;
 
 #pragma GCC unroll 16
-	for (int i = 0; i < BATCH_SIZE; i++) {
+	for (int i = 0; i < BATCH_SIZE; i++)
 		total += shard->batch[i];
-		min = min_u64(min, shard->batch[i]);
-		max = max_u64(max, shard->batch[i]);
-	}
-	if (likely(max <= UINT64_MAX / BATCH_SIZE))
+	if (likely(shard->max <= UINT64_MAX / BATCH_SIZE))
 		wide_sum_add(&sum, total);
 	else
 		sum = sum_carefully(shard, sum);
-	STORE(shard->min, min);
-	STORE(shard->max, max);
 	PUBLISH(shard->sums[batches % 2].low, sum.low);
 	PUBLISH(shard->sums[batches % 2].carries, sum.carries);
 	PUBLISH(shard->batches_summed, batches);
-	if (unlikely(LOAD(shard->trial_start)))
-		note_trial_extremes(shard);
 }
 
 ALWAYS_INLINE uint64_t *bin_in(char *segment, uint32_t chunk, uint32_t bin)
@@ -86,7 +64,7 @@ static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layo
 		if (!*chunk)
 			PUBLISH(*chunk, arena_allocate(sizeof(struct segment_chunk)));
 		if (!*chunk) {
-			shard->bound = 0;
+			STORE(shard->usual_count, 0);
 			shard->is_full = true;
 			return;
 		}
@@ -145,7 +123,22 @@ static uint64_t binned_count(const struct segment_shard *shard, struct layout la
 	return count;
 }
 
-/* Finishes the binning that a longjmp cut short. */
+/* A region that reads more than INT64_MAX has gone backwards, so that never becomes usual. */
+static void note_extremes(struct segment_shard *shard, uint64_t value)
+{
+	uint64_t low = min_u64(LOAD(shard->trial_min), value);
+	uint64_t high = max_u64(LOAD(shard->trial_max), value);
+
+	STORE(shard->min, min_u64(shard->min, value));
+	STORE(shard->max, max_u64(shard->max, value));
+	STORE(shard->trial_min, low);
+	STORE(shard->trial_max, high);
+	STORE(shard->usual_count, 0);
+	PUBLISH(shard->usual_low, low);
+	PUBLISH(shard->usual_count, saturating_sub(min_u64(high, INT64_MAX) + 1, low));
+}
+
+/* Finishes what a longjmp cut short. */
 static bool take_over(struct segment_shard *shard, struct layout layout)
 {
 	if (!guard_take_abandoned(&shard->guard))
@@ -153,6 +146,8 @@ static bool take_over(struct segment_shard *shard, struct layout layout)
 
 	uint64_t waiting = shard->count - binned_count(shard, layout);
 
+	if (waiting && !shard->is_full)
+		note_extremes(shard, shard->batch[(shard->count - 1) % BATCH_SIZE]);
 	if (waiting && shard->count % BATCH_SIZE == 0) {
 		sum_batch(shard);
 		bin_from(shard, layout, BATCH_SIZE - waiting);
@@ -184,7 +179,6 @@ static void note_if_slowest(struct segment_shard *shard, const struct sample *sa
 	PUBLISH(spare->off_cpu.wait_ns, sample->off_cpu.wait_ns);
 	PUBLISH(spare->off_cpu.sleep_ns, sample->off_cpu.sleep_ns);
 	PUBLISH(shard->slowest_count, count + 1 ? count + 1 : 2);
-	shard->bound = min_u64(sample->value, BOUND_MAX - 1) + 1;
 }
 
 static void add_events(struct segment_shard *shard, const struct sample *sample)
@@ -217,6 +211,7 @@ void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
 
 	uint64_t count = shard_append(shard, sample->value, !sample->watched);
 
+	note_extremes(shard, sample->value);
 	INCREASE(shard->self, sample->self);
 	INCREASE(shard->work, sample->work);
 	add_off_cpu(&shard->off_cpu, &sample->off_cpu);

@@ -33,12 +33,12 @@ void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat);
 /* Only the shard's thread writes the cell, and it holds the guard. */
 #define INCREASE(cell, amount) PUBLISH(cell, LOAD(cell) + (amount))
 
-/* Takes the guard if the value is an ordinary one: no new maximum, and in a shard with bins. */
+/* Takes the guard if the value is an ordinary one: no new extreme, in a shard with bins. */
 ALWAYS_INLINE bool shard_open(struct segment_shard *shard, uint64_t value)
 {
 	if (unlikely(!shard) || !guard_take(&shard->guard))
 		return false;
-	if (likely(value < shard->bound))
+	if (likely(value - shard->usual_low < LOAD(shard->usual_count)))
 		return true;
 	guard_release(&shard->guard);
 	return false;

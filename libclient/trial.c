@@ -24,18 +24,13 @@ struct extremes {
 
 static void add_extremes(const struct segment_shard *shard, struct extremes *extremes)
 {
-	uint64_t count = ACQUIRE(shard->count);
-	uint64_t start = LOAD(shard->trial_start);
+	uint64_t min = LOAD(shard->trial_min), max = LOAD(shard->trial_max);
 
-	if (count <= start)
+	if (min > max)
 		return;
-	extremes->min = min_u64(extremes->min, start ? LOAD(shard->trial_min) : LOAD(shard->min));
-	extremes->max = max_u64(extremes->max, start ? LOAD(shard->trial_max) : LOAD(shard->max));
-	for (uint64_t i = max_u64(start, saturating_sub(count, BATCH_SIZE)); i < count; i++) {
-		extremes->last = LOAD(shard->batch[i % BATCH_SIZE]);
-		extremes->min = min_u64(extremes->min, extremes->last);
-		extremes->max = max_u64(extremes->max, extremes->last);
-	}
+	extremes->min = min_u64(extremes->min, min);
+	extremes->max = max_u64(extremes->max, max);
+	extremes->last = LOAD(shard->batch[(ACQUIRE(shard->count) - 1) % BATCH_SIZE]);
 }
 
 /* `last` is the calling thread's, if it has one. */
@@ -151,9 +146,9 @@ static int begin_trial(const struct cyclestat *stat, struct cyclestat_figures *u
 	if (error)
 		return error;
 	FOR_EACH_SHARD(shard, stat) {
-		PUBLISH(shard->trial_start, LOAD(shard->count));
 		STORE(shard->trial_min, UINT64_MAX);
 		STORE(shard->trial_max, 0);
+		PUBLISH(shard->usual_count, 0);
 	}
 	return 0;
 }
