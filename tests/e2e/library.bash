@@ -31,7 +31,8 @@ holds() {
 	for filter; do
 		if ! query "$filter" >/dev/null; then
 			echo "not so: $filter"
-			jq -c '.entries[] | del(.stats), (.stats[:20][] | del(.bins))' dump.json
+			jq -c '.entries[] | del(.stats), (.stats[:20][] |
+				{name, clock, hz, count, sum, min, p50, max, self, value, dropped})' dump.json
 			return 1
 		fi
 	done

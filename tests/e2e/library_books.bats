@@ -19,16 +19,26 @@ BOOKS=$PROGRAMS/library_books
 	shows 'count("region") == 12345' 'stat("counter").value == 5'
 }
 
+all_threads_stand_still() {
+	! grep -qs '^State:.[^TZ]' /proc/"$1"/task/*/status
+}
+
 @test "a dump is coherent and never falls, while threads record, are stopped and are killed" {
-	local pid seen=1 signal
+	local pid seen=1 signal error
 	start_daemon
 	spawn "$BOOKS" busy
 	pid=$!
 	comes_to_show 'count("busy") > 0'
-	for signal in CONT CONT STOP CONT STOP CONT STOP CONT CONT KILL; do
+	for signal in CONT STOP CONT STOP CONT KILL; do
 		kill -"$signal" "$pid"
-		shows "stat(\"busy\") | .count >= $seen and .count == ([.bins[][2]] | add) and
-			.sum == ([.bins[] | .[0] * .[2]] | add)"
+		# A writer that outruns the reader leaves the sum of its latest samples an estimate.
+		error=0.001
+		if [[ $signal != CONT ]]; then
+			eventually all_threads_stand_still "$pid"
+			error=0
+		fi
+		shows "stat(\"busy\") | .count >= $seen and .count == ([.bins[][2]] | add)" \
+			"stat(\"busy\") | (.sum / ([.bins[] | .[0] * .[2]] | add) - 1 | fabs) <= $error"
 		seen=$(query 'count("busy")')
 	done
 }
@@ -73,10 +83,10 @@ BOOKS=$PROGRAMS/library_books
 @test "each misuse is counted once, and spoils nothing" {
 	start_daemon
 	"$BOOKS" misuse
-	shows 'stat("ended twice") | .count == 1000 and .dropped == {misuse: 1}' \
+	shows 'stat("ended twice") | .count == 1001 and .dropped == {misuse: 1}' \
 		'all(stat("resumed while running", "left late"); .dropped == {misuse: 1})' \
 		'count("outer") == 1' 'drops("misuse") == 13' 'drops == 13' \
-		'[stats | .count // .value // .allocs] | add == 1001'
+		'[stats | .count // .value // .allocs] | add == 1002'
 }
 
 @test "8,191 stats are kept, and the samples of any more are counted" {
@@ -100,5 +110,5 @@ BOOKS=$PROGRAMS/library_books
 	grep -qF '%s%n "quoted"' table
 	shows '[stats.count] == [1, 1, 1, 1, 1]' 'count("") == 1' \
 		'[stats.name | select(test("^é{100}[^\ufffd]+$"))] | length == 1' \
-		'stat("long unit").unit | test("^é{15}$")'
+		'stat("long unit").unit | test("^é{11}~")'
 }

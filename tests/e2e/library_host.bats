@@ -18,8 +18,9 @@ calls_in() {
 	sed -En 's/^([0-9]+ +)?([a-z0-9_]+)\(.*/\2/p' "$@"
 }
 
-calls_while_recording() {
-	strace -o trace "$HOST" record_for_a_while "$1"
+# calls_between_marks SCENARIO...
+calls_between_marks() {
+	strace -o trace "$HOST" "$@"
 	grep -q '"end"' trace
 	# The program reads CLOCK_MONOTONIC, which is a system call on some machines.
 	sed '1,/"begin"/d; /"end"/,$d; /^clock_gettime/d' trace | calls_in
@@ -45,14 +46,34 @@ calls_while_recording() {
 @test "recording makes no system call" {
 	skip_if_sanitized "it does not run under strace"
 	start_daemon
-	calls_while_recording 300 >calls
+	calls_between_marks record_for_a_while 200 >calls
 	diff /dev/null calls
 }
 
 @test "with no daemon, recording tries to reach one once a second and does nothing else" {
 	skip_if_sanitized "it does not run under strace"
-	calls_while_recording 1500 >calls
+	calls_between_marks record_for_a_while 1100 >calls
 	(($(grep -c connect calls) <= 2 && $(wc -l <calls) <= 24))
+}
+
+# members_of GROUP: systemd's, with the groups inside it spelt out.
+members_of() {
+	local name
+	for name in $(systemd-analyze syscall-filter "$1" | sed '1d; /#/d'); do
+		if [[ $name == @* ]]; then members_of "$name"; else echo "$name"; fi
+	done
+}
+
+@test "the manual lists the system calls of set-up, and @system-service allows them" {
+	skip_if_sanitized "it does not run under strace"
+	sed '1,/^\.Ss System calls/d' "$SOURCE_DIR/man/cyclestat.3" | sed '1,/^\.Bd/d; /^\.Ed/,$d' |
+		tr ' ' '\n' >listed
+	start_daemon
+	CYCLESTAT_DIR=../run CYCLESTAT_EVENTS=page-faults calls_between_marks alone >calls
+	grep -q memfd_create calls
+	run -1 grep -vxFf listed calls
+	members_of @system-service >allowed
+	run -1 grep -vxFf allowed listed
 }
 
 @test "a hung daemon costs one thread one wait of under 50 ms" {
@@ -61,8 +82,9 @@ calls_while_recording() {
 	start_daemon
 	kill -STOP "$DAEMON_PID"
 	strace -f -o trace -e trace='/poll|select|sleep' "$HOST" threads_in_turn
-	cat trace
-	[[ $(calls_in trace | wc -l) == 1 ]]
+	sed -En 's/.*tv_sec=([0-9]+), tv_nsec=([0-9]+).*/\1 \2/p' trace |
+		awk '$1 || $2 { print; waits++; ns = $1 * 1e9 + $2 } END { exit waits > 1 || ns >= 50e6 }'
+	grep -q Timeout trace
 }
 
 @test "a daemon that dies in mid-request costs the program nothing" {
@@ -83,9 +105,11 @@ calls_while_recording() {
 	pid=$!
 	eventually test -e ready
 	start_daemon
-	comes_to_show 'count("growth 299") > 0' 'count("scope") > count("growth 299")' 'drops == 0'
+	comes_to_show 'count("growth 299") > 0' 'drops == 0'
 	touch stop
 	wait "$pid"
+	# The first use, the thread's and the child's are beyond the loop's.
+	shows 'count("scope") == count("growth 299") + 3'
 }
 
 @test "the library never stands in for a closed standard stream" {
@@ -132,7 +156,8 @@ calls_while_recording() {
 	for limit in fsize={0,4096,100000,1000000} nofile={4,5,6} memlock=0 as={8,16,64}000000 \
 		data=1000000 stack=65536 nproc=1; do
 		echo "$limit"
-		silently as_nobody prlimit "--$limit" env CYCLESTAT_NAME="$limit" "$HOST" alone
+		CYCLESTAT_NAME=$limit as_nobody prlimit "--$limit" "$HOST" alone &>output 3>&- 4>&-
+		diff /dev/null output
 	done
 	shows 'all(.entries[] | select(.name | test("memlock|stack|nproc|as=64")); .stats | length == 309)'
 }

@@ -31,8 +31,7 @@ load library
 	start_daemon_with_cputicks
 	"$PROGRAMS/library_timing" after_sleeping_and_running
 	for name in "after a sleep" "after a run" "first switch after a run"; do
-		holds_for_200_us="stat(\"$name\") | .count == 5 and ms(.min) > 0.19 and ms(.min) < 0.3"
-		shows "$holds_for_200_us"
+		shows "stat(\"$name\") | .count == 5 and (ms(.min) | within(0.19; 0.3))"
 	done
 }
 

@@ -58,18 +58,20 @@ static void everything(void)
 	REQUIRE(errno == EDOM);
 }
 
-/* With no thread of its own, for limits that leave no room for one. */
-static void alone(void)
-{
-	keep_errno(NULL);
-	grow(300);
-	REQUIRE(errno == EDOM);
-}
-
 /* strace's output is cut at the marks: faccessat of a file that is named after each. */
 static void mark(const char *name)
 {
 	syscall(SYS_faccessat, AT_FDCWD, name, F_OK);
+}
+
+/* With no thread of its own, for limits that leave no room for one. */
+static void alone(void)
+{
+	mark("begin");
+	keep_errno(NULL);
+	grow(300);
+	REQUIRE(errno == EDOM);
+	mark("end");
 }
 
 static void record_for_a_while(void)
@@ -100,10 +102,11 @@ static void reuse_descriptors(void)
 		REQUIRE(dup2(pair[1], fd) == fd);
 	announce("ready");
 	do {
-		in_threads(1, use_every_call, NULL);
+		use_every_call(NULL);
 		grow(300);
 		usleep(10000);
 	} while (access("stop", F_OK) != 0);
+	in_threads(1, use_every_call, NULL);
 	if (!fork())
 		_exit(use_every_call(NULL) || fcntl(DESCRIPTORS - 1, F_GETFD));
 	wait(NULL);

@@ -1,6 +1,9 @@
 /* What cyclestat_read() gives for known values. */
 #include <math.h>
 
+#define ENABLE_CYCLES_STATS
+#include <cyclestat/cacao.h>
+
 #include "tests/unit/library.h"
 
 #define SAMPLES 20000
@@ -105,14 +108,15 @@ START_TEST(the_extremes_are_kept_and_an_overflow_is_marked)
 }
 END_TEST
 
+CYCLES_STATS_DECLARE(backwards, 10, 10)
+
 START_TEST(a_negative_difference_of_stamps_is_dropped)
 {
-	struct cyclestat *stat = cyclestat_get("backwards");
 	uint64_t earlier = cyclestat_now();
 
 	spin(100);
-	cyclestat_record(stat, earlier - cyclestat_now());
-	assert_counts(stat, 0, 1);
+	CYCLES_STATS_COUNT(backwards, earlier - cyclestat_now());
+	assert_counts(cyclestat_get_linear("backwards", 10, 10), 0, 1);
 }
 END_TEST
 
