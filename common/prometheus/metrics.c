@@ -24,7 +24,7 @@ static bool reserve_labels(struct builder *builder, size_t more)
 {
 	size_t needed = builder->length + more;
 
-	if (needed <= builder->room)
+	if (builder->labels && needed <= builder->room)
 		return true;
 
 	char *labels = realloc(builder->labels, 2 * needed);

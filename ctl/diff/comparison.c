@@ -30,6 +30,7 @@ const char *const verdict_names[VERDICT_COUNT] = {
 	[VERDICT_CHANGED] = "changed",
 	[VERDICT_NEW] = "new",
 	[VERDICT_OK] = "ok",
+	[VERDICT_RARE] = "rare",
 	[VERDICT_IGNORED] = "ignored",
 };
 
@@ -178,17 +179,16 @@ static enum verdict first_verdict(const struct change *change, const double reco
 static void pair_stat(struct comparison *comparison, const struct reading *readings, size_t count)
 {
 	struct change *first = &comparison->changes[comparison->change_count];
-	struct change *last = NULL;
+	struct change *last = first;
 	double recorded[SIDE_COUNT] = { 0 };
 	double dropped[SIDE_COUNT] = { 0 };
 
+	*first = (struct change){ .program = readings->program, .row = readings->row };
 	for (const struct reading *reading = readings; reading < readings + count; reading++) {
 		const struct row *row = reading->row;
 
-		if (!last || (has_figures(row) && compare_clocks(last->row, row))) {
-			last = &comparison->changes[comparison->change_count++];
-			*last = (struct change){ .program = reading->program, .row = row };
-		}
+		if (has_figures(row) && compare_clocks(last->row, row))
+			*++last = (struct change){ .program = reading->program, .row = row };
 		if (has_figures(row))
 			add_reading(last, reading);
 		recorded[reading->side] += (double)row->histogram.count + (double)row->counter +
@@ -199,6 +199,7 @@ static void pair_stat(struct comparison *comparison, const struct reading *readi
 		for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 			change->sides[id].dropped = dropped_share(dropped[id], recorded[id]);
 		change->verdict = first_verdict(change, recorded);
+		comparison->change_count++;
 		comparison->gated += change_has_both_sides(change) &&
 				     gate_covers(&comparison->gate, change->row);
 	}

@@ -34,6 +34,7 @@ enum verdict {
 	VERDICT_CHANGED, /* and nobody said which way is better */
 	VERDICT_NEW,
 	VERDICT_OK,
+	VERDICT_RARE,	 /* gone, but it was missing from most of the old runs too */
 	VERDICT_IGNORED, /* a few samples on a clock that the other side lacks */
 	VERDICT_COUNT,
 };

@@ -244,6 +244,8 @@ int judge_change(struct change *change, const struct comparison *comparison)
 		change->statistic = finer_statistic(change);
 		error = measure_sides(change, measures);
 	}
+	if (change->verdict == VERDICT_GONE && 2 * change->sides[OLD].runs < comparison->runs[OLD])
+		change->verdict = VERDICT_RARE;
 	if (error || !change_has_both_sides(change))
 		return error;
 	set_interval(change, measures, comparison->gated);

@@ -91,6 +91,14 @@ verdict() {
 	run -0 cyclestatctl diff old old
 }
 
+@test "a stat that few of the baseline's runs reached may be missing by chance" {
+	ten_runs new 1e6
+	jq '.entries[:4][].stats |= . + [.[0] + {name: "retry"}]' new >old
+	verdict 0 '.stats[1].verdict == "rare"'
+	jq '.entries[:5][].stats |= . + [.[0] + {name: "retry"}]' new >old
+	verdict 2 '.stats[0].verdict == "gone"'
+}
+
 @test "nothing to compare is trouble" {
 	synthesize old 'snapshot([])'
 	run -2 cyclestatctl diff old old

@@ -98,11 +98,17 @@ never_fell() {
 @test "totals never fall when workers exit or someone resets, and dump gives the same text" {
 	start_daemon
 	start_server
-	"$PROGRAMS/every_kind" 1000
+	LINGER=1 spawn "$PROGRAMS/every_kind" 1000
+	local worker=$!
+	eventually grep -q '^State:.T' "/proc/$worker/status"
 	scrape >first
 	cyclestatctl reset
+	scrape | cmp - first
+	kill -KILL "$worker"
+	eventually has_ended "$worker"
 	scrape >second
-	cmp first second
+	never_fell first second
+	cyclestatctl reset
 	"$PROGRAMS/every_kind" 50
 	scrape >third
 	never_fell second third

@@ -1,9 +1,11 @@
 /*
  * every_kind MICROSECONDS [HZ]: records a stat of each kind, with 100 requests of about that
- * length. Given HZ, it passes for a program on a machine whose timer has that rate.
+ * length. Given HZ, it passes for a program on a machine whose timer has that rate. With
+ * LINGER in its environment, it stops itself before it exits.
  */
 #include <cyclestat.h>
 #include <err.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,5 +62,7 @@ int main(int argc, char **argv)
 		cyclestat_record(request, ticks / 2 + ticks * i / REQUESTS);
 	for (int i = 0; i < REQUESTS; i++)
 		handle();
+	if (getenv("LINGER"))
+		raise(SIGSTOP);
 	return EXIT_SUCCESS;
 }
