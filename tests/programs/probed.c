@@ -208,6 +208,7 @@ static const struct scenario {
 	long (*run)(long round);
 } scenarios[] = {
 	{ "tick", tick },
+	{ "idle", idle },
 	{ "work", work },
 	{ "nap", nap },
 	{ "descend", run_descend },

@@ -15,6 +15,7 @@
 
 /* In probed_shapes.c, in assembly, so that no compiler can change their shape. */
 long spin_short(long rounds), spin_long(long rounds); /* two instructions a round */
+long idle(long value); /* a usual prologue and epilogue, with the return labelled idle_exit */
 long empty(long value);
 long count_down(long rounds); /* loops back to its first instruction */
 long skip_data(long value);   /* adds a constant in its midst, which reads as a return */

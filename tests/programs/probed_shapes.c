@@ -14,8 +14,11 @@
 #define OWN_MODE
 #endif
 
+#define IDLE_EXIT ".globl idle_exit\n.type idle_exit, %function\n.size idle_exit, 1\nidle_exit:"
+
 #if defined(__x86_64__)
 #define SPIN "mov %rdi, %rax; 1: dec %rax; jnz 1b; ret"
+FUNCTION(idle, "push %rbx; xor %eax, %eax; pop %rbx;" IDLE_EXIT "ret");
 FUNCTION(empty, "endbr64; mov %rdi, %rax; ret");
 FUNCTION(count_down, "1: dec %rdi; jg 1b; xor %eax, %eax; ret");
 FUNCTION(skip_data, "jmp 2f; 1: .byte 0xc3, 0xc3, 0xb8; 2: movzbl 1b(%rip), %eax;"
@@ -36,6 +39,7 @@ FUNCTION(vector_first,
 
 #elif defined(__aarch64__)
 #define SPIN "mov x1, x0; 1: subs x0, x0, 1; b.ne 1b; ret"
+FUNCTION(idle, "stp x29, x30, [sp, -16]!; ldp x29, x30, [sp], 16;" IDLE_EXIT "ret");
 FUNCTION(empty, "hint 34; ret");
 FUNCTION(count_down, "1: subs x0, x0, 1; b.gt 1b; ret");
 FUNCTION(skip_data, "b 2f; 1: .word 0xd65f03c0; 2: ldr w1, 1b; add x0, x0, x1; ret");
@@ -50,6 +54,7 @@ FUNCTION(refused_exclusive, "1: ldxr x1, [x0]; stxr w2, x1, [x0]; cbnz w2, 1b; r
 
 #elif defined(__arm__)
 #define SPIN "push {r4, lr}; 1: subs r0, r0, #1; bne 1b; pop {r4, pc}"
+FUNCTION(idle, "push {r4, lr};" IDLE_EXIT "pop {r4, pc}");
 FUNCTION(empty, "bx lr");
 FUNCTION(count_down, "1: subs r0, r0, #1; bgt 1b; bx lr");
 FUNCTION(skip_data, "b 2f; 1: .word 0xe12fff1e; 2: ldr r1, 1b; eor r0, r0, r1; bx lr");

@@ -1,0 +1,83 @@
+# attach on ARM: cycles read from BPF, each instruction set's probes, and kernels with no BTF.
+# One instruction is one cycle here.
+load guest
+load ../e2e/attach
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# time_scenario SCENARIO COUNT ARGUMENT...: fails if the probes change what the program prints.
+time_scenario() {
+	guest "probed $1 $2 >/tmp/plain &&
+		cyclestatctl attach -o /tmp/out.json ${*:3} -- probed $1 $2 >/tmp/probed &&
+		cmp /tmp/plain /tmp/probed && cat /tmp/out.json" >out.json
+}
+
+# bats test_tags=all
+@test "BPF counts the user cycles of known loops exactly" {
+	time_scenario spins 9 --clock cycles:u spin_short spin_long
+	holds spin_short '.count == 9 and .clock == "cycles:u" and .hz == null'
+	holds spin_short '.min >= 200000 and .min < 200020'
+	jq -e '.entries[0].stats | map({(.name): .min}) | add | .spin_long - .spin_short == 200000' \
+		out.json
+}
+
+# bats test_tags=all
+@test "cycles are the default, and the probes' measured cost is what they add" {
+	time_scenario spins 9 spin_short
+	holds spin_short '.count == 9 and .clock == "cycles" and .overhead > 100'
+	holds spin_short '(.min - 200000 - .overhead | fabs) < .overhead / 5'
+}
+
+# bats test_tags=all
+@test "a sleep adds next to no cycles, and shows as asleep" {
+	time_scenario nap 3 nap
+	holds nap '.count == 3 and .min > 1.9e6 and .max < 2.5e6 and .sleep_ns > 3 * 19e6'
+}
+
+# bats test_tags=all
+@test "recursion, threads and longjmp are counted right" {
+	time_scenario descend 2 descend
+	holds descend '.count == 10 and .min > 1.9e6 and .min < 2.5e6 and .max > 9.9e6 and .max < 11e6'
+	time_scenario threads 1 tick
+	holds tick '.count == 4000 and .dropped == {}'
+	time_scenario leap 6 leap_if_odd
+	holds leap_if_odd '.count == 3 and .dropped == {unmatched: 3} and .max < 1e6'
+}
+
+# bats test_tags=all
+@test "loops to the entry, data in code and conditional tail calls are handled" {
+	time_scenario shapes 8 empty count_down skip_data
+	for name in empty count_down skip_data; do
+		holds "$name" '.count == 8 and .dropped == {}'
+	done
+	time_scenario tail-if-odd 6 tail_if_odd
+	holds tail_if_odd '.count == 6 and .dropped == {} and .min < 1e5 and .max > 1.9e6'
+	time_scenario choose 14 choose
+	holds choose '.count == 14 and .dropped == {}'
+}
+
+# bats test_tags=arm64-once,armv7-once
+@test "what the kernel cannot probe safely is refused" {
+	run -1 guest 'cyclestatctl attach "refused_*" -- probed tick 1'
+	[[ $output == *"refused_exclusive in probed: the kernel cannot probe its first"* ]]
+	[[ $output == *"refused_table in probed: its code cannot be told from the data"* ]]
+}
+
+# bats test_tags=arm64-once
+@test "an IFUNC, a tail call through the PLT and an exception are handled" {
+	time_scenario ifuncs 5 libc:strlen libc:memcpy sin
+	holds sin '.count == 5 and .dropped == {}'
+	time_scenario tail-by-plt 3 tail_by_plt
+	holds tail_by_plt '.count == 3 and .sleep_ns > 3 * 9e6'
+	[ "$(guest 'cyclestatctl attach -o /tmp/out.json "shop::*" -- thrower')" = "caught 100" ]
+	guest cat /tmp/out.json >out.json
+	holds 'shop::recover(int)' '.count == 300 and .dropped == {}'
+}
+
+# bats test_tags=armv7-once
+@test "Thumb code is refused, with the reason" {
+	run -1 guest 'cyclestatctl attach usleep -- probed nap 1'
+	[[ $output == *"it is Thumb code, which the kernel cannot probe"* ]]
+}
