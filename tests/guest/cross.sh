@@ -22,7 +22,7 @@ configure() {
 		PKG_CONFIG_LIBDIR="$sysroot/usr/lib/$triplet/pkgconfig:$sysroot/usr/share/pkgconfig")
 	[ "$(cat settings 2>/dev/null)" != "${settings[*]}" ] || return 0
 	[ -e "$top/configure" ] || autoreconf --install "$top" >&2
-	[ ! -e Makefile ] || make -s clean
+	find . -mindepth 1 -delete
 	../../configure --quiet "${settings[@]}"
 	echo "${settings[*]}" >settings
 }

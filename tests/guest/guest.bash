@@ -24,7 +24,7 @@ guest_as() {
 
 # guest_spawn USER COMMAND: leaves it running until the test ends, and prints its PID.
 guest_spawn() {
-	local command="exec env ${*:2}"
+	local command="set -f; exec env ${*:2}"
 	guest "su $1 -c ${command@Q} & echo \$! | tee -a /run/spawned"
 }
 
@@ -36,7 +36,8 @@ guest_until() {
 # A file that defines its own teardown calls this from it.
 cleanup() {
 	guest '[ ! -e /run/spawned ] || { kill -9 $(cat /run/spawned) 2>/dev/null; rm /run/spawned; }'
-	[[ -n ${BATS_TEST_COMPLETED:-} ]] || guest journalctl --quiet --lines 15 --output cat
+	[[ -n ${BATS_TEST_COMPLETED:-} ]] || guest journalctl --quiet --lines 10 --output cat \
+		_TRANSPORT=kernel _TRANSPORT=stdout _TRANSPORT=journal
 }
 
 teardown() {

@@ -43,6 +43,7 @@ make_image() {
 	local image=$1 arch=$2 root=$1.root extra
 	shift 2
 	mkdir -p "$root"/{dev,etc,mnt,opt,proc,root,run,sys,tmp,var/tmp}
+	ln -s /run "$root/var/run"
 	make_skeleton "$root"
 	add_builds "$root" "$arch"
 	add_system "$root" "$arch"

@@ -12,8 +12,10 @@ source "$here/debian.bash"
 table='
 arm64-6.1   all,arm64,arm64-once  arm64
 armv7-6.1   all,armv7,armv7-once  armhf
-arm64-6.12  all,arm64             --kernel 6.12 arm64
-armv7-6.12  all,armv7             --kernel 6.12 armhf
+arm64-6.12  all,arm64,arm64-again --kernel 6.12 arm64
+armv7-6.12  all,armv7,armv7-unit  --kernel 6.12 armhf
+arm64-smp   all,smp               --kernel 6.12 --cpus 2 arm64
+no-timer    all,no-timer          --no-timer armhf
 '
 
 build=yes guests=() bats_options=() files=()
@@ -43,7 +45,7 @@ test_guest() {
 	exec >"$GUEST_DIR/tap" 2>&1
 	# shellcheck disable=SC2086 # The arguments are words.
 	if "$here/vm.sh" start $arguments "$GUEST_DIR"; then
-		bats --tap --print-output-on-failure "${selection[@]}" "${bats_options[@]}" \
+		bats --tap --timing --print-output-on-failure "${selection[@]}" "${bats_options[@]}" \
 			"${files[@]}" </dev/null || true
 	fi
 	"$here/vm.sh" stop "$GUEST_DIR"

@@ -18,8 +18,10 @@ source "$(dirname "$0")/debian.bash"
 # shellcheck source=tests/guest/image.bash
 source "$(dirname "$0")/image.bash"
 
-reply_seconds=300
+reply_seconds=${GUEST_PATIENCE:-300}
 lifetime_seconds=3600
+# The last three spare the emulator work: it translates code anew at each new address.
+kernel_options='quiet panic=-1 cryptomgr.notests mitigations=off norandmaps'
 
 series=6.1 cpus=1 timer=yes real_time='' trees=()
 
@@ -85,7 +87,7 @@ signal_guest() {
 
 lost_guest() {
 	echo "vm.sh: the guest does not answer; its console ends with:" >&2
-	tail -n 30 "$dir/console" "$dir/qemu.log" >&2
+	tail -n 30 "$dir/console" "$dir/qemu.log" | cut -c 1-200 >&2
 	stop
 	exit 125
 }
@@ -117,7 +119,7 @@ start() {
 	setsid timeout --signal=KILL $lifetime_seconds "${qemu[@]}" -pidfile "$dir/pid" \
 		-chardev "pipe,id=serial,path=$dir/serial,logfile=$dir/console" -serial chardev:serial \
 		-kernel "$kernel" -initrd "$dir/image" \
-		-append "console=$console quiet panic=-1 cryptomgr.notests" \
+		-append "console=$console $kernel_options" \
 		</dev/null >"$dir/serial.out" 2>"$dir/qemu.log" &
 	disown
 	pass_reply <"$dir/serial.out"
@@ -125,7 +127,9 @@ start() {
 }
 
 execute() {
-	local script=${1//\\/\\\\}
+	local script=${1//\\/\\\\} turn
+	exec {turn}>"$dir/lock"
+	flock "$turn"
 	signal_guest CONT || die "no guest runs in $dir"
 	printf '%s\n' "${script//$'\n'/\\n}" >"$dir/serial.in"
 	pass_reply <"$dir/serial.out"
