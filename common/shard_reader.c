@@ -134,6 +134,21 @@ static int merge_settled(struct histogram *into, struct reading *reading)
 	return error;
 }
 
+/* Where every bin is one value wide, or all values are equal, this makes an estimate exact. */
+static uint64_t clamp_sum(uint64_t sum, const struct histogram *binned)
+{
+	uint64_t least = 0, most = 0;
+
+	for (const struct bin *bin = binned->bins; bin < binned->bins + binned->bin_count; bin++) {
+		uint64_t low = clamp_to_bin(binned->min, binned->layout, bin->index);
+		uint64_t high = clamp_to_bin(binned->max, binned->layout, bin->index);
+
+		least = saturating_add(least, saturating_mul(low, bin->count));
+		most = saturating_add(most, saturating_mul(high, bin->count));
+	}
+	return min_u64(max_u64(sum, least), most);
+}
+
 /* The writer outruns the reader, so the sum of the bins lies between the two sums around them. */
 static int merge_moving(struct histogram *into, struct reading *reading)
 {
@@ -151,7 +166,8 @@ static int merge_moving(struct histogram *into, struct reading *reading)
 		double excess =
 			(double)lately / (double)count * (double)(summed - reading->binned.count);
 
-		sum.low = saturating_sub(sum.low, saturating_round(excess));
+		sum.low = clamp_sum(saturating_sub(sum.low, saturating_round(excess)),
+				    &reading->binned);
 	}
 	return merge_binned(into, &reading->binned, sum);
 }

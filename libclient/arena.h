@@ -24,7 +24,7 @@ uint32_t arena_allocate(size_t size);
 /* Puts a complete record, which starts with or contains `next`, at the head of a list. */
 void arena_push(uint32_t *head, uint32_t *next, uint32_t offset);
 
-/* Moves to a new memfd, if the old one is lost. No other thread may be recording. */
+/* Moves to a new memfd, if the old one is lost. What other threads record meanwhile is lost. */
 void arena_rehome(void);
 
 struct segment_view arena_view(void);

@@ -157,9 +157,10 @@ static void note_clock(const struct grant *grant, enum clock_id clock, enum caus
 {
 	enum clock_id wanted = settings.clock;
 	enum cause cause = own_cause ? own_cause : cause_of(grant, &grant->message.cycles);
+	enum clock_id granted = (enum clock_id)grant->message.clock;
 
 	if (wanted == CLK_NONE)
-		wanted = grant->refusal ? CLK_CPUTICKS : (enum clock_id)grant->message.clock;
+		wanted = cause && !clock_counts_cycles(granted) ? CLK_CPUTICKS : granted;
 	if (wanted != clock)
 		process_note("clock", clock_names[wanted], cause ? cause : CAUSE_FAILED);
 }

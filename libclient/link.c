@@ -24,7 +24,7 @@ static void *lifeline_page;
 
 void link_reset(void)
 {
-	daemon_link = (struct link){ .lifeline = &no_lifeline };
+	daemon_link = (struct link){ .lifeline = &no_lifeline, .tried_at = (long)time(NULL) };
 }
 
 static void set_down(void)
@@ -40,17 +40,20 @@ uint64_t link_deadline(void)
 ssize_t link_receive(int fd, void *message, size_t size, struct attachments *attachments,
 		     uint64_t deadline_ns)
 {
-	for (;;) {
-		uint64_t left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC));
+	struct pollfd answer = { .fd = fd, .events = POLLIN };
+	uint64_t left_ns;
+
+	while ((left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC)))) {
 		struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
 					 (long)(left_ns % NS_PER_SECOND) };
-		int ready = ppoll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, &left, NULL);
 
-		if (ready > 0)
-			return message_receive(fd, message, size, attachments);
-		if (!ready || errno != EINTR || !left_ns)
-			return -ETIMEDOUT;
+		if (ppoll(&answer, 1, &left, NULL) >= 0 || errno != EINTR)
+			break;
 	}
+
+	ssize_t received = message_receive(fd, message, size, attachments);
+
+	return received == -EAGAIN ? -ETIMEDOUT : received;
 }
 
 static bool map_lifeline(int fd, uint32_t alive)
@@ -95,9 +98,10 @@ void link_await(uint64_t deadline_ns)
 		receive_welcome(daemon_link.timed_out ? 0 : deadline_ns);
 }
 
+/* Other threads may lose samples to a move, which at exit is better than losing them all. */
 static int segment_fd(void)
 {
-	if (process->live_threads == thread_is_live(current_thread))
+	if (process->live_threads == thread_is_live(current_thread) || arena_header()->wall_ns)
 		arena_rehome();
 	return kept_fd_get(arena.file);
 }
@@ -107,7 +111,6 @@ void link_offer(void)
 	static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
 
 	link_await(0);
-	STORE(daemon_link.tried_at, (long)time(NULL));
 	if (link_is_up() || daemon_link.pending)
 		return;
 	set_down();

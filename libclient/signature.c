@@ -53,13 +53,15 @@ void signature_to_name(const char *signature, char *name, size_t size)
 	while (*at && !starts_with(at, " [")) {
 		if (is_operator(at, start)) {
 			at = skip_operator(at);
+		} else if (starts_with(at, "decltype(") || starts_with(at, "decltype (")) {
+			at = skip_group(strchr(at, '('), '(', ')');
 		} else if (*at == '<') {
 			at = skip_group(at, '<', '>');
 		} else if (strchr(" *&", *at) || starts_with(at, "(*") || starts_with(at, "(&")) {
 			start = ++at; /* so far it was the return type */
 		} else if (*at != '(') {
 			at++;
-		} else if (starts_with(start, "decltype") || starts_with(at, "(anonymous")) {
+		} else if (starts_with(at, "(anonymous")) {
 			at = skip_group(at, '(', ')');
 		} else {
 			const char *inner = inner_name(skip_group(at, '(', ')'));

@@ -1,0 +1,69 @@
+/*
+ * Each input is a list of changes to a segment that the library wrote, which reaches far deeper
+ * than random bytes would. Whatever the reader accepts must also make a report.
+ */
+#include <cyclestat.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/report.h"
+#include "libclient/arena.h"
+
+struct __attribute__((packed)) change {
+	uint16_t word;
+	uint32_t value;
+};
+
+static FILE *nowhere;
+
+static void write_segment(void)
+{
+	setenv("CYCLESTAT_DIR", "/nonexistent", true);
+	for (uint64_t n = 0; n < 40; n++) {
+		CYCLESTAT_SCOPE("scope");
+		cyclestat_record(cyclestat_get_linear("linear", 10, 10), n * 3);
+		cyclestat_record(cyclestat_get_values("values", "bytes"), n * 3);
+		cyclestat_count(cyclestat_get_counter("counter"), n);
+		cyclestat_allocated(cyclestat_get_pool("pool"), n);
+	}
+	nowhere = fopen("/dev/null", "we");
+}
+
+static void read_segment(struct segment_view view)
+{
+	const struct clock_facts facts = { .timer_hz = 54000000, .overhead[CLK_TICKS] = 1 };
+	char name[] = "fuzz";
+	struct entry entry = { 0 };
+	struct segment_identity identity;
+	uint64_t fingerprint;
+
+	segment_identify(view, &identity);
+	segment_fingerprint(view, &fingerprint);
+	if (!segment_read(view, &facts, &entry)) {
+		struct snapshot snapshot = { .entries = &entry, .entry_count = 1 };
+
+		entry.name = name;
+		report_table(nowhere, &snapshot, &(struct report_options){ 0 });
+		entry.name = NULL;
+	}
+	entry_clear(&entry);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (!nowhere)
+		write_segment();
+
+	size_t used = arena_header()->used;
+	uint32_t *words = aligned_alloc(SEGMENT_ALIGNMENT, used);
+	struct change change;
+
+	memcpy(words, arena_header(), used);
+	for (; size >= sizeof(change); size -= sizeof(change), data += sizeof(change)) {
+		memcpy(&change, data, sizeof(change));
+		words[change.word % (used / sizeof(*words))] = change.value;
+	}
+	read_segment((struct segment_view){ words, used });
+	free(words);
+	return 0;
+}
