@@ -9,6 +9,7 @@
 /* A wider cell ends its line, so that one long name does not push all rows off the screen. */
 #define ALIGNED_WIDTH_MAX 48
 #define COLUMN_GAP 2
+#define PAGE_WIDTH 100
 
 static void store(struct grid *grid, const char *text, size_t length)
 {
@@ -33,10 +34,11 @@ void grid_begin(struct grid *grid, const char *headings)
 	grid->size = grid->column_count = 0;
 	grid->is_title = false;
 	do {
-		bool left_aligned = *headings == '<';
-		size_t length = strcspn(headings += left_aligned, "|");
+		bool optional = *headings == '?', left_aligned = headings[optional] == '<';
+		size_t length = strcspn(headings += optional + left_aligned, "|");
 
-		grid->columns[grid->column_count++] = (struct grid_column){ 0, left_aligned };
+		grid->columns[grid->column_count++] =
+			(struct grid_column){ 0, left_aligned, optional };
 		store(grid, headings, length);
 		headings += length;
 	} while (*headings++);
@@ -98,6 +100,19 @@ static void measure_columns(struct grid *grid)
 	}
 }
 
+static void fit_columns(struct grid *grid)
+{
+	size_t start = 0;
+
+	for (size_t i = 0; i < grid->column_count; i++) {
+		struct grid_column *column = &grid->columns[i];
+
+		if (column->optional && start + column->width > PAGE_WIDTH)
+			column->width = 0;
+		start += column->width ? column->width + COLUMN_GAP : 0;
+	}
+}
+
 /* Gives the next line's first cell. Spaces are put only before text, so no line ends in one. */
 static const char *print_line(const struct grid *grid, const char *cell)
 {
@@ -144,6 +159,7 @@ void grid_end(struct grid *grid)
 		grid->render(grid);
 		return;
 	}
+	fit_columns(grid);
 	flockfile(grid->out);
 	for (const char *cell = grid->cells; cell < grid->cells + grid->size;)
 		cell = print_line(grid, cell);

@@ -12,6 +12,7 @@
 struct grid_column {
 	size_t width; /* 0 if it is left out */
 	bool left_aligned;
+	bool optional;
 };
 
 /* Set `out`, and zero the rest. It serves for one table after another, until grid_finish(). */
@@ -29,7 +30,10 @@ struct grid {
 	bool out_of_memory;
 };
 
-/* The headings are as in "<stat|count|mean", where < aligns a column to the left. */
+/*
+ * The headings are as in "<stat|count|?<remark". < aligns a column to the left, and ? leaves it
+ * out if it would end past column 100.
+ */
 void grid_begin(struct grid *grid, const char *headings);
 
 /* Each fills the next cell. */

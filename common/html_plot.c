@@ -32,6 +32,17 @@ static double shown_value(const struct axis *axis, const struct html_series *ser
 	return axis->in_ns ? row_ns(series->row, value) : value;
 }
 
+/* A bin's own bounds: one cut short by min or max would be drawn too tall. */
+static struct range drawn_range(const struct histogram *histogram, size_t place)
+{
+	struct layout layout = histogram->layout;
+	uint32_t index = histogram->bins[place].index;
+
+	if (layout.nbins && index == layout.nbins)
+		return histogram_bin_range(histogram, place);
+	return (struct range){ layout_bin_low(layout, index), layout_bin_high(layout, index) };
+}
+
 static double warp(const struct axis *axis, double value)
 {
 	return axis->logarithmic ? log(value + axis->unit) : value;
@@ -46,8 +57,11 @@ static struct axis make_axis(const struct html_series *series, size_t count)
 		axis.in_ns &= row_has_rate(series[i].row);
 	axis.unit = axis.in_ns ? row_ns(series->row, 1) : 1;
 	for (size_t i = 0; i < count; i++) {
-		low = fmin(low, shown_value(&axis, &series[i], series[i].row->histogram.min));
-		high = fmax(high, shown_value(&axis, &series[i], series[i].row->histogram.max));
+		const struct histogram *histogram = &series[i].row->histogram;
+		uint64_t top = drawn_range(histogram, histogram->bin_count - 1).high;
+
+		low = fmin(low, shown_value(&axis, &series[i], drawn_range(histogram, 0).low));
+		high = fmax(high, shown_value(&axis, &series[i], top));
 	}
 	if (high - low < high / 50) {
 		low *= 0.99;
@@ -72,7 +86,7 @@ static struct figure label_at(const struct axis *axis, double fraction)
 	double warped = axis->low + fraction * (axis->high - axis->low);
 	double value = fmax(axis->logarithmic ? exp(warped) - axis->unit : warped, 0);
 
-	return axis->in_ns ? figure_ns(value) : figure_scaled(value < 10 ? value : round(value));
+	return axis->in_ns ? figure_ns(value) : figure_scaled(value);
 }
 
 /* Each column's share of the samples. A bin is spread over the columns that it covers. */
@@ -82,7 +96,7 @@ static void fill_columns(const struct axis *axis, const struct html_series *seri
 	const struct histogram *histogram = &series->row->histogram;
 
 	for (size_t i = 0; i < histogram->bin_count; i++) {
-		struct range range = histogram_bin_range(histogram, i);
+		struct range range = drawn_range(histogram, i);
 		double share = (double)histogram->bins[i].count / (double)histogram->count;
 		double left = COLUMNS * position(axis, shown_value(axis, series, range.low));
 		double right = COLUMNS *

@@ -230,7 +230,7 @@ static void add_clock_note(struct grid *grid, const struct ranked *ranked, bool 
 static void print_notes(struct grid *grid, const struct ranking *ranking)
 {
 	const struct ranked *example = NULL;
-	bool unresolved = false, binned = false, timed = false;
+	bool unresolved = false, binned = false, timed = false, nested = false;
 
 	grid_begin(grid, "<");
 	for (size_t i = 0; i < ranking->count; i++) {
@@ -238,6 +238,7 @@ static void print_notes(struct grid *grid, const struct ranking *ranking)
 		const struct histogram *histogram = &ranked->row->histogram;
 
 		binned |= histogram->extremes_binned;
+		nested |= ranked->row->has_self && ranked->self != ranked->total;
 		if (ranked->row->kind == KIND_TIME && ranked->row->clock && histogram->count) {
 			timed = true;
 			unresolved |= ranked_sample(ranked, histogram->min).text[0] == '~';
@@ -250,6 +251,9 @@ static void print_notes(struct grid *grid, const struct ranking *ranking)
 			unresolved = false;
 		}
 	}
+	if (nested)
+		grid_text(grid,
+			  "A scope's share is that of its self time, without the scopes inside.");
 	if (timed && !any_is_watched(ranking))
 		grid_text(grid,
 			  "Time waiting and asleep is unknown: `cyclestatctl status` says why.");

@@ -38,7 +38,7 @@ void section_heading(struct grid *grid, const struct entry *entry, uint64_t inte
 	grid_end(grid);
 }
 
-/* On the row itself, if a call spends more time off the CPU than on it. */
+/* If a call spends more time off the CPU than on it. The details have the rest. */
 static struct figure off_cpu_remark(const struct row *row)
 {
 	const struct off_cpu *off = &row->off_cpu;
@@ -112,7 +112,7 @@ static void print_times(struct grid *grid, const struct ranking *ranking)
 		summable += ranked->cumulative >= 0;
 	}
 	grid_begin(grid,
-		   "<stat|count|share|cum.|mean|p50|p99|max|total|self|probes|<clock|<per call");
+		   "<stat|count|share|cum.|mean|p50|p99|max|total|self|probes|<clock|?<per call");
 	for (size_t i = 0; i < count; i++) {
 		const struct ranked *ranked = &ranking->rows[i];
 		const struct row *row = ranked->row;

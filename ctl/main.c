@@ -7,7 +7,6 @@
 #include "common/names.h"
 #include "ctl/verbs.h"
 
-#pragma weak verb_attach
 #pragma weak verb_status
 
 static const struct verb {

@@ -4,20 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/message.h"
 #include "common/saturate.h"
 #include "common/timer.h"
-#include "ctl/client.h"
 
 /* How long a new process may take to reach the daemon. */
 #define ARRIVAL_NS (NS_PER_SECOND / 4)
-
-int window_fetch(const struct query *query, struct snapshot *snapshot)
-{
-	struct query whole = { .targets = query->targets, .target_count = query->target_count };
-
-	return client_fetch(runtime_dir(), &whole, snapshot);
-}
 
 /* Processes are known by their ids, and totals by their programs. */
 static int compare_identities(const struct entry *a, const struct entry *b)

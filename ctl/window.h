@@ -1,10 +1,16 @@
 /* What was recorded between two readings of the daemon. */
 #pragma once
 
-#include "common/query.h"
+#include "common/message.h"
+#include "ctl/client.h"
 
 /* A reading for window_between(): the query's targets, by process and with all their stats. */
-int window_fetch(const struct query *query, struct snapshot *snapshot);
+static inline int window_fetch(const struct query *query, struct snapshot *snapshot)
+{
+	struct query whole = { .targets = query->targets, .target_count = query->target_count };
+
+	return client_fetch(runtime_dir(), &whole, snapshot);
+}
 
 /*
  * Makes `window` from two snapshots by process, which it leaves alone. Entries that ended before

@@ -1,0 +1,152 @@
+#!/usr/bin/env bats
+# cyclestatctl dump, from a saved snapshot and from a daemon.
+
+load ../harness
+
+SAVED=$SOURCE_DIR/tests/data/version1.json
+FORMATS=(table histogram cacao json csv prometheus hdr html)
+
+saved() {
+	cyclestatctl dump --file "$SAVED" "$@"
+}
+
+# Plain `jq -e` passes on empty input.
+holds() {
+	jq -en "${@:2}" "input | $1"
+}
+
+has_naps() {
+	cyclestatctl dump --format json --stat nap "$1" | holds '.entries[0].stats[0].count > 0'
+}
+
+@test "a version 1 snapshot reads as it always did, within 100 columns" {
+	TZ=UTC saved >table
+	diff "$SOURCE_DIR/tests/data/version1.txt" table
+	run ! grep '.\{101\}' table
+}
+
+@test "a snapshot that went through jq or a Windows editor reads the same" {
+	saved >expected
+	jq --sort-keys . "$SAVED" >sorted.json
+	sed -e '1s/^/\xef\xbb\xbf/' -e 's/$/\r/' sorted.json >notepad.json
+	iconv -f UTF-8 -t UTF-16LE notepad.json >powershell.json
+	for file in sorted notepad powershell; do
+		cyclestatctl dump --file "$file.json" | diff expected -
+	done
+	cyclestatctl dump --file - <"$SAVED" | diff expected -
+}
+
+@test "a file that cannot be used gets a message with its name and the cause" {
+	head -c 3000 "$SAVED" >cut.json
+	jq '.version = 2' "$SAVED" >newer.json
+	saved >table.txt
+	mkdir directory
+	for case in cut.json:truncated 'newer.json:newer version' 'table.txt:not a cyclestat' \
+		'missing:No such file' 'directory:Is a directory' '/dev/zero:not a cyclestat'; do
+		run -1 cyclestatctl dump --file "${case%:*}"
+		[[ $output == "cyclestatctl: ${case%:*}: "*"${case#*:}"* ]]
+	done
+}
+
+@test "targets, --stat and --by choose what is shown" {
+	[[ $(saved 977 --format json | jq -c '[.entries[].name]') == '["codec"]' ]]
+	[[ $(saved lua --stat 'l*' --format JSON | jq -c '[.entries[].stats[].name]') == '["lex"]' ]]
+	[[ $(saved --by program --format json | jq -c '[.by, .entries[].pid]') == '["program",null,null]' ]]
+	run -1 saved nobody
+	[[ $output == *"no process matches 'nobody'"* ]]
+	run -1 saved --stat 'z*'
+	[[ $output == *"no stat matches 'z*'"* ]]
+}
+
+@test "mistakes on the command line exit 2" {
+	run -2 saved --format xml
+	[[ $output == *"unknown format 'xml'"*table* ]]
+	run -2 saved --by thread
+	run -2 saved --interval 1s
+	run -2 saved --nonsense
+	for duration in 0 -1s 5x nan 1e99h ''; do
+		run -2 cyclestatctl dump --interval "$duration"
+		[[ $output == *'such as 10s'* ]]
+	done
+	run -2 cyclestatctl frobnicate
+}
+
+@test "counters, pools, drops and notes reach every format" {
+	for format in "${FORMATS[@]}"; do
+		saved --format "$format" >"$format"
+		for part in 'cache hits' strings other_thread page-faults; do
+			grep -q "$part" "$format"
+		done
+		[[ $format == prometheus ]] || grep -q 'no such counter' "$format"
+	done
+}
+
+@test "a CSV reader gets whole rows, and no formula" {
+	command -v python3 || skip "needs python3"
+	saved --format csv | python3 -X utf8 -c '
+import csv, sys
+rows = {row["stat"]: row for row in csv.DictReader(sys.stdin)}
+assert all(None not in row and None not in row.values() for row in rows.values())
+assert rows["\x27=1+1,x"]["max"] == "3"
+assert rows["caf\\xe9 \\x1b[2J\"<b>"]["p50"] == "1000"
+assert (rows["idct"]["trimmed_mean"], rows["idct"]["hz"]) == ("100.000", "")
+assert (rows["request"]["sleep_ns"], rows["flush"]["sleep_ns"]) == ("", "200000000")
+assert rows[""]["dropped_limit"] == "2"'
+}
+
+@test "bars are drawn with blocks only in a UTF-8 locale" {
+	LC_ALL=C saved --format histogram --stat lex >plain
+	LC_ALL=C.UTF-8 saved --format histogram --stat lex >blocks
+	grep -q '#\{40\}' plain
+	run ! grep -q █ plain
+	grep -q █ blocks
+}
+
+@test "HdrHistogram's own reader gets the count and the percentiles" {
+	jar=/usr/share/java/hdrhistogram.jar
+	[[ -f $jar ]] && command -v java || skip "needs libhdrhistogram-java and java"
+	saved --format hdr >log
+	java -cp "$jar" org.HdrHistogram.HistogramLogProcessor -i log -o read -csv \
+		-tag lua/412/parse/cputicks/ns -outputValueUnitRatio 1
+	# From the sixth field on: count, p50, p90, p99, p99.9, p99.99 and max.
+	# shellcheck disable=SC2016 # $read is jq's.
+	saved --format json | holds '
+		.entries[0].stats[0] | [.count] == $read[:1] and
+		([[.p50, .p90, .p99, .p999, .max], $read[1:5] + $read[6:]] | transpose |
+			all(.[0] / 2 / .[1] - 1 | fabs < 0.002))' \
+		--argjson read "[$(tail -n 1 read | cut -d, -f6-)]"
+}
+
+@test "-o replaces a file whole or not at all, and keeps its mode and links" {
+	echo old >kept.json
+	chmod 600 kept.json
+	ln -s kept.json link.json
+	run -1 bash -c "trap '' XFSZ; ulimit -f 1; cyclestatctl dump --file '$SAVED' -o link.json"
+	[[ $output == *'cannot write link.json: File too large'* && $(<kept.json) == old ]]
+	saved -o link.json
+	saved --format json | cmp - kept.json
+	[[ -L link.json && $(stat -c %a kept.json) == 600 && $(find . -type f) == ./kept.json ]]
+	run -1 saved -o missing/out.json
+}
+
+@test "output that does not arrive is a failure" {
+	for format in "${FORMATS[@]}"; do
+		run -1 bash -c "cyclestatctl dump --file '$SAVED' --format $format >/dev/full"
+		[[ $output == *'No space left'* ]]
+	done
+}
+
+@test "with no daemon, dump says so" {
+	run -1 cyclestatctl dump
+	[[ $output == *cyclestatd* ]]
+}
+
+@test "--interval reports just that window" {
+	start_daemon
+	spawn "$PROGRAMS/reports_steady"
+	eventually has_naps "$!"
+	cyclestatctl dump --stat size --format json | holds '.entries[0].stats[0] | .min == 7'
+	cyclestatctl dump --stat size --format json --interval 500ms reports_steady | holds '
+		.interval_ns >= 5e8 and (.entries[0].stats[0] | .count > 0 and .count < 100000 and
+			.min == 42 and .max == 42 and .sum == 42 * .count)'
+}

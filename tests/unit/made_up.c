@@ -1,0 +1,210 @@
+#include "tests/unit/made_up.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct entry *add_entry(struct snapshot *snapshot, const char *name, uint32_t pid)
+{
+	struct entry *entry = snapshot_add_entry(snapshot);
+
+	ck_assert_ptr_nonnull(entry);
+	*entry =
+		(struct entry){ .name = strdup(name), .pid = pid, .processes = 1, .running = true };
+	if (pid)
+		snprintf(entry->id, sizeof(entry->id), "%u-0", pid);
+	return entry;
+}
+
+void add_samples(struct histogram *histogram, uint64_t value, uint64_t times)
+{
+	/* Each assertion that passes costs Check a system call. */
+	if (histogram_add(histogram, value, times))
+		ck_abort_msg("out of memory");
+}
+
+struct row *add_time(struct entry *entry, const char *name, uint64_t value, uint64_t times)
+{
+	struct row *row = entry_add_row(entry);
+
+	if (!row)
+		abort();
+	*row = (struct row){ .name = strdup(name), .clock = CLK_CPUTICKS, .hz = GIGAHERTZ };
+	add_samples(&row->histogram, value, times);
+	return row;
+}
+
+char *random_name(void)
+{
+	static const char *const pieces[] = {
+		"a",	   "\\", "x", "5c", "e9",  "00",       "\xe9",	       "\"",	   "\n",
+		"\033[2J", "解", ",", "=",  "<i>", "\xc2\x9b", "\xed\xa0\x80", "\xc0\xaf", " "
+	};
+	char name[64] = "", *end = name;
+
+	for (uint64_t count = random_below(8); count; count--) {
+		if (random_below(6))
+			end = stpcpy(end, pieces[random_below(ARRAY_SIZE(pieces))]);
+		else
+			*end++ = (char)(1 + random_below(255));
+	}
+	return strdup(name);
+}
+
+static void fill_randomly(uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = random_below(2) ? random_magnitude() : 0;
+}
+
+static struct off_cpu random_off_cpu(void)
+{
+	uint64_t numbers[4];
+
+	fill_randomly(numbers, ARRAY_SIZE(numbers));
+	return (struct off_cpu){ numbers[0], numbers[1], numbers[2], numbers[3] };
+}
+
+static void fill_histogram(struct histogram *histogram)
+{
+	uint64_t shift = random_below(64);
+
+	if (!random_below(3))
+		histogram->layout =
+			(struct layout){ (uint32_t)(1 + random_below(50)), 1 + random_below(1000) };
+	for (uint64_t count = random_below(40); count; count--)
+		add_samples(histogram, random_magnitude() >> shift, 1 + random_below(1000));
+	histogram->extremes_binned = histogram->count && !random_below(8);
+}
+
+static void fill_time(struct row *row)
+{
+	uint64_t count = row->histogram.count;
+
+	row->clock = (enum clock_id)(1 + random_below(CLK_COUNT - 1));
+	row->hz = clock_counts_cycles(row->clock) ? 0 : random_below(3) * GIGAHERTZ;
+	row->has_self = random_below(2);
+	row->is_overhead = !random_below(8);
+	row->self = row->has_self ? random_magnitude() : 0;
+	row->work = random_magnitude();
+	row->overhead = random_below(100);
+	row->probe_cost = random_below(2) * random_magnitude();
+	row->resolution = random_below(30);
+	row->unwatched = random_below(2) ? count : count / 2;
+	if (row_is_watched(row))
+		row->off_cpu = random_off_cpu();
+	if (count)
+		row->slowest = (struct slowest){ .value = row->histogram.max,
+						 .time_ns = random_u64() | 1,
+						 .tid = (uint32_t)random_u64(),
+						 .watched = random_below(2) };
+	if (row->slowest.watched)
+		row->slowest.off_cpu = random_off_cpu();
+	row->event_count = (size_t)random_below(EVENTS_MAX + 1);
+	for (uint32_t i = 0; i < row->event_count; i++)
+		row->events[i] = (struct event_total){ i * 2, random_magnitude(), 1 + count };
+}
+
+static void add_random_row(struct entry *entry)
+{
+	struct row *row = entry_add_row(entry);
+
+	ck_assert_ptr_nonnull(row);
+	row->name = random_name();
+	row->kind = random_below(2) ? KIND_TIME : (enum stat_kind)random_below(KIND_COUNT);
+	row->unit = row->kind != KIND_POOL && random_below(2) ? random_name() : NULL;
+	fill_randomly(row->dropped, DROP_COUNT);
+	if (row->kind == KIND_TIME || row->kind == KIND_VALUES)
+		fill_histogram(&row->histogram);
+	if (row->kind == KIND_TIME)
+		fill_time(row);
+	if (row->kind == KIND_COUNTER)
+		row->counter = random_magnitude();
+	if (row->kind == KIND_POOL)
+		row->pool = (struct pool_totals){ random_magnitude(),	 random_magnitude(),
+						  random_magnitude(),	 random_magnitude(),
+						  (int64_t)random_u64(), random_magnitude() };
+}
+
+void add_random_entry(struct snapshot *snapshot)
+{
+	char *name = random_name(), *note = random_name();
+	struct entry *entry = add_entry(snapshot, name, (uint32_t)random_magnitude());
+
+	entry->ns_pid = (uint32_t)random_magnitude();
+	entry->uid = (uint32_t)random_magnitude();
+	entry->service = random_below(2) ? random_name() : NULL;
+	entry->running = random_below(2);
+	entry->run = (uint32_t)random_below(3);
+	entry->processes = random_magnitude();
+	entry->start_ns = random_magnitude();
+	entry->wall_ns = random_magnitude();
+	fill_randomly(entry->thread_time + 1, CLK_COUNT - 1);
+	fill_randomly(entry->omitted_self + 1, CLK_COUNT - 1);
+	fill_randomly(entry->omitted_total + 1, CLK_COUNT - 1);
+	fill_randomly(entry->dropped, DROP_COUNT);
+	ck_assert_int_eq(entry_add_note(entry, "%s", note), 0);
+	for (uint64_t count = random_below(8); count; count--)
+		add_random_row(entry);
+	free(name);
+	free(note);
+}
+
+char *render(report_writer *writer, const struct snapshot *snapshot, struct report_options options)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	ck_assert_ptr_nonnull(out);
+	ck_assert_int_eq(writer(out, snapshot, &options), 0);
+	fclose(out);
+	ck_assert_uint_eq(strlen(text), size);
+	return text;
+}
+
+static void assert_same(bool same, const char *field)
+{
+	if (!same)
+		ck_abort_msg("%s differs", field);
+}
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+#define SAME(field) assert_same(a->field == b->field, #field)
+#define SAME_BYTES(field) assert_same(!memcmp(&a->field, &b->field, sizeof(a->field)), #field)
+#define SAME_TEXT(field) assert_same(same_text(a->field, b->field), #field)
+
+void assert_same_histogram(const struct histogram *a, const struct histogram *b)
+{
+	SAME(layout.nbins), SAME(layout.divisor), SAME(count), SAME(sum), SAME(min), SAME(max);
+	SAME(sum_overflowed), SAME(extremes_binned), SAME(bin_count);
+	for (size_t i = 0; i < a->bin_count; i++)
+		SAME(bins[i].index), SAME(bins[i].count);
+}
+
+static void assert_same_row(const struct row *a, const struct row *b)
+{
+	SAME_TEXT(name), SAME_TEXT(unit), SAME(kind), SAME(clock), SAME(hz), SAME_BYTES(dropped);
+	assert_same_histogram(&a->histogram, &b->histogram);
+	SAME(counter), SAME_BYTES(pool), SAME(has_self), SAME(is_overhead), SAME(self), SAME(work);
+	SAME(overhead), SAME(probe_cost), SAME(resolution), SAME(unwatched), SAME_BYTES(off_cpu);
+	SAME(slowest.value), SAME(slowest.time_ns), SAME(slowest.tid), SAME(slowest.watched);
+	SAME_BYTES(slowest.off_cpu), SAME(event_count);
+	for (size_t i = 0; i < a->event_count; i++)
+		SAME(events[i].type), SAME(events[i].total), SAME(events[i].samples);
+}
+
+void assert_same_entry(const struct entry *a, const struct entry *b)
+{
+	SAME_TEXT(id), SAME(pid), SAME(ns_pid), SAME(uid), SAME_TEXT(name), SAME_TEXT(service);
+	SAME(running), SAME(run), SAME(processes), SAME(start_ns), SAME(wall_ns);
+	SAME_BYTES(thread_time), SAME_BYTES(omitted_self), SAME_BYTES(omitted_total);
+	SAME_BYTES(dropped), SAME(note_count), SAME(row_count);
+	for (size_t i = 0; i < a->note_count; i++)
+		SAME_TEXT(notes[i]);
+	for (size_t i = 0; i < a->row_count; i++)
+		assert_same_row(&a->rows[i], &b->rows[i]);
+}
