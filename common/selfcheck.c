@@ -23,50 +23,68 @@ struct probe {
 	size_t count;
 	int fds[PMUS_MAX];
 	struct perf_event_mmap_page *pages[PMUS_MAX];
+
+	/* The page of the core that the thread was last seen on, and what the others add up to. */
+	const volatile struct perf_event_mmap_page *live;
+	struct page_state state;
+	uint64_t rest;
 };
 
 /* Each is called through a pointer, as a program calls into the library. */
-typedef uint64_t reader(const struct probe *probe);
+typedef uint64_t reader(struct probe *probe);
 
-static uint64_t read_timer(const struct probe *probe)
+static uint64_t read_timer(struct probe *probe)
 {
 	(void)probe;
 	return timer_read();
 }
 
-static uint64_t read_monotonic(const struct probe *probe)
+static uint64_t read_monotonic(struct probe *probe)
 {
 	(void)probe;
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
-static uint64_t null_system_call(const struct probe *probe)
+static uint64_t null_system_call(struct probe *probe)
 {
 	(void)probe;
 	return (uint64_t)syscall(SYS_getppid);
 }
 
-static uint64_t read_pages(const struct probe *probe)
+static __attribute__((noinline)) void find_live_page(struct probe *probe)
 {
-	uint64_t sum = 0;
-
+	probe->rest = 0;
+	probe->state.index = 0;
 	for (size_t i = 0; i < probe->count; i++) {
-		const volatile struct perf_event_mmap_page *page = probe->pages[i];
-		struct page_state state;
-		uint64_t count;
+		struct page_state state = page_state_read(probe->pages[i]);
 
-		do {
-			state = page_state_read(page);
-			count = state.index
-					? page_count(state.index, state.unused_bits, state.offset)
-					: state.offset;
-		} while (page->lock != state.lock);
-		sum += count;
+		if (!probe->state.index) {
+			probe->live = probe->pages[i];
+			probe->state = state;
+		}
+		probe->rest += state.offset;
 	}
-	return sum;
 }
 
-static uint64_t read_descriptors(const struct probe *probe)
+/* As lean as the library's own reading, since it stands for that in the figures. */
+static uint64_t read_pages(struct probe *probe)
+{
+	const struct page_state *state = &probe->state;
+
+	for (;; find_live_page(probe)) {
+		if (probe->live->lock != state->lock)
+			continue;
+
+		uint64_t count = state->index
+					 ? page_count(state->index, state->unused_bits, probe->rest)
+					 : probe->rest;
+
+		if (probe->live->lock == state->lock)
+			return count;
+	}
+}
+
+static uint64_t read_descriptors(struct probe *probe)
 {
 	uint64_t sum = 0, count_and_times[3];
 
@@ -82,15 +100,18 @@ static void spin(size_t rounds)
 		__asm__ volatile("" : "+r"(i));
 }
 
-/* Two loops that differ by an instruction can, between them, take any number of cycles. */
+/*
+ * Takes one of four lengths of time, further apart than any timer's step, and then a little more.
+ * Two loops that differ by an instruction can make that little any number of cycles.
+ */
 static void spin_variously(size_t seed)
 {
-	spin(seed % 16);
-	for (size_t i = 0; i < seed / 16; i++)
+	spin(seed % 16 + seed / 64 * 100);
+	for (size_t i = 0; i < seed / 16 % 4; i++)
 		__asm__ volatile("nop" : "+r"(i));
 }
 
-static uint32_t cost_ps(reader *volatile read_clock, const struct probe *probe)
+static uint32_t cost_ps(reader *volatile read_clock, struct probe *probe)
 {
 	uint64_t best = UINT64_MAX, idle = UINT64_MAX;
 
@@ -108,8 +129,7 @@ static uint32_t cost_ps(reader *volatile read_clock, const struct probe *probe)
 	return (uint32_t)MIN((best - MIN(best, idle)) * 1000 / BATCH_READS, UINT32_MAX);
 }
 
-static void measure(reader *volatile read_clock, const struct probe *probe,
-		    struct clock_finding *clock)
+static void measure(reader *volatile read_clock, struct probe *probe, struct clock_finding *clock)
 {
 	uint64_t empty[PAIRS], varied[PAIRS];
 
@@ -149,10 +169,10 @@ static void probe_close(struct probe *probe)
 	}
 }
 
-static void run_trial(const struct probe *probe, struct trial *trial, struct clock_finding *clock)
+static void run_trial(struct probe *probe, struct trial *trial, struct clock_finding *clock)
 {
-	for (size_t i = 0; i < probe->count; i++)
-		trial->direct |= page_state_read(probe->pages[i]).index != 0;
+	find_live_page(probe);
+	trial->direct = probe->state.index != 0;
 	trial->could_be = COULD_BE_DIRECT(probe->pages[0]);
 
 	reader *read_clock = trial->direct ? read_pages : read_descriptors;

@@ -137,7 +137,8 @@ static void print_clocks(struct grid *grid, const struct message_findings *findi
 		}
 		grid_text(grid, is_pmu ? pmu : timer);
 		grid_figure(grid, figure_ns(clock->read_ps / 1e3));
-		grid_figure(grid, reading(id, clock, clock->overhead));
+		grid_figure(grid, clock->overhead ? reading(id, clock, clock->overhead)
+						  : (struct figure){ "under a step" });
 		grid_figure(grid, reading(id, clock, clock->resolution));
 		grid_text(grid,
 			  is_pmu ? ""
@@ -150,6 +151,8 @@ static void print_clocks(struct grid *grid, const struct message_findings *findi
 
 static void print_events(const struct message_findings *findings, struct problems *problems)
 {
+	bool has_pmu = findings->clocks[CLK_CYCLES_USER].finding.cause != CAUSE_NO_PMU;
+
 	for (int by_read = 0; by_read < 2; by_read++) {
 		size_t column = 0;
 
@@ -171,7 +174,7 @@ static void print_events(const struct message_findings *findings, struct problem
 		bool names_a_clock = name_find(clock_names, CLK_COUNT, name) >= 0;
 
 		add_problem(problems, names_a_clock ? "cycles as an event" : name,
-			    advise_on_counter(findings->events[i]));
+			    advise_on_event(findings->events[i], has_pmu));
 	}
 }
 

@@ -69,6 +69,14 @@ struct advice advise_on_counter(struct finding finding)
 	}
 }
 
+struct advice advise_on_event(struct finding finding, bool has_pmu)
+{
+	if (has_pmu && finding.cause == CAUSE_NO_PMU)
+		return (struct advice){ "this CPU's PMU has no such event",
+					"none, short of another CPU" };
+	return advise_on_counter(finding);
+}
+
 struct advice advise_on_bpf(struct finding finding)
 {
 	if (finding.usable)

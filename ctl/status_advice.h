@@ -9,4 +9,5 @@ struct advice {
 };
 
 struct advice advise_on_counter(struct finding finding);
+struct advice advise_on_event(struct finding finding, bool has_pmu);
 struct advice advise_on_bpf(struct finding finding);

@@ -185,8 +185,8 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 		/* Either the header or the size is wrong. */
 		header.version = (uint16_t)(header.version + round % 2);
 		memcpy(words, &header, sizeof(header));
-		message_send(fd, words, round % 2 ? 8 : 1 + 2 * random_below(32), fds,
-			     random_below(4));
+		message_send(fd, words, round % 2 ? 8 : 1 + 2 * (size_t)random_below(32), fds,
+			     (size_t)random_below(4));
 		ck_assert_int_le(door_reply(fd).size, 0);
 		close(fd);
 	}
