@@ -28,8 +28,9 @@ struct places {
 struct places by_thread SEC(".maps"); /* the broker adds to this one */
 struct places by_task SEC(".maps");
 
+/* Not an array of maps: 32-bit kernels look those up with the wrong stride. */
 struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
 	__uint(max_entries, SCHED_USERS_MAX);
 	__type(key, __u32);
 	__array(
@@ -65,7 +66,7 @@ int set_owner(struct bpf_raw_tracepoint_args *context)
 
 	if (slot)
 		*slot = (struct sched_slot){ .owner = context->args[2] };
-	return 0;
+	return slot != NULL;
 }
 
 static __always_inline struct sched_slot *slot_at(const struct sched_place *place)

@@ -1,6 +1,7 @@
 #include "common/selfcheck.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -84,12 +85,14 @@ static uint64_t read_pages(struct probe *probe)
 	}
 }
 
+/* The library, too, checks each descriptor's identity first. */
 static uint64_t read_descriptors(struct probe *probe)
 {
-	uint64_t sum = 0, count_and_times[3];
+	uint64_t sum = 0, id, count_and_times[3];
 
 	for (size_t i = 0; i < probe->count; i++)
-		if (read(probe->fds[i], count_and_times, sizeof(count_and_times)) > 0)
+		if (ioctl(probe->fds[i], PERF_EVENT_IOC_ID, &id) == 0 &&
+		    read(probe->fds[i], count_and_times, sizeof(count_and_times)) > 0)
 			sum += count_and_times[0];
 	return sum;
 }

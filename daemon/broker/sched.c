@@ -29,7 +29,8 @@ static bool set_owner(const struct sched *sched, const struct sched_place *place
 	__u64 arguments[] = { place->sheet, place->slot, owner };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
-	return bpf_prog_test_run_opts(bpf_program__fd(sched->bpf->progs.set_owner), &run) == 0;
+	return bpf_prog_test_run_opts(bpf_program__fd(sched->bpf->progs.set_owner), &run) == 0 &&
+	       run.retval;
 }
 
 static bool is_owned(const struct sched *sched, const struct sched_place *place)
