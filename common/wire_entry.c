@@ -105,7 +105,8 @@ static void wire_time(struct wire *wire, struct row *row)
 {
 	wire_bool(wire, &row->has_self);
 	wire_bool(wire, &row->is_overhead);
-	WIRE_U64S(wire, &row->self, &row->work, &row->overhead, &row->resolution, &row->unwatched);
+	WIRE_U64S(wire, &row->self, &row->work, &row->overhead, &row->resolution, &row->probe_cost,
+		  &row->unwatched);
 	wire_off_cpu(wire, &row->off_cpu);
 	row->event_count = wire_below(wire, row->event_count, EVENTS_MAX + 1);
 	for (size_t i = 0; i < row->event_count; i++) {

@@ -239,6 +239,26 @@ int client_status(const char *directory, struct daemon_status *status)
 	return ask(directory, &request, &(struct exchange){ .status = status });
 }
 
+int client_findings(const char *directory, struct message_findings *findings)
+{
+	const struct message_header request = MESSAGE_HEADER(MESSAGE_STATUS);
+	int fd = connect_patiently(directory);
+
+	if (fd < 0)
+		return fd;
+
+	int error = send_packets(fd, &request, sizeof(request)) ?: await(fd, POLLIN);
+	ssize_t size = error ? 0 : recv(fd, findings, sizeof(*findings), MSG_TRUNC);
+
+	close(fd);
+	if (size <= 0)
+		return error ?: -ECONNRESET;
+	if (size != sizeof(*findings) || !message_is(&findings->header, MESSAGE_FINDINGS) ||
+	    findings->default_clock >= CLK_COUNT || findings->event_count > EVENT_FINDINGS_MAX)
+		return -EBADMSG;
+	return 0;
+}
+
 int client_submit(const char *directory, const struct entry *entry)
 {
 	struct control_request request = { .type = REQUEST_SUBMIT, .entry = *entry };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/control.h"
+#include "common/protocol.h"
 #include "common/query.h"
 
 /* Fresh figures that the caller may see, exited processes included, since the last `reset`. */
@@ -18,6 +19,9 @@ int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *s
 
 /* Starts the query's targets afresh, and says how many entries that was. */
 int client_reset(const char *directory, const struct query *query, uint64_t *matched);
+
+/* What the broker found when it checked the clocks. */
+int client_findings(const char *directory, struct message_findings *findings);
 
 int client_status(const char *directory, struct daemon_status *status);
 

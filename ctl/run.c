@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/message.h"
+#include "common/text.h"
 #include "common/timer.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
@@ -120,6 +121,31 @@ static bool reach_daemon(struct run *run)
 	return !error;
 }
 
+static int refuse_clock(const struct run *run, const char *cause)
+{
+	char *shown = text_escape(cause);
+
+	warnx("the clock %s is not available: %s; `cyclestatctl status` has the remedy",
+	      clock_names[run->clock], shown ?: "");
+	free(shown);
+	return EXIT_OWN_FAILURE;
+}
+
+/* Where the machine lacks the clock, the command need not run for that to show. */
+static int check_clock(const struct run *run)
+{
+	struct message_findings findings;
+
+	if (run->clock == CLK_NONE || client_findings(runtime_dir(), &findings))
+		return 0;
+
+	struct finding finding = findings.clocks[run->clock].finding;
+
+	if (finding.usable || finding.cause >= CAUSE_COUNT)
+		return 0;
+	return refuse_clock(run, cause_texts[finding.cause]);
+}
+
 static uint64_t set_environment(const struct run *run)
 {
 	uint64_t tag = 0;
@@ -183,20 +209,19 @@ static int run_once(struct run *run, uint32_t number)
 	return error ? EXIT_OWN_FAILURE : 0;
 }
 
-/* The library's note reads "clock NAME is not available: CAUSE". */
+/* Gives the cause, if any thread had to do without the clock that was asked for. */
 static const char *missing_clock(const struct run *run)
 {
-	char start[32];
-	int length = snprintf(start, sizeof(start), "clock %s ", clock_names[run->clock]);
+	char start[64];
+	int length = snprintf(start, sizeof(start),
+			      "clock %s is not available: ", clock_names[run->clock]);
 
 	for (size_t i = 0; i < run->snapshot.entry_count; i++) {
 		const struct entry *entry = &run->snapshot.entries[i];
 
 		for (size_t n = 0; n < entry->note_count; n++)
-			for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
-				if (!strncmp(entry->notes[n], start, (size_t)length) &&
-				    strstr(entry->notes[n], cause_texts[cause]))
-					return cause_texts[cause];
+			if (!strncmp(entry->notes[n], start, (size_t)length))
+				return entry->notes[n] + length;
 	}
 	return NULL;
 }
@@ -232,20 +257,35 @@ static void warn_of_refusals(const struct run *run)
 			      after.refused[i] - run->before.refused[i], refusal_texts[i]);
 }
 
+/* The file keeps the runs apart, but a table for each would bury the reader. */
+static int write_pooled(struct run *run)
+{
+	const struct output table = { .options = run->output.options };
+	int error = output_write(&run->output, NULL, &run->snapshot);
+
+	for (size_t i = 0; i < run->snapshot.entry_count; i++)
+		run->snapshot.entries[i].run = 0;
+	return (snapshot_fold_by_program(&run->snapshot)
+			?: output_write(&table, stderr, &run->snapshot))
+		       ?: error;
+}
+
 static int report(struct run *run)
 {
-	if (missing_clock(run)) {
-		warnx("the clock %s is not available: %s; `cyclestatctl status` has the remedy",
-		      clock_names[run->clock], missing_clock(run));
-		return EXIT_OWN_FAILURE;
-	}
+	if (missing_clock(run))
+		return refuse_clock(run, missing_clock(run));
 	if (!run->snapshot.entry_count)
 		warnx("nothing was recorded; is %s linked with -lcyclestat?", run->command[0]);
 	run->snapshot.time_ns = clock_ns(CLOCK_REALTIME);
-	if (query_apply(&run->query, &run->snapshot) ||
-	    output_write(&run->output, stderr, &run->snapshot))
-		return EXIT_OWN_FAILURE;
-	return 0;
+
+	int error = query_apply(&run->query, &run->snapshot);
+
+	if (!error && run->repeat > 1 && run->query.by_program &&
+	    (run->output.path || !run->output.writer))
+		error = write_pooled(run);
+	else
+		error = error ?: output_write(&run->output, stderr, &run->snapshot);
+	return error ? EXIT_OWN_FAILURE : 0;
 }
 
 int verb_run(int argc, char **argv)
@@ -257,7 +297,7 @@ int verb_run(int argc, char **argv)
 		return status;
 	if (output_check(&run.output) || !reach_daemon(&run))
 		return EXIT_OWN_FAILURE;
-	status = run_all(&run);
+	status = check_clock(&run) ?: run_all(&run);
 	warn_of_refusals(&run);
 	private_daemon_stop(&run.daemon);
 	status = status ?: report(&run);

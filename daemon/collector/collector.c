@@ -31,6 +31,7 @@ static ssize_t take_from_link(struct collector *collector, int link)
 
 	if (size <= 0)
 		return size;
+	nudge_start(&collector->nudge);
 	if (message.type == LINK_CONTROL && connection >= 0) {
 		control_accept(collector, connection, message.pid_namespace);
 	} else if (segment >= 0) {
@@ -115,6 +116,8 @@ static int make_loop(struct collector *collector, int link, int pulse)
 	if (result >= 0 && collector->books.lists[RECORD_RUNNING].count)
 		result = sd_event_add_time_relative(loop, NULL, CLOCK_MONOTONIC, SURVIVORS_GRACE_US,
 						    1, on_grace_over, collector);
+	if (result >= 0)
+		result = nudge_open(&collector->nudge, loop);
 	return result < 0 ? result : sweep_start(collector);
 }
 
@@ -163,6 +166,7 @@ int collector_run(const struct settings *settings, const struct directory *direc
 		save(&collector, link);
 	control_close_all(&collector);
 	sweep_stop(&collector);
+	nudge_close(&collector.nudge);
 	journal_close(&collector.journal);
 	books_clear(&collector.books);
 	sd_event_unref(collector.loop);

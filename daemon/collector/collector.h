@@ -13,6 +13,7 @@
 #include "daemon/collector/journal.h"
 #include "daemon/directory.h"
 #include "daemon/fd_store.h"
+#include "daemon/nudge.h"
 
 struct sweep {
 	sd_event_source *timer;
@@ -35,6 +36,7 @@ struct collector {
 	struct journal journal;
 	struct sweep sweep;
 	struct connection *connections;
+	struct nudge nudge;
 };
 
 /*

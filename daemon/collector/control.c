@@ -43,6 +43,7 @@ static void hang_up(struct connection *connection)
 	connection->collector->books.all.connections--;
 	sd_event_source_disable_unref(connection->io);
 	sd_event_source_disable_unref(connection->deadline);
+	nudge_start(&connection->collector->nudge);
 	close(connection->fd);
 	buffer_clear(&connection->buffer);
 	answer_clear(&connection->answer);
@@ -62,6 +63,7 @@ static bool receive(struct connection *connection)
 
 	if (!buffer_reserve(in, CONTROL_PACKET_SIZE))
 		return false;
+	nudge_start(&connection->collector->nudge);
 
 	ssize_t size =
 		recv(connection->fd, in->bytes + in->size, CONTROL_PACKET_SIZE, MSG_DONTWAIT);
