@@ -1,0 +1,56 @@
+/* busy COUNT: that many processes, each with 20 stats of some 300 bins that keep changing. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cyclestat.h>
+
+#define STATS 20
+
+static void record(struct cyclestat *const *stats, int rounds)
+{
+	while (rounds--)
+		for (int i = 0; i < STATS; i++)
+			cyclestat_record(stats[i], (uint64_t)(1024 + random() % 1024)
+							   << (i % 8 + random() % 5));
+}
+
+static _Noreturn void work(int ready)
+{
+	struct cyclestat *stats[STATS];
+
+	prctl(PR_SET_PDEATHSIG, (long)SIGKILL);
+	srandom((unsigned)getpid());
+	for (int i = 0; i < STATS; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "region %d", i);
+		stats[i] = cyclestat_get(name);
+	}
+	record(stats, 1000);
+	close(ready);
+	for (;; record(stats, 1))
+		usleep(500000);
+}
+
+int main(int argc, char **argv)
+{
+	for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 1; i--;) {
+		int ready[2];
+		char byte = 0;
+
+		if (pipe(ready) < 0)
+			return 1;
+		if (!fork())
+			work(ready[1]);
+		close(ready[1]);
+		if (read(ready[0], &byte, 1) < 0)
+			return 1;
+		close(ready[0]);
+	}
+	puts("ready");
+	fflush(stdout);
+	return pause();
+}

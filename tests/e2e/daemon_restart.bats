@@ -1,0 +1,151 @@
+# Stopping, crashing and starting again.
+load ../harness
+load daemon
+
+start_keeper() {
+	mkdir -p "$CYCLESTAT_DIR/ipc"
+	launch_daemon "$PROGRAMS/daemon_keeper" cyclestatd "$@"
+}
+
+# Sets BROKER and COLLECTOR, once both are up under the keeper.
+find_halves() {
+	"$ROGUE" refusals >/dev/null 2>&1 && BROKER=$(child_of "$DAEMON_PID") &&
+		COLLECTOR=$(child_of "$BROKER")
+}
+
+# strike N: one of four ways to end the daemon.
+strike() {
+	eventually find_halves
+	case $1 in
+	0) kill -TERM "$BROKER" ;;
+	1) kill -KILL "$BROKER" ;;
+	2) kill -KILL "$COLLECTOR" ;;
+	3) kill -KILL "$COLLECTOR" "$BROKER" ;;
+	esac
+	eventually has_ended "$BROKER"
+	eventually has_ended "$COLLECTOR"
+}
+
+@test "if either half is killed, the other ends" {
+	start_daemon
+	local collector status=0
+	collector=$(child_of "$DAEMON_PID")
+	kill_daemon
+	eventually has_ended "$collector"
+	start_daemon
+	kill -KILL "$(child_of "$DAEMON_PID")"
+	wait "$DAEMON_PID" || status=$?
+	DAEMON_PID=
+	((status == 1))
+	grep 'collector was ended by signal 9' "$DAEMON_LOG"
+}
+
+@test "exited processes, totals and resets survive a crash without systemd" {
+	start_daemon --exited-count 4
+	"$CLIENT" children 10
+	cyclestatctl reset
+	"$CLIENT" children 20
+	local before
+	before=$(dumped .entries)
+	kill -KILL "$(child_of "$DAEMON_PID")"
+	wait "$DAEMON_PID" || true
+	start_daemon --exited-count 4
+	is "$before" dumped .entries
+	is 90 "$ROGUE" lifetime
+}
+
+step_and_ask() {
+	kill -USR1 "$1"
+	dumped '.entries[].notes // []'
+}
+
+@test "without systemd a running program keeps its figures, and comes back by itself" {
+	start_daemon
+	spawn "$CLIENT" steps 100
+	local pid=$!
+	soon 100 samples
+	stop_daemon
+	start_daemon
+	is '["running",100]' dumped '.entries[] | [.state, .stats[].count]'
+	soon '[]' step_and_ask "$pid"
+	finish "$pid"
+	# It recorded a hundred of each number up to some N.
+	is true dumped '.entries[].stats[] | .count == 100 * .max and .sum == .count * (.max + 1) / 2'
+}
+
+@test "a program that is killed while no daemon runs keeps what was read, with a note" {
+	start_daemon
+	spawn "$CLIENT" steps 100
+	local pid=$!
+	soon 100 samples
+	stop_daemon
+	kill -KILL "$pid"
+	start_daemon
+	soon '["exited",100]' dumped '.entries[] | [.state, .stats[].count]'
+	dumped '.entries[].notes' | grep 'samples may be missing'
+}
+
+@test "a journal that is cut short or spoilt stops nothing" {
+	start_daemon
+	"$CLIENT" brief 10
+	is 10 samples
+	stop_daemon
+	printf '\x50\0\0\0\2' >>"$CYCLESTAT_DIR/state/journal"
+	start_daemon
+	is 10 samples
+	stop_daemon
+	printf '\1\0\0\0\x7f' >>"$CYCLESTAT_DIR/state/journal"
+	start_daemon
+	is 10 samples
+	grep 'journal.bad' "$DAEMON_LOG"
+}
+
+@test "with an fd store an idle program, and its reset, survive every kind of end" {
+	start_keeper
+	spawn "$CLIENT" steps 100
+	local pid=$! id
+	soon 100 samples
+	cyclestatctl reset
+	kill -USR1 "$pid"
+	soon 100 samples
+	id=$(dumped '.entries[].id')
+	for way in 0 1 2 3; do
+		strike "$way"
+		is "[$id,\"running\",200,[]]" dumped '.entries[] | [.id, .state, .stats[].sum, .notes // []]'
+	done
+	kill -STOP "$DAEMON_PID"
+	strike 3
+	kill -KILL "$pid"
+	kill -CONT "$DAEMON_PID"
+	soon '["exited",200]' dumped '.entries[] | [.state, .stats[].sum]'
+	is 200 "$ROGUE" lifetime
+}
+
+descriptors() {
+	find "/proc/$COLLECTOR/fd" -mindepth 1 | wc -l
+}
+
+@test "chaos: the books balance exactly, and nothing piles up" {
+	start_keeper --exited-count 16
+	eventually find_halves
+	local idle
+	idle=$(descriptors)
+	RANDOM=${TEST_SEED:-1}
+	spawn "$PROGRAMS/daemon_chaos" "$RANDOM" >ledger
+	local chaos=$!
+	for _ in $(seq "${CHAOS_STRIKES:-16}"); do
+		sleep "0.0$((RANDOM % 10))"
+		strike $((RANDOM % 4))
+	done
+	touch enough
+	wait "$chaos"
+	is "$(<ledger)" dumped '[.entries[].stats[]] | [(map(.count) | add), (map(.sum) | add)]'
+	soon 0 dumped '[.entries[] | select(.state == "running")] | length'
+	eventually find_halves
+	eventually test "$(descriptors)" -le $((idle + 2))
+	soon 32 files_in "$CYCLESTAT_DIR/exited"
+	is 0 files_in "$CYCLESTAT_DIR"
+	strike 0
+	eventually find_halves
+	is 3 cat stored # the socket and the link
+}

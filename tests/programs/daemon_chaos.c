@@ -1,0 +1,88 @@
+/*
+ * daemon_chaos SEED: forks workers that record, fork, churn threads, exec and crash, until the
+ * file "enough" appears. It then prints how many samples they recorded, and their sum.
+ */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "tests/programs/scenario.h"
+
+#define WORKERS 6
+#define DEPTH_MAX 2
+
+static struct ledger {
+	uint64_t count, sum;
+} * ledger;
+
+static void *record_some(void *unused)
+{
+	struct cyclestat *stat = cyclestat_get_values("v", "things");
+
+	for (long count = random() % 200; count--;) {
+		uint64_t value = (uint64_t)random() >> random() % 31;
+
+		cyclestat_record(stat, value);
+		__atomic_add_fetch(&ledger->count, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&ledger->sum, value, __ATOMIC_RELAXED);
+	}
+	return unused;
+}
+
+static _Noreturn void end_somehow(void)
+{
+	switch (random() % 4) {
+	case 0:
+		raise(SIGKILL);
+		break;
+	case 1:
+		execlp("true", "true", NULL);
+		break;
+	case 2:
+		exit(0);
+	default:
+		break;
+	}
+	_exit(0);
+}
+
+static _Noreturn void work(unsigned seed)
+{
+	int depth = 0;
+
+	srandom(seed);
+	for (long steps = 1 + random() % 8; steps--;) {
+		seed = (unsigned)random();
+		record_some(NULL);
+		if (seed % 5 == 0)
+			in_threads(3, record_some, NULL);
+		else if (seed % 5 == 1)
+			usleep(seed % 20000);
+		else if (seed % 5 == 2 && depth++ < DEPTH_MAX && !fork())
+			srandom(seed);
+	}
+	end_somehow();
+}
+
+int main(int argc, char **argv)
+{
+	REQUIRE(argc == 2);
+	srandom((unsigned)strtoul(argv[1], NULL, 0));
+	ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	REQUIRE(ledger != MAP_FAILED && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
+	while (access("enough", F_OK) != 0) {
+		for (int i = 0; i < WORKERS; i++) {
+			unsigned seed = (unsigned)random();
+
+			if (!fork())
+				work(seed);
+		}
+		while (wait(NULL) > 0)
+			;
+	}
+	printf("[%" PRIu64 ",%" PRIu64 "]\n", ledger->count, ledger->sum);
+	return 0;
+}
