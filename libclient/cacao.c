@@ -69,15 +69,15 @@ int cyclestat_cacao_print(struct cyclestat_cacao *declared, enum cyclestat_cacao
 			  FILE *out)
 {
 	struct cyclestat *stat = stat_of(declared);
-	int saved_errno = errno;
 
 	if (LOAD(settings.off))
 		return 0;
 	if (!out || stat_refusal(stat) != NOT_DROPPED)
 		return -EINVAL;
 
+	struct printing printing = printing_begin();
 	int error = print_stat(stat, role, out);
 
-	errno = saved_errno;
+	printing_end(printing);
 	return error;
 }

@@ -46,16 +46,15 @@ static int print_process(FILE *out, bool running)
 
 int cyclestat_print(FILE *out)
 {
-	int saved_errno = errno;
-
 	if (!out)
 		return -EINVAL;
 	if (!process_prepare() && LOAD(settings.off))
 		return 0;
 
+	struct printing printing = printing_begin();
 	int error = print_process(out, true);
 
-	errno = saved_errno;
+	printing_end(printing);
 	return error;
 }
 

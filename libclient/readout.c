@@ -50,3 +50,17 @@ struct row *readout_best_row(const struct entry *entry)
 	}
 	return best;
 }
+
+struct printing printing_begin(void)
+{
+	struct printing printing = { .saved_errno = errno };
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &printing.cancel_state);
+	return printing;
+}
+
+void printing_end(struct printing printing)
+{
+	pthread_setcancelstate(printing.cancel_state, NULL);
+	errno = printing.saved_errno;
+}

@@ -34,6 +34,9 @@ static const char *variable(const char *name)
 /* Copies the next word of a list, and gives the rest. Values from files may end in CR. */
 static const char *next_word(const char *list, char word[WORD_SIZE])
 {
+	*word = '\0';
+	if (!*list) /* the usual case, in which four pages of libc need not be faulted in */
+		return list;
 	list += strspn(list, SEPARATORS);
 
 	size_t length = strcspn(list, SEPARATORS);
@@ -54,7 +57,7 @@ static bool is_off(void)
 	char word[WORD_SIZE];
 
 	next_word(variable("CYCLESTAT"), word);
-	return name_find(noes, ARRAY_SIZE(noes), word) >= 0;
+	return *word && name_find(noes, ARRAY_SIZE(noes), word) >= 0;
 }
 
 static void load_clock(void)
@@ -120,9 +123,11 @@ static void load_paths(void)
 	const char *report = variable("CYCLESTAT_REPORT");
 
 	set_absolute(settings.directory, sizeof(settings.directory), runtime_dir());
+	if (!*report)
+		return;
 	if (!strcasecmp(report, "stderr"))
 		text_append(settings.report, sizeof(settings.report), "stderr");
-	else if (*report)
+	else
 		set_absolute(settings.report, sizeof(settings.report), report);
 }
 
