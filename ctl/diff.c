@@ -100,6 +100,7 @@ static bool take_option(struct request *request, int option, const char *argumen
 		request->help = true;
 		return true;
 	default:
+		warnx("--help lists the options");
 		return false;
 	}
 }

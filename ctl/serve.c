@@ -62,6 +62,7 @@ static bool parse_options(struct request *request, int argc, char **argv)
 		} else if (option == 'h') {
 			request->help = true;
 		} else if (option != 'm') {
+			warnx("--help lists the options");
 			return false;
 		} else if (!parse_whole(optarg, SERIES_MAX_LEAST, INT_MAX, &request->series_max)) {
 			warnx("--max-series takes a whole number from %d up, not '%s'",

@@ -21,7 +21,8 @@ struct figure figure_change(double ratio)
 		return (struct figure){ "" };
 	if (isinf(ratio))
 		return (struct figure){ "+inf" };
-	return figure_join(ratio >= 0 ? "+" : "", figure_percent(ratio).text);
+	/* What rounds to 0.0% has no sign. */
+	return figure_join(ratio >= 0.0005 ? "+" : "", figure_percent(ratio).text);
 }
 
 static const char *clock_or_unit(const struct row *row)
