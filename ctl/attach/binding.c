@@ -90,42 +90,49 @@ static struct location read_slot(const struct process *process, struct location 
 	return (struct location){ 0 };
 }
 
-static uint64_t chosen_implementation(const struct process *process, struct location resolver)
+/* What the loader has put in any slot that is for this IFUNC; 0 if it has bound none yet. */
+static uint64_t chosen_implementation(const struct process *process, const struct module *definer,
+				      const struct symbol *ifunc)
 {
-	struct relocations walk = { .module = resolver.module };
 	struct relocation relocation;
 
-	while (next_relocation(&walk, &relocation)) {
-		if (relocation.resolver != resolver.address)
-			continue;
+	/* The C library, which defines most and calls them too, comes late in the order. */
+	for (size_t i = process->module_count; i--;) {
+		struct relocations walk = { .module = process->modules[i] };
 
-		struct location chosen =
-			read_slot(process, (struct location){ resolver.module, relocation.slot });
+		while (walk.module->isa == definer->isa && next_relocation(&walk, &relocation)) {
+			if (strcmp(relocation.name, ifunc->name) != 0 &&
+			    (walk.module != definer || relocation.resolver != ifunc->address))
+				continue;
 
-		if (chosen.module == resolver.module && chosen.address != resolver.address)
-			return chosen.address;
+			struct location chosen = read_slot(
+				process, (struct location){ walk.module, relocation.slot });
+
+			if (chosen.module == definer && chosen.address != ifunc->address)
+				return chosen.address;
+		}
 	}
 	return 0;
 }
 
-size_t process_resolve_ifunc(const struct process *process, struct location resolver,
-			     uint64_t choices[IFUNC_CHOICES_MAX])
+size_t process_resolve_ifunc(const struct process *process, struct module *module,
+			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX])
 {
 	struct instruction instruction;
 	struct extent extent, choice;
 	size_t count = 0;
 
-	choices[0] = chosen_implementation(process, resolver);
+	choices[0] = chosen_implementation(process, module, ifunc);
 	if (choices[0])
 		return 1;
-	if (!module_find_extent(resolver.module, resolver.address, &extent))
+	if (!module_find_extent(module, ifunc->address, &extent))
 		return 0;
-	/* It returns one of the functions whose addresses it takes. */
+	/* The resolver returns one of the functions whose addresses it takes. */
 	for (struct code code = extent.code; code.size;
 	     code = code_after(code, instruction.length)) {
-		if (!isa_decode(resolver.module->isa, code, &instruction))
+		if (!isa_decode(module->isa, code, &instruction))
 			return 0;
-		if (!module_find_extent(resolver.module, instruction.reference, &choice) ||
+		if (!module_find_extent(module, instruction.reference, &choice) ||
 		    choice.code.address != instruction.reference)
 			continue;
 		if (count == IFUNC_CHOICES_MAX)
@@ -147,7 +154,8 @@ static struct location find_definition(const struct process *process, const stru
 
 		struct location found = { module, symbol->address };
 
-		if (symbol->is_ifunc && !(found.address = chosen_implementation(process, found)))
+		if (symbol->is_ifunc &&
+		    !(found.address = chosen_implementation(process, module, symbol)))
 			break;
 		return found;
 	}

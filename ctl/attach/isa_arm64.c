@@ -21,6 +21,7 @@ enum {
 #define CARRY (1U << 29)
 #define OVERFLOW (1U << 28)
 
+#define LOOKAHEAD 16
 #define NOP 0xd503201fU
 #define RET 0xd65f03c0U
 
@@ -107,18 +108,38 @@ static void decode_register_branch(uint32_t word, struct instruction *instructio
 	instruction->probing = authenticates ? PROBE_NEVER : PROBE_EMULATED;
 }
 
-/* A jump table holds offsets from a label: `adr base, label`, then `add _, base, entry, 2`. */
-static bool is_jump_base(struct code code, uint32_t reg)
+/* The next instruction of some form that reads what this one writes; 0 if none is near. */
+static uint32_t find_use(struct code code, uint32_t mask, uint32_t pattern)
 {
-	for (int ahead = 0; ahead < 16 && code.size >= 8; ahead++) {
+	uint32_t reg = bit_field(code_word(code), 0, 5);
+
+	for (int ahead = 0; ahead < LOOKAHEAD && code.size >= 8; ahead++) {
 		code = code_after(code, 4);
 
 		uint32_t word = code_word(code);
 
-		if (encodes(word, 0xffc00c00, 0x8b000800) && bit_field(word, 5, 5) == reg)
-			return true;
+		if (encodes(word, mask, pattern) && bit_field(word, 5, 5) == reg)
+			return word;
 	}
-	return false;
+	return 0;
+}
+
+static uint64_t page_of(struct code adrp)
+{
+	return ((adrp.address >> 12) + address_offset(code_word(adrp))) << 12;
+}
+
+/* The address that adr, or adrp with the add that follows, computes; else 0. */
+static uint64_t computed_address(struct code code)
+{
+	uint32_t word = code_word(code), add;
+
+	if (word >> 31) {
+		add = find_use(code, 0xffc00000, 0x91000000);
+		return add ? page_of(code) + bit_field(add, 10, 12) : 0;
+	}
+	/* A jump table's base is code: `adr base, label`, then `add _, base, entry, 2`. */
+	return find_use(code, 0xffc00c00, 0x8b000800) ? 0 : code.address + address_offset(word);
 }
 
 static void decode_system(uint32_t word, struct instruction *instruction)
@@ -155,8 +176,7 @@ static bool decode(struct code code, struct instruction *instruction)
 		return false; /* a branch from some later version of the architecture */
 	} else if (encodes(word, 0x1f000000, 0x10000000)) { /* adr, adrp */
 		instruction->probing = PROBE_EMULATED;
-		if (!(word >> 31) && !is_jump_base(code, bit_field(word, 0, 5)))
-			instruction->reference = code.address + address_offset(word);
+		instruction->reference = computed_address(code);
 	} else if (encodes(word, 0x3b000000, 0x18000000)) { /* a load of a literal */
 		instruction->probing = PROBE_NEVER;
 		instruction->passing = spares_frame ? PASS_IF_FORCED : PASS_NEVER;
@@ -191,7 +211,7 @@ static uint64_t stub_slot(struct code stub)
 
 	if (!encodes(adrp, 0x9f00001f, 0x90000010) || !encodes(load, 0xffc003ff, 0xf9400211))
 		return 0;
-	return ((stub.address >> 12) + address_offset(adrp)) * 4096 + bit_field(load, 10, 12) * 8;
+	return page_of(stub) + bit_field(load, 10, 12) * 8;
 }
 
 const struct isa isa_arm64 = {

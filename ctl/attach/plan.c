@@ -60,19 +60,19 @@ static void add_routine(struct routines *routines, struct routine *routine,
 static const char *add_match(struct routines *routines, const struct match *match,
 			     struct plan *plan)
 {
-	struct location start = { match->module, match->symbol->address };
-	uint64_t addresses[IFUNC_CHOICES_MAX] = { start.address };
+	uint64_t addresses[IFUNC_CHOICES_MAX] = { match->symbol->address };
 	struct routine *choices[IFUNC_CHOICES_MAX];
 	size_t count = 1;
 
-	if (!start.module->isa)
+	if (!match->module->isa)
 		return "it is built for a machine that is not supported";
 	if (match->symbol->is_ifunc)
-		count = process_resolve_ifunc(routines->process, start, addresses);
+		count = process_resolve_ifunc(routines->process, match->module, match->symbol,
+					      addresses);
 	if (!count)
 		return "it is an IFUNC, and its implementation cannot be found";
 	for (size_t i = 0; i < count; i++) {
-		choices[i] = routine_at(routines, (struct location){ start.module, addresses[i] });
+		choices[i] = routine_at(routines, (struct location){ match->module, addresses[i] });
 
 		const char *refusal = check_routine(routines, choices[i]);
 

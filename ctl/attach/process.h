@@ -36,5 +36,5 @@ struct location process_follow_slot(const struct process *process, struct locati
 
 /* The implementations that an IFUNC may stand for: just one, if the process has chosen. */
 #define IFUNC_CHOICES_MAX 16
-size_t process_resolve_ifunc(const struct process *process, struct location resolver,
-			     uint64_t choices[IFUNC_CHOICES_MAX]);
+size_t process_resolve_ifunc(const struct process *process, struct module *module,
+			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX]);

@@ -69,8 +69,9 @@ trial() {
 	cat <&6 >report
 	wait "$tool"
 	now_us stopped
-	exec 4>&- 6<&-
+	exec 4>&-
 	wait "$target"
+	exec 5<&- 6<&-
 	grep -qE '^idle +20,000 |^@time' report || { cat report && exit 1; }
 	echo "$(((finished - resumed) * 1000 / calls)) $((ready - launched))" \
 		"$((stopped - stopping)) $kb" >>"$1"
