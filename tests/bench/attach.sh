@@ -4,7 +4,7 @@ set -euo pipefail
 export LC_ALL=C
 BUILD_DIR=$(realpath "${BUILD_DIR:-$(dirname "$0")/../../build/host}")
 ctl=$BUILD_DIR/ctl/cyclestatctl
-calls=20000 rounds=9
+calls=20000 rounds=11
 
 if ((EUID != 0)) || ! command -v bpftrace >/dev/null; then
 	echo "skipped: needs root and bpftrace"
@@ -14,7 +14,7 @@ work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null; rm -rf "$work"' EXIT
 cd "$work"
 export CYCLESTAT_DIR=$work
-mkfifo pace said messages
+mkfifo pace said
 # Older bpftrace probes every process of a file, even with -p: so this copy is the target's alone.
 program=$work/probed
 cp "$BUILD_DIR/tests/programs/probed" "$program"
@@ -42,39 +42,35 @@ memory_kb() {
 		"/proc/$1/status" "/proc/$1"/fdinfo/*
 }
 
-# trial TOOL: adds a line to the file TOOL: ns a call, start-up and stopping in us, and kB.
+fail() {
+	cat report >&2
+	exit 1
+}
+
+# trial TOOL: adds a line to the file TOOL: ns a call, us until the probes were in, and kB.
 trial() {
-	local target tool launched ready resumed finished stopping stopped kb line=
-	"$program" idle "$calls" paced <pace >said &
+	local target tool launched probed resumed finished kb
+	"$program" idle "$calls" watch <pace >said &
 	target=$!
 	exec 4>pace 5<said
-	read -ru 5
+	read -rt 20 -u 5
 	now_us launched
-	"$1" "$target" &>messages 4>&- 5>&- &
+	"$1" "$target" &>report 4>&- 5>&- &
 	tool=$!
-	exec 6<messages
-	# This flatters bpftrace, which says so before it loads its programs and attaches them.
-	until [[ $line == Attaching* || $line == *"Ctrl-C stops" ]]; do
-		read -ru 6 line
-	done
-	now_us ready
-	sleep 0.5
+	read -rt 20 -u 5 || fail
+	now_us probed
+	sleep 0.3
 	now_us resumed
 	echo >&4
-	read -ru 5
+	read -rt 20 -u 5
 	now_us finished
 	kb=$(memory_kb "$tool")
-	now_us stopping
-	kill -TERM "$tool"
-	cat <&6 >report
-	wait "$tool"
-	now_us stopped
+	# Both tools report when their process ends.
 	exec 4>&-
-	wait "$target"
-	exec 5<&- 6<&-
-	grep -qE '^idle +20,000 |^@time' report || { cat report && exit 1; }
-	echo "$(((finished - resumed) * 1000 / calls)) $((ready - launched))" \
-		"$((stopped - stopping)) $kb" >>"$1"
+	wait "$target" "$tool"
+	exec 5<&-
+	grep -qE '^idle +20,000 |^@time' report || fail
+	echo "$(((finished - resumed) * 1000 / calls)) $((probed - launched)) $kb" >>"$1"
 }
 
 median() {
@@ -97,6 +93,5 @@ done
 printf '%-14s %8s %10s %10s %7s  %s\n' '' attach bpftrace uretprobe ratio target
 row 'a call, us' 1 1000 'at most 1'
 row 'start-up, ms' 2 1000 'at most 0.25'
-row 'memory, MB' 4 1024 'at most 0.25'
-row 'stopping, ms' 3 1000 ''
+row 'memory, MB' 3 1024 'at most 0.25'
 echo 'bpftrace probes the same instructions as attach; uretprobe is bpftrace with a return probe.'

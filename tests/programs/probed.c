@@ -1,6 +1,7 @@
 /*
  * Knows nothing of cyclestat: `probed SCENARIO COUNT` calls one function COUNT times, and prints
- * what it computed. With a third argument, it says "ready" and awaits a line before and after.
+ * what it computed. With a third argument, it says "ready" and awaits a line before and after;
+ * if that is "watch", it first waits for a probe on idle().
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -236,16 +237,29 @@ static void pause_for_line(const char *state)
 		c = getchar();
 }
 
+static void await_probe(void)
+{
+	const volatile int *code = (const volatile int *)idle;
+	int original = *code;
+
+	puts("watching");
+	fflush(stdout);
+	while (*code == original)
+		usleep(200);
+}
+
 int main(int argc, char **argv)
 {
 	const struct scenario *scenario = scenarios;
 	unsigned long sum = 0;
 
 	if (argc < 3)
-		errx(2, "usage: probed SCENARIO COUNT [paced]");
+		errx(2, "usage: probed SCENARIO COUNT [paced|watch]");
 	while (strcmp(scenario->name, argv[1]) != 0)
 		if (++scenario == scenarios + sizeof(scenarios) / sizeof(*scenarios))
 			errx(2, "no such scenario");
+	if (argc > 3 && !strcmp(argv[3], "watch"))
+		await_probe();
 	if (argc > 3)
 		pause_for_line("ready");
 	for (long round = 0, count = strtol(argv[2], NULL, 10); round < count; round++)
