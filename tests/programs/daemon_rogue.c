@@ -39,7 +39,7 @@ static struct forged forge(uint64_t drops, int seals)
 	return (struct forged){ fd, header };
 }
 
-static int open_with(enum message_type type, const int *fd)
+static int open_with(uint16_t type, const int *fd)
 {
 	const struct message_header header = MESSAGE_HEADER(type);
 	int connection = message_connect(runtime_dir());
