@@ -15,6 +15,7 @@ AM_PROG_AR
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
+CS_NEED_KERNEL_HEADERS
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

@@ -10,7 +10,6 @@ AC_DEFUN([CS_BPF_TARGET], [
 	# For BPF, clang does not know where that machine's asm/ headers are. The C compiler does.
 	bpf_headers=$(echo '#include <asm/types.h>' | $CC $CPPFLAGS -E - |
 		sed -n 's|.*"\(.*\)/asm/types\.h".*|\1|p' | sed 1q)
-	AS_IF([test -z "$bpf_headers"], [AC_MSG_ERROR([the kernel's headers are missing (linux-libc-dev)])])
 	AC_SUBST([BPF_TARGET_FLAGS],
 		["-target $bpf_target -D__TARGET_ARCH_$bpf_arch -idirafter $bpf_headers"])
 ])

@@ -35,3 +35,12 @@ AC_DEFUN([CS_OPTIONAL_LIBRARY], [
 	CPPFLAGS=$cs_cppflags LIBS=$cs_libs
 	AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])
 ])
+
+# The kernel's headers serve every libc, but a wrapper such as musl-gcc hides the system's.
+AC_DEFUN([CS_NEED_KERNEL_HEADERS], [
+	AC_CHECK_HEADER([linux/perf_event.h], [], [
+		AS_IF([test "$cross_compiling" = yes || test ! -f /usr/include/linux/perf_event.h],
+			[AC_MSG_ERROR([the kernel's headers are missing (linux-libc-dev)])])
+		CPPFLAGS="$CPPFLAGS -idirafter /usr/include/$($CC -print-multiarch) -idirafter /usr/include"
+	])
+])

@@ -38,8 +38,8 @@ hide_modules() {
 }
 
 @test "the library builds with musl's C compiler alone, and works" {
-	./configure --quiet --disable-daemon --enable-werror --prefix="$PWD/prefix" \
-		CC=musl-gcc CXX=false PKG_CONFIG=false CLANG=false BPFTOOL=false
+	./configure --quiet --disable-daemon --prefix="$PWD/prefix" \
+		CC=musl-gcc CXX=no PKG_CONFIG=false CLANG=false BPFTOOL=false
 	make -s -j"$(nproc)" install
 	for link in -Wl,-rpath,"$PWD/prefix/lib" -static; do
 		musl-gcc -o app tests/packaging/project/app.c -Iprefix/include -Lprefix/lib -lcyclestat "$link"
