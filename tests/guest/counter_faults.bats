@@ -10,7 +10,7 @@ take_counters() {
 	await_stop "$RIVAL"
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all
 @test "a multiplexed counter gives right samples or counted drops" {
 	begin CYCLESTAT_CLOCK=cycles:u known_work first=loop:1 stop 200*known=work:1 stop
 	take_counters 12 "$PID"
@@ -20,7 +20,7 @@ take_counters() {
 		.count > 0 and lost > 0 and all(.min, .max; near(1 | ms; 5000))'
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all
 @test "while someone else has the counters samples are dropped, and then they resume" {
 	begin CYCLESTAT_CLOCK=cycles:u known_work 5*before=work:1 stop 5*during=work:1 stop \
 		5*after=work:1 stop

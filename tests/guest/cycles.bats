@@ -20,7 +20,7 @@ expect_no_system_calls() {
 	expect_stat known '.clock == "cycles" and .count == 10001 and (.p50 | near(2000; 500))'
 }
 
-# bats test_tags=arm64
+# bats test_tags=arm64,compat,large-pages
 @test "a program with no privilege records cycles, and dump and its file show them" {
 	begin known_work 10*known=work:1 stop
 	dump
@@ -35,23 +35,23 @@ expect_no_system_calls() {
 	[[ $output == *"Permission denied"* ]]
 }
 
-# bats test_tags=arm64
+# bats test_tags=arm64,compat,large-pages
 @test "a sample takes no system call" {
 	expect_no_system_calls known_work
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all
 @test "a sleep adds almost no cycles" {
 	record CYCLESTAT_CLOCK=cycles known_work 5*nap=work:1,sleep:20
 	expect_stat nap '.clock == "cycles" and .count == 5 and (.p50 | near(1 | ms; 50000))'
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all,compat,large-pages
 @test "loops of N and 2N rounds differ by exactly their cycles" {
 	expect_exact_cycles known_work
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all,compat,large-pages
 @test "instructions per region are exact" {
 	expect_exact_instructions known_work
 }
@@ -84,6 +84,7 @@ expect_long_regions() {
 @test "where cycles need a system call, the default is cputicks" {
 	record known_work 5*nap=work:1,sleep:20
 	expect_stat nap '.clock == "cputicks" and .count == 5 and (ns | near(5 | ms; 250000))'
+	guest_as alice cyclestatctl status | grep -E '^cycles +on request '
 }
 
 # bats test_tags=armv7-once
@@ -106,7 +107,7 @@ expect_long_regions() {
 		grep -E '^ *known +5 .* 2(\.0+[0-9]?)? ?ms .* ticks'
 }
 
-# bats test_tags=arm64,armv7,no-timer
-@test "status shows a counter that works" {
-	guest_as alice cyclestatctl status | grep -E '^ *cycles '
+# bats test_tags=arm64,compat,no-timer
+@test "status shows that cycles are the default" {
+	guest_as alice cyclestatctl status | grep -E '^cycles +default '
 }

@@ -102,11 +102,13 @@ debian_tree() {
 }
 
 fetch_kernel() {
-	local arch=$1 series=$2 dir=$3 flavour=$1 package
+	local arch=$1 series=${2%-16k} dir=$3 flavour=$1 package
 	case $arch in
 	armhf) flavour=armmp ;;
 	amd64) flavour=cloud-amd64 ;;
+	i386) flavour=686-pae ;;
 	esac
+	flavour+=${2#"$series"}
 	# The release's own series has no number in its name.
 	[ "$series" = 6.1 ] || flavour=$series-$flavour
 	package=$(apt_for "$arch" apt-cache depends "linux-image-$flavour" |

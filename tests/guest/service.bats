@@ -64,7 +64,7 @@ expect_nothing_lost() {
 	expect '.state == "exited" and stat("known").count == 11'
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all
 @test "the broker holds four capabilities, the collector none, and neither is root" {
 	local broker collector sys_ptrace=19 sys_admin=21 perfmon=38 bpf=39 four
 	four=$(printf %016x $((1 << sys_ptrace | 1 << sys_admin | 1 << perfmon | 1 << bpf)))
@@ -75,7 +75,7 @@ expect_nothing_lost() {
 	[ "$(grep -cP '^(Uid:(\t[1-9]\d*){4}|NoNewPrivs:\t1|Seccomp:\t2)$' <<<"$broker"$'\n'"$collector")" = 6 ]
 }
 
-# bats test_tags=arm64,armv7
+# bats test_tags=all,compat
 @test "a service under SystemCallFilter=@system-service gets cycles" {
 	guest "cat >/run/systemd/system/hardened.service <<-END
 		[Service]

@@ -4,10 +4,11 @@
 #        vm.sh exec DIR SCRIPT                runs SCRIPT there, and exits with its status
 #        vm.sh stop DIR
 #
-# ARCH is arm64, armhf or amd64. systemd is the first process. SCRIPT is for busybox's sh, and runs
-# as root; alice and bob have no privilege.
+# ARCH is arm64, armhf, amd64 or i386. systemd is the first process. SCRIPT is for busybox's sh,
+# and runs as root; alice and bob have no privilege.
 #
-#   --kernel SERIES  Debian's 6.1 (the default) or 6.12
+#   --kernel SERIES  Debian's 6.1 (the default), 6.12, or for arm64 6.12-16k, with large pages
+#   --arm64-kernel   for armhf, as on a Raspberry Pi
 #   --add TREE       lays TREE over the root, which already has what cross.sh left
 #   --cpus N         1 by default
 #   --no-timer       an armhf machine with no timer that programs can read
@@ -23,7 +24,7 @@ lifetime_seconds=3600
 # The last three spare the emulator work: it translates code anew at each new address.
 kernel_options='quiet panic=-1 cryptomgr.notests mitigations=off norandmaps'
 
-series=6.1 cpus=1 timer=yes real_time='' trees=()
+series=6.1 cpus=1 machine='' real_time='' trees=()
 
 usage() {
 	sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -37,19 +38,21 @@ parse_options() {
 		--kernel) series=$2 && shift ;;
 		--add) trees+=("$2") && shift ;;
 		--cpus) cpus=$2 && shift ;;
-		--no-timer) timer= ;;
+		--arm64-kernel) machine=arm64 ;;
+		--no-timer) machine=no-timer ;;
 		--real-time) real_time=yes ;;
 		*) usage ;;
 		esac
 		shift
 	done
 	[ $# -eq 2 ] || usage
-	arch=$1 operand=$2
+	arch=$1 operand=$2 machine=${machine:-$1}
 }
 
 # QEMU emulates an ARMv7 PMU on private interrupt 7, but does not say so in the device tree.
 describe_armv7_pmu() {
 	local tree=$dir/device-tree private=1 level_high=4
+	need fdtput device-tree-compiler
 	"${qemu[@]}" -machine dumpdtb="$tree" 2>/dev/null
 	fdtput --type s "$tree" /pmu compatible arm,cortex-a15-pmu
 	fdtput --type u "$tree" /pmu interrupts $private 7 $((((1 << cpus) - 1) << 8 | level_high))
@@ -57,6 +60,7 @@ describe_armv7_pmu() {
 }
 
 use_board_without_timer() {
+	need dtc device-tree-compiler
 	dtc -o "$dir/device-tree" -O dtb "$top/tests/guest/no-timer.dts"
 	qemu+=(-dtb "$dir/device-tree" -audiodev 'none,id=none' -global pl041.audiodev=none)
 }
@@ -64,19 +68,18 @@ use_board_without_timer() {
 choose_machine() {
 	local package=qemu-system-arm
 	console=ttyAMA0
-	case $arch,$timer in
-	arm64,yes) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72) ;;
-	armhf,) qemu=(qemu-system-arm -machine 'vexpress-a15,secure=off,virtualization=off') ;;
-	armhf,yes) qemu=(qemu-system-arm -machine 'virt,highmem=off' -cpu cortex-a15) ;;
-	amd64,yes) qemu=(qemu-system-x86_64 -machine q35) package=qemu-system-x86 console=ttyS0 ;;
+	case $machine,$series in
+	arm64,*-16k) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a76) ;;
+	arm64,*) qemu=(qemu-system-aarch64 -machine virt -cpu cortex-a72) ;;
+	armhf,*) qemu=(qemu-system-arm -machine 'virt,highmem=off' -cpu cortex-a15) ;;
+	no-timer,*) qemu=(qemu-system-arm -machine 'vexpress-a15,secure=off,virtualization=off') ;;
+	amd64,* | i386,*) qemu=(qemu-system-x86_64 -machine q35) package=qemu-system-x86 console=ttyS0 ;;
 	*) usage ;;
 	esac
 	need "${qemu[0]}" $package
 	qemu+=(-smp "$cpus" -m 1024 -nodefaults -nic none -display none -no-reboot)
-	if [ "$arch" = armhf ]; then
-		need dtc device-tree-compiler
-		if [ -n "$timer" ]; then describe_armv7_pmu; else use_board_without_timer; fi
-	fi
+	[ "$machine" != armhf ] || describe_armv7_pmu
+	[ "$machine" != no-timer ] || use_board_without_timer
 	# Counting instructions makes every duration in the guest independent of the host's load.
 	[ -n "$real_time" ] || qemu+=(-icount 'shift=0,sleep=off')
 }
@@ -112,7 +115,7 @@ start() {
 	mkfifo "$dir"/serial.{in,out}
 	need cpio cpio
 	choose_machine
-	debian_kernel "$arch" "$series"
+	debian_kernel "${machine/no-timer/armhf}" "$series"
 	make_image "$dir/image" "$arch" "${trees[@]}"
 	# Only QEMU holds the pipe open for writing, so its end is the reader's end of file.
 	# In this session, a frozen QEMU would be hung up on when the script exits.

@@ -1,6 +1,6 @@
 load guest
 
-# bats test_tags=armv7-unit
+# bats test_tags=armv7-again
 @test "the unit tests pass as 32-bit programs" {
 	local suites suite failed=
 	suites=$(guest 'ls /opt/unit/*')
@@ -8,4 +8,9 @@ load guest
 		guest "cd /tmp && $suite" | sed '/^ok /d' || failed+=" $suite"
 	done
 	[ -z "$failed" ]
+}
+
+# bats test_tags=armv7-once,i386
+@test "a reader never sees half of a 64-bit value" {
+	guest torn_values
 }
