@@ -10,9 +10,11 @@ expect_exact_cycles() {
 	expect_stat once '.min | near(200000; 2000)'
 }
 
+# Events are kept as totals, so each try is a stat. A context switch adds the library's response.
 expect_exact_instructions() {
-	record CYCLESTAT_EVENTS=instructions "$1" warm=loop:1 once=loop:100000 twice=loop:200000
-	expect '[stat("once", "twice").events.instructions.total] | .[1] - .[0] == 200000'
+	record CYCLESTAT_EVENTS=instructions "$1" once{1..4}=loop:100000 twice{1..4}=loop:200000
+	expect '[["once", "twice"][] as $name | [stat("\($name)\(range(1; 5))").events.instructions.total] |
+		min] | .[1] - .[0] == 200000 and (.[0] | near(200000; 5000))'
 }
 
 expect_no_system_calls() {
