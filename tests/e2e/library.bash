@@ -15,9 +15,9 @@ JQ_DEFINITIONS='
 	def within($low; $high): $low <= . and . <= $high;
 '
 
-# query FILTER: applies it to the last dump.
+# query FILTER [OPTION...]: applies it to the last dump.
 query() {
-	jq -e "$JQ_DEFINITIONS $1" dump.json
+	jq -e "${@:2}" "$JQ_DEFINITIONS $1" dump.json
 }
 
 # shellcheck disable=SC2120 # The options are optional.
@@ -28,14 +28,14 @@ dump() {
 # holds FILTER...: each is true of the last dump.
 holds() {
 	local filter
+	# jq is slow to start, so it takes them one by one only to explain a failure.
+	query "$(printf '[%s] == [true] and ' "$@") true" >/dev/null && return
 	for filter; do
-		if ! query "$filter" >/dev/null; then
-			echo "not so: $filter"
-			jq -c '.entries[] | del(.stats), (.stats[:20][] |
-				{name, clock, hz, count, sum, min, p50, max, self, value, dropped})' dump.json
-			return 1
-		fi
+		query "$filter" >/dev/null || echo "not so: $filter"
 	done
+	query '.entries[] | {name, notes, dropped, thread_time}, (.stats[:20][] |
+		{name, clock, hz, count, sum, min, p50, max, self, value, dropped}) | tojson' -r
+	return 1
 }
 
 # shows FILTER...: each is true of a fresh dump of each program's totals.

@@ -7,9 +7,11 @@ load library
 BOOKS=$PROGRAMS/library_books
 
 @test "four threads of 10 million samples give exactly 40 million" {
+	local each=10000000
+	[[ -z ${SANITIZER:-} ]] || each=100000
 	start_daemon
-	"$BOOKS" four_threads
-	shows 'stat("shared") | .count == 40000000 and .sum == 19980000000' \
+	"$BOOKS" four_threads $each
+	shows "stat(\"shared\") | .count == 4 * $each and .sum == 499.5 * .count" \
 		'stat("shared") | .min == 0 and .max == 999' 'drops == 0'
 }
 
@@ -26,7 +28,7 @@ all_threads_stand_still() {
 @test "a dump is coherent and never falls, while threads record, are stopped and are killed" {
 	local pid seen=1 signal error
 	start_daemon
-	spawn "$BOOKS" busy
+	spawn nice "$BOOKS" busy
 	pid=$!
 	comes_to_show 'count("busy") > 0'
 	for signal in CONT STOP CONT STOP CONT KILL; do

@@ -83,7 +83,7 @@ works_under() {
 @test "it needs libc alone, and has at most 64 KiB of text" {
 	objdump -p "$SHARED" | awk '$1 == "NEEDED" && $2 !~ /^ld-/ { print $2 }' >needed
 	[[ $(<needed) == libc.so* && $(wc -l <needed) == 1 ]]
-	size "$SHARED" | awk 'NR == 2 { print; exit $1 > 65536 }'
+	size -A "$SHARED" | awk '$1 == ".text" { print; size = $2 } END { exit !size || size > 65536 }'
 }
 
 @test "once installed, man finds every public call and macro" {

@@ -137,6 +137,7 @@ members_of() {
 }
 
 @test "a signal handler may leave the library by longjmp" {
+	skip_if_sanitized "its frames are as deep as a signal's"
 	start_daemon
 	timeout 60 "$SIGNALS" jumps 100
 	shows 'stat("sevens") | .sum == 7 * .count and .bins == [[7, 7, .count]]'

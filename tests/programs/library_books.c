@@ -9,16 +9,16 @@ static void regions(void)
 	time_regions("region", number_argument());
 }
 
-static void *record_ten_million(void *stat)
+static void *record_many(void *stat)
 {
-	for (uint64_t i = 0; i < 10000000; i++)
+	for (uint64_t i = (uint64_t)number_argument(); i; i--)
 		cyclestat_record(stat, i % 1000);
 	return NULL;
 }
 
 static void four_threads(void)
 {
-	in_threads(4, record_ten_million, cyclestat_get("shared"));
+	in_threads(4, record_many, cyclestat_get("shared"));
 }
 
 static void killed(void)
