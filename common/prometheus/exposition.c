@@ -1,9 +1,9 @@
 #include "common/prometheus/exposition.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/grid.h"
 #include "common/prometheus/buckets.h"
@@ -84,62 +84,59 @@ static size_t admit(struct group *groups, size_t count, struct series_cap *cap)
 	return count;
 }
 
-/* With no conversion that the locale could give a comma, and no exponent. */
-static void write_number(FILE *out, double value, bool in_seconds)
+static struct figure number(double value, bool in_seconds)
 {
-	uint64_t whole = saturating_round(value);
-	uint64_t fraction = whole % NS_PER_SECOND;
-	int digits = 9;
+	if (isnan(value))
+		return (struct figure){ "NaN" };
+	if (!in_seconds)
+		return figure_decimal(value, 0);
 
-	if (isnan(value)) {
-		fputs("NaN", out);
-	} else if (value < 0 || whole == UINT64_MAX) {
-		fprintf(out, "%.0f", in_seconds ? value / (double)NS_PER_SECOND : value);
-	} else if (!in_seconds || !fraction) {
-		fprintf(out, "%" PRIu64, in_seconds ? whole / NS_PER_SECOND : whole);
-	} else {
-		for (; fraction % 10 == 0; fraction /= 10)
-			digits--;
-		fprintf(out, "%" PRIu64 ".%0*" PRIu64, whole / NS_PER_SECOND, digits, fraction);
-	}
+	struct figure seconds = figure_decimal(value / (double)NS_PER_SECOND, 9);
+	char *last = seconds.text + strlen(seconds.text) - 1;
+
+	while (*last == '0')
+		last--;
+	last[*last != '.'] = '\0';
+	return seconds;
 }
 
-static void write_sample(FILE *out, const struct metric *metric, const char *suffix, double value,
-			 bool in_seconds)
+/* `bound` is NULL but for a bucket. This is most of a scrape's work, so it avoids fprintf(). */
+static void write_sample(FILE *out, const struct metric *metric, const char *suffix,
+			 const char *bound, struct figure value)
 {
-	fprintf(out, "%s%s{%s} ", metric->family->name, suffix, metric->labels);
-	write_number(out, value, in_seconds);
-	fputc('\n', out);
+	const char *series[] = { metric->family->name, suffix, "{", metric->labels };
+	char rest[2 * sizeof(value.text) + sizeof(",le=\"\"} \n")];
+	char *end = rest;
+
+	for (size_t i = 0; i < ARRAY_SIZE(series); i++)
+		fputs_unlocked(series[i], out);
+	if (bound)
+		end = stpcpy(stpcpy(stpcpy(end, ",le=\""), bound), "\"");
+	end = stpcpy(stpcpy(stpcpy(end, "} "), value.text), "\n");
+	fwrite_unlocked(rest, 1, (size_t)(end - rest), out);
 }
 
-static void write_bucket(FILE *out, const struct metric *metric, size_t bucket, double count)
-{
-	fprintf(out, "%s_bucket{%s,le=\"", metric->family->name, metric->labels);
-	if (bucket < BOUND_COUNT)
-		write_number(out, (double)bucket_bound(bucket), metric->family->in_seconds);
-	else
-		fputs("+Inf", out);
-	fputs("\"} ", out);
-	write_number(out, count, false);
-	fputc('\n', out);
-}
-
-static void write_histogram(FILE *out, const struct group *group)
+static void write_histogram(FILE *out, const struct group *group,
+			    const struct figure bounds[BOUND_COUNT])
 {
 	const struct family *family = group->metrics->family;
 	struct buckets buckets = { 0 };
+	struct figure shown = { "0" };
 	double count = 0;
 
 	for (size_t i = 0; i < group->count; i++)
 		buckets_add(&buckets, group->metrics[i].row);
 	for (size_t bucket = 0; bucket <= BOUND_COUNT; bucket++) {
 		count += buckets.counts[bucket];
-		if (bucket == BOUND_COUNT || (bucket >= family->first_bound &&
-					      bucket < family->first_bound + family->bound_count))
-			write_bucket(out, group->metrics, bucket, count);
+		if (buckets.counts[bucket] > 0)
+			shown = number(count, false);
+		if (bucket >= family->first_bound &&
+		    bucket < family->first_bound + family->bound_count)
+			write_sample(out, group->metrics, "_bucket", bounds[bucket].text, shown);
 	}
-	write_sample(out, group->metrics, "_sum", buckets.sum, family->in_seconds);
-	write_sample(out, group->metrics, "_count", count, false);
+	write_sample(out, group->metrics, "_bucket", "+Inf", shown);
+	write_sample(out, group->metrics, "_sum", NULL, number(buckets.sum, family->in_seconds));
+	write_sample(out, group->metrics, "_count", NULL, shown);
 }
 
 static void write_scalar(FILE *out, const struct group *group)
@@ -152,7 +149,7 @@ static void write_scalar(FILE *out, const struct group *group)
 
 		value = family->type == TYPE_PEAK ? fmax(value, part) : value + part;
 	}
-	write_sample(out, group->metrics, "", value, family->in_seconds);
+	write_sample(out, group->metrics, "", NULL, number(value, family->in_seconds));
 }
 
 static void write_heading(FILE *out, const char *name, enum family_type type, const char *help)
@@ -169,13 +166,19 @@ static void write_heading(FILE *out, const char *name, enum family_type type, co
 
 static void write_groups(FILE *out, const struct group *groups, size_t count)
 {
+	struct figure bounds[BOUND_COUNT];
+
 	for (size_t i = 0; i < count; i++) {
 		const struct family *family = groups[i].metrics->family;
 
-		if (!i || family != groups[i - 1].metrics->family)
+		if (!i || family != groups[i - 1].metrics->family) {
 			write_heading(out, family->name, family->type, family->help);
+			for (size_t bucket = 0; bucket < BOUND_COUNT; bucket++)
+				bounds[bucket] =
+					number((double)bucket_bound(bucket), family->in_seconds);
+		}
 		if (family->type == TYPE_HISTOGRAM)
-			write_histogram(out, &groups[i]);
+			write_histogram(out, &groups[i], bounds);
 		else
 			write_scalar(out, &groups[i]);
 	}
