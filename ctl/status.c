@@ -1,10 +1,7 @@
 /* cyclestatctl status: what the daemon can measure here, and what would let it measure more. */
 #include <err.h>
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/grid.h"
 #include "common/message.h"
@@ -12,7 +9,6 @@
 #include "ctl/status_advice.h"
 #include "ctl/verbs.h"
 
-#define TIMEOUT_MS 10000
 #define LINE_WIDTH 80
 #define SUBJECTS_MAX (CLK_COUNT + EVENT_FINDINGS_MAX + 1)
 
@@ -27,41 +23,6 @@ struct problems {
 	} all[SUBJECTS_MAX];
 	size_t count;
 };
-
-static int receive_findings(int fd, struct message_findings *findings)
-{
-	static const struct message_header request = MESSAGE_HEADER(MESSAGE_STATUS);
-	struct attachments attachments;
-	int error = message_send(fd, &request, sizeof(request), NULL, 0);
-
-	if (error)
-		return error;
-	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, TIMEOUT_MS) <= 0)
-		return -ETIMEDOUT;
-
-	ssize_t size = message_receive(fd, findings, sizeof(*findings), &attachments);
-
-	attachments_close(&attachments);
-	if (size <= 0)
-		return size ? (int)size : -ECONNRESET;
-	if (size != sizeof(*findings) || !message_is(&findings->header, MESSAGE_FINDINGS) ||
-	    findings->default_clock >= CLK_COUNT || findings->event_count > EVENT_FINDINGS_MAX)
-		return -EBADMSG;
-	return 0;
-}
-
-static int fetch_findings(const char *directory, struct message_findings *findings)
-{
-	int fd = message_connect(directory);
-
-	if (fd < 0)
-		return fd;
-
-	int error = receive_findings(fd, findings);
-
-	close(fd);
-	return error;
-}
 
 static void add_problem(struct problems *problems, const char *name, struct advice advice)
 {
@@ -217,7 +178,7 @@ int verb_status(int argc, char **argv)
 	int error = client_status(directory, &status);
 
 	if (!error)
-		error = fetch_findings(directory, &findings);
+		error = client_findings(directory, &findings);
 	if (error) {
 		client_explain(directory, error);
 		return EXIT_FAILURE;
