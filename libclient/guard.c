@@ -4,7 +4,13 @@
 #include <signal.h>
 
 /* The kernel's signal frame and our own frames put a handler at least this far down the stack. */
+#if defined(__aarch64__)
+#define HANDLER_DEPTH_MIN 4096
+#elif defined(__x86_64__)
+#define HANDLER_DEPTH_MIN 1152
+#else
 #define HANDLER_DEPTH_MIN 768
+#endif
 
 static bool is_on_signal_stack(void)
 {

@@ -11,8 +11,32 @@ chmod a+rx "$scratch"
 mkdir "$scratch/mmv"
 export CYCLESTAT_DIR=$scratch/run PCP_TMP_DIR=$scratch LD_LIBRARY_PATH=$BUILD_DIR/libclient/.libs
 
+# LTTng's daemon keeps to $LTTNG_HOME for any user but root.
+not_root=()
+((EUID != 0)) || not_root=(unshare --map-user=1000 --map-group=1000)
+
+start_lttng() {
+	local sessiond prefix
+	sessiond=$(command -v lttng-sessiond) || return 0
+	prefix=${sessiond%/bin/*}
+	export LTTNG_HOME=$scratch
+	"${not_root[@]}" "$sessiond" --quiet --no-kernel \
+		--consumerd64-path "$(find "$prefix"/lib/*/lttng -name lttng-consumerd)" &
+	children+=($!)
+	until lttng_do create bench --snapshot --no-output 2>/dev/null; do
+		kill -0 $!
+		sleep 0.1
+	done
+	lttng_do enable-event --userspace 'bench:*'
+	lttng_do start
+}
+
+lttng_do() {
+	"${not_root[@]}" lttng --quiet --no-sessiond "$@"
+}
+
 region() {
-	"$built/region" "$built/.libs/loops.so"
+	"$@" "$built/region" "$built/.libs/loops.so"
 }
 
 setup() {
@@ -29,7 +53,8 @@ start_daemon() {
 }
 
 echo "--- With no daemon"
-region
+start_lttng
+region "${not_root[@]}"
 setup 1.3
 echo
 echo "--- Switched off"
