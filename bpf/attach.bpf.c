@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Times calls between probes on their first and last instructions. An exit ends the call that
- * has the same stack frame and return address, so nothing here needs to follow a stack as it
+ * has the same stack frame, so nothing here needs to follow a stack as it
  * unwinds: a call that was left by an exception is found, and dropped, when its frame is reused.
  *
  * It reads no kernel structure, and so needs no BTF. Everything is inline, and the only atomic
@@ -17,10 +17,29 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* Places in struct pt_regs. */
+#if defined(__TARGET_ARCH_x86)
+enum {
+	REG_STACK = 19,
+	REG_LINK = 0
+};
+#elif defined(__TARGET_ARCH_arm64)
+enum {
+	REG_STACK = 31,
+	REG_LINK = 30
+};
+#else
+enum {
+	REG_STACK = 13,
+	REG_LINK = 14
+};
+#endif
+
 /* Off while probes come and go, so that no call meets only some of them. */
 volatile __u32 enabled;
 /* What an emulated and a single-stepped probe add to the clock. */
 volatile __u64 hit_cost[2];
+static __u64 kept_calls;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -30,7 +49,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, OPEN_CALLS_MAX);
+	__uint(max_entries, OPEN_CALLS_MAX + KEPT_CALLS_MAX);
 	__type(key, __u64);
 	__type(value, struct call);
 } calls SEC(".maps");
@@ -49,10 +68,12 @@ struct {
 
 /* One firing of a probe. */
 struct hit {
+	const word *regs;
+	const struct site *site;
+	__u32 index; /* of the site */
 	struct stamp now;
 	__u64 task;
 	__u64 frame;
-	__u64 return_address;
 };
 
 /* A probe can be preempted, so even a CPU's own totals take atomic additions. */
@@ -67,22 +88,22 @@ struct hit {
 			add(total->reason, 1);                               \
 	} while (0)
 
-static __always_inline __u64 read_register(void *regs, __u32 offset)
+static __always_inline bool jump_is_taken(const struct hit *hit)
 {
-	__u64 value = 0;
+	const struct condition *condition = &hit->site->condition;
+	word value = 0;
 
-	bpf_probe_read_kernel(&value, settings.word_size, regs + (offset & 0x1ff));
-	return value;
+	bpf_probe_read_kernel(&value, sizeof(value), (void *)hit->regs + (condition->reg & 0x1ff));
+	return condition_holds(condition, value);
 }
 
-static __always_inline void locate(void *regs, const struct site *site, struct hit *hit)
+static __always_inline __u64 return_address(const struct hit *hit)
 {
-	hit->frame = read_register(regs, settings.stack_reg) + site->stacked;
-	if (site->stacked)
-		bpf_probe_read_user(&hit->return_address, settings.word_size,
-				    (void *)(hit->frame - settings.word_size));
-	else
-		hit->return_address = read_register(regs, settings.link_reg);
+	word address = hit->regs[REG_LINK];
+
+	if (hit->site->stacked)
+		bpf_probe_read_user(&address, sizeof(address), (word *)hit->frame - 1);
+	return address;
 }
 
 static __always_inline __u32 own_tid(void)
@@ -145,22 +166,48 @@ static __always_inline void record(const struct call *call, const struct stamp *
 	add(counts[bin], 1);
 }
 
+static __always_inline struct call *find_call(const struct hit *hit, __u32 link)
+{
+	__u64 key = call_key(hit->frame, link);
+
+	return bpf_map_lookup_elem(&calls, &key);
+}
+
+/* Inserting and deleting would cost more than all else here, hence the calls that are kept. */
+static __always_inline struct call *insert_call(const struct hit *hit, __u32 link)
+{
+	struct call fresh = { .function = NO_FUNCTION, .is_kept = kept_calls < KEPT_CALLS_MAX };
+	__u64 key = call_key(hit->frame, link);
+
+	if (!bpf_map_update_elem(&calls, &key, &fresh, BPF_NOEXIST) && fresh.is_kept)
+		add(kept_calls, 1);
+	return find_call(hit, link);
+}
+
+static __always_inline void remove_call(const struct hit *hit, struct call *call, __u32 link)
+{
+	__u64 key = call_key(hit->frame, link);
+
+	call->function = NO_FUNCTION;
+	call->links = 0;
+	if (!call->is_kept)
+		bpf_map_delete_elem(&calls, &key);
+}
+
 enum ending {
 	RETURNED,
 	ABANDONED,
-	MOVED
+	MOVED,
 };
 
 /* Ends every call that shares a frame. */
-static __always_inline void end_calls(const struct call *first, const struct hit *hit,
-				      enum ending ending)
+static __always_inline void end_calls(const struct hit *hit, struct call *first, enum ending ending)
 {
 	__u32 links = first->links;
 
 #pragma nounroll
 	for (__u32 link = 0; link < CHAIN_MAX && link < links; link++) {
-		__u64 key = call_key(hit->frame, link);
-		struct call *call = link ? bpf_map_lookup_elem(&calls, &key) : (void *)first;
+		struct call *call = link ? find_call(hit, link) : first;
 
 		if (!call)
 			return;
@@ -170,93 +217,101 @@ static __always_inline void end_calls(const struct call *first, const struct hit
 			drop(call->function, other_thread);
 		else
 			drop(call->function, unmatched);
-		bpf_map_delete_elem(&calls, &key);
+		remove_call(hit, call, link);
 	}
 }
 
-static __always_inline bool begin_call(const struct hit *hit, __u32 function, __u32 link)
+/* `call` is what the table has for this link, if anything. */
+static __always_inline struct call *begin_call(const struct hit *hit, struct call *call,
+					       __u32 function, __u32 link)
 {
-	__u64 key = call_key(hit->frame, link);
-	struct call call = {
-		.start = hit->now,
-		.function = function,
-		.links = 1,
-		.task = hit->task,
-		.return_address = hit->return_address,
-	};
-
-	if (link < CHAIN_MAX && !bpf_map_update_elem(&calls, &key, &call, BPF_ANY))
-		return true;
-	drop(function, over_limit);
-	return false;
+	if (!call && link < CHAIN_MAX)
+		call = insert_call(hit, link);
+	if (!call) {
+		drop(function, over_limit);
+		return NULL;
+	}
+	call->start = hit->now;
+	call->function = function;
+	call->task = hit->task;
+	call->links = 1;
+	call->entry = hit->index;
+	call->jump_roles = 0;
+	return call;
 }
 
-static __always_inline struct call *first_call(const struct hit *hit)
+/* A jump may have gone elsewhere than planned, and this be a later call from the same frame. */
+static __always_inline bool is_arrival(const struct hit *hit, const struct call *first)
 {
-	__u64 key = call_key(hit->frame, 0);
-
-	return bpf_map_lookup_elem(&calls, &key);
+	return first->jump_roles && first->entry == hit->index && first->task == hit->task &&
+	       first->jump_return_address == return_address(hit);
 }
 
-static __always_inline void on_entry(const struct hit *hit, __u32 index, __u32 function)
+static __always_inline void on_entry(const struct hit *hit)
 {
-	struct call *first = first_call(hit);
+	struct call *first = find_call(hit, 0);
+	__u32 function = hit->site->function;
 
-	if (first && first->jump_roles && first->jump_target == index && first->task == hit->task &&
-	    first->return_address == hit->return_address) {
+	if (first && first->links && is_arrival(hit, first)) {
+		__u32 link = first->links;
+
 		if (function != NO_FUNCTION && !(first->jump_roles & SITE_LOOP) &&
-		    begin_call(hit, function, first->links))
+		    begin_call(hit, link < CHAIN_MAX ? find_call(hit, link) : NULL, function, link))
 			first->links++;
 		first->jump_roles = 0;
 		return;
 	}
-	if (first)
-		end_calls(first, hit, ABANDONED);
+	if (first && first->links) {
+		end_calls(hit, first, ABANDONED);
+		first = find_call(hit, 0);
+	}
 	if (function != NO_FUNCTION)
-		begin_call(hit, function, 0);
+		begin_call(hit, first, function, 0);
 }
 
-static __always_inline void on_jump(const struct hit *hit, const struct site *site)
+static __always_inline void on_jump(const struct hit *hit)
 {
-	struct call *first = first_call(hit);
+	struct call *first = find_call(hit, 0);
 
 	/* The call began before the probes. Its next round must not pass for a new one. */
-	if (!first && site->roles & SITE_LOOP && begin_call(hit, NO_FUNCTION, 0)) {
-		drop(site->function, unmatched);
-		first = first_call(hit);
+	if ((!first || !first->links) && hit->site->roles & SITE_LOOP) {
+		drop(hit->site->function, unmatched);
+		first = begin_call(hit, first, NO_FUNCTION, 0);
 	}
 	if (first) {
-		first->jump_roles = site->roles;
-		first->jump_target = site->target;
+		first->entry = hit->site->entry;
+		first->jump_roles = hit->site->roles;
+		first->jump_return_address = return_address(hit);
 	}
 }
 
-static __always_inline void on_return(const struct hit *hit, __u32 function, bool is_outermost)
+static __always_inline void on_return(const struct hit *hit, bool is_outermost)
 {
-	struct call *first = first_call(hit);
+	struct call *first = find_call(hit, 0);
+	__u32 entry = hit->site->entry;
 
-	if (!first) {
+	if (!first || !first->links) {
 		/* It began before the probes. Deeper strays were counted as they began. */
-		if (is_outermost)
-			drop(function, unmatched);
-	} else if (first->return_address != hit->return_address || first->jump_roles) {
-		end_calls(first, hit, ABANDONED);
+		if (is_outermost && !(hit->site->roles & SITE_ENTRY))
+			drop(hit->site->function, unmatched);
+	} else if (first->jump_roles || (entry != first->entry && entry != ANY_SITE)) {
+		end_calls(hit, first, ABANDONED);
 	} else if (first->task != hit->task) {
-		end_calls(first, hit, MOVED);
+		end_calls(hit, first, MOVED);
 	} else {
-		end_calls(first, hit, RETURNED);
+		end_calls(hit, first, RETURNED);
 	}
 }
 
 SEC("uprobe")
-int on_probe(void *regs)
+int on_probe(const word *regs)
 {
 	if (!enabled)
 		return 0;
 
-	__u32 index = (__u32)bpf_get_attach_cookie(regs);
-	struct site *site = bpf_map_lookup_elem(&sites, &index);
-	struct hit hit = { .task = task_key(bpf_get_current_task()) };
+	__u32 index = (__u32)bpf_get_attach_cookie((void *)regs);
+	const struct site *site = bpf_map_lookup_elem(&sites, &index);
+	struct hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
 	struct thread *thread = thread_get(hit.task);
 
 	if (!site)
@@ -268,18 +323,17 @@ int on_probe(void *regs)
 	}
 	stamp_take(thread, &hit.now);
 	thread->probe_cost += hit_cost[site->stepped & 1];
-	locate(regs, site, &hit);
+	hit.frame = (__u64)regs[REG_STACK] + site->stacked;
 
 	bool is_outermost = hit.frame > thread->outermost_frame;
 
 	if (is_outermost)
 		thread->outermost_frame = hit.frame;
 	if (site->roles & SITE_ENTRY)
-		on_entry(&hit, index, site->function);
+		on_entry(&hit);
 	if (site->roles & SITE_RETURN)
-		on_return(&hit, site->function, is_outermost && !(site->roles & SITE_ENTRY));
-	else if (site->roles & SITE_JUMP &&
-		 condition_holds(&site->condition, read_register(regs, site->condition.reg)))
-		on_jump(&hit, site);
+		on_return(&hit, is_outermost);
+	else if (site->roles & SITE_JUMP && jump_is_taken(&hit))
+		on_jump(&hit);
 	return 0;
 }

@@ -6,9 +6,12 @@
 
 #define THREADS_MAX 8192
 #define OPEN_CALLS_MAX 16384
+/* So many calls keep their place in the table when they end, to be used again. */
+#define KEPT_CALLS_MAX 2048
 /* How many timed functions can share one frame, by tail-calling one another. */
 #define CHAIN_MAX 4
 #define NO_FUNCTION 0xffffffffU
+#define ANY_SITE 0xffffffffU
 #define TICK_SCALE_BITS 28
 
 /*
@@ -44,7 +47,7 @@ struct site {
 	struct condition condition;
 	__u32 roles;
 	__u32 function; /* NO_FUNCTION in code that is probed only as the end of a tail call */
-	__u32 target;	/* the site where a jump arrives */
+	__u32 entry;	/* the site where a jump arrives, or whose calls a return can end */
 	__u16 stacked;	/* what the stack holds of this call, down from its return address */
 	__u16 stepped;	/* the kernel single-steps it, which costs more than emulating */
 };
@@ -81,10 +84,6 @@ struct settings {
 	__u64 tick_scale; /* ticks in a nanosecond, with TICK_SCALE_BITS of fraction */
 	__u32 reads_pmu;
 	__u32 counts_off_cpu; /* the clock is `ticks` */
-	__u32 word_size;
-	__u32 stack_reg; /* offsets in struct pt_regs */
-	__u32 link_reg;
-	__u32 reserved;
 };
 
 /* A frame is known by where its caller's stack ends. Link 0 is the call that made it. */
@@ -104,12 +103,13 @@ struct stamp {
 /* A call in progress. */
 struct call {
 	struct stamp start;
-	__u32 function;
+	__u32 function; /* NO_FUNCTION once it has ended */
+	__u32 is_kept;
 
 	/* The rest counts only in link 0. */
-	__u32 links;
 	__u64 task;
-	__u64 return_address;
-	__u32 jump_roles; /* of a jump that has yet to arrive; else 0 */
-	__u32 jump_target;
+	__u32 links; /* 0 once it has ended */
+	__u32 entry; /* the last site of that kind that it passed, or the one that it jumps to */
+	__u64 jump_roles; /* of a jump that has yet to arrive; else 0 */
+	__u64 jump_return_address;
 };

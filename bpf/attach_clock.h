@@ -7,6 +7,12 @@
 
 #include "bpf/attach.h"
 
+#ifdef __TARGET_ARCH_arm
+typedef __u32 word;
+#else
+typedef __u64 word;
+#endif
+
 const volatile struct settings settings;
 
 struct thread {
@@ -37,7 +43,7 @@ struct {
 /* A 32-bit kernel extends some pointers with their sign, and others with zeros. */
 static __always_inline __u64 task_key(__u64 pointer)
 {
-	return settings.word_size == 4 ? (__u32)pointer : pointer;
+	return (word)pointer;
 }
 
 static __always_inline struct thread *thread_find(__u64 task)

@@ -73,6 +73,7 @@ static bool probe_decoys(struct meter *meter)
 	dl_iterate_phdr(note_first_bias, &self->bias);
 	for (uint16_t i = 0; i < DECOY_COUNT; i++) {
 		struct site site = { .roles = SITE_ENTRY,
+				     .entry = ANY_SITE,
 				     .function = (uint32_t)meter->plan->function_count + i,
 				     .stacked = native_isa->pushed_by_call };
 

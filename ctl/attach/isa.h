@@ -56,7 +56,6 @@ struct code {
 struct isa {
 	uint16_t machine; /* in ELF's numbering */
 	uint32_t word_size;
-	uint32_t stack_reg, link_reg; /* offsets in struct pt_regs */
 	uint16_t pushed_by_call;
 	uint32_t alignment; /* of instructions */
 	uint32_t irelative; /* the relocation that calls an IFUNC resolver */

@@ -4,10 +4,6 @@
 #include "ctl/attach/disassembler.h"
 
 enum {
-	REG_STACK = 13 * 4,
-	REG_LINK = 14 * 4
-};
-enum {
 	STACK = 13
 };
 enum {
@@ -140,8 +136,6 @@ static uint64_t stub_slot(struct code stub)
 const struct isa isa_arm = {
 	.machine = EM_ARM,
 	.word_size = 4,
-	.stack_reg = REG_STACK,
-	.link_reg = REG_LINK,
 	.alignment = 4,
 	.irelative = R_ARM_IRELATIVE,
 	.has_thumb = true,

@@ -6,11 +6,8 @@
 
 #include "ctl/attach/isa.h"
 
-enum {
-	REG_LINK = 30 * 8,
-	REG_STACK = 31 * 8,
-	REG_FLAGS = 33 * 8
-};
+#define REG_FLAGS (33 * 8) /* in struct pt_regs */
+
 enum {
 	LINK = 30,
 	STACK_OR_ZERO = 31
@@ -217,8 +214,6 @@ static uint64_t stub_slot(struct code stub)
 const struct isa isa_arm64 = {
 	.machine = EM_AARCH64,
 	.word_size = 8,
-	.stack_reg = REG_STACK,
-	.link_reg = REG_LINK,
 	.alignment = 4,
 	.irelative = R_AARCH64_IRELATIVE,
 	.mixes_data = true,

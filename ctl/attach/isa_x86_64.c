@@ -3,10 +3,8 @@
 
 #include "ctl/attach/disassembler.h"
 
-enum {
-	REG_FLAGS = 144,
-	REG_STACK = 152
-};
+#define REG_FLAGS (18 * 8) /* in struct pt_regs */
+
 enum {
 	CARRY = 1 << 0,
 	PARITY = 1 << 2,
@@ -280,7 +278,6 @@ static uint64_t stub_slot(struct code stub)
 const struct isa isa_x86_64 = {
 	.machine = EM_X86_64,
 	.word_size = 8,
-	.stack_reg = REG_STACK,
 	.pushed_by_call = 8,
 	.alignment = 1,
 	.irelative = R_X86_64_IRELATIVE,

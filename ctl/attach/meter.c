@@ -23,9 +23,6 @@ static struct settings settings_for(const struct probe_clock *clock, const struc
 		.tick_scale = ((clock->hz << TICK_SCALE_BITS) + NS_PER_SECOND / 2) / NS_PER_SECOND,
 		.reads_pmu = clock_counts_cycles(clock->id),
 		.counts_off_cpu = clock->id == CLK_TICKS,
-		.word_size = native_isa->word_size,
-		.stack_reg = native_isa->stack_reg,
-		.link_reg = native_isa->link_reg,
 	};
 }
 

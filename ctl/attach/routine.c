@@ -151,6 +151,8 @@ static void merge_probes(struct plan *plan)
 		if (site->roles & SITE_ENTRY ||
 		    (merged->function == NO_FUNCTION && !(merged->roles & SITE_ENTRY)))
 			merged->function = site->function;
+		if (merged->roles & site->roles & SITE_RETURN)
+			merged->entry = ANY_SITE;
 		merged->roles |= site->roles;
 	}
 	plan->probe_count = kept;
@@ -165,16 +167,21 @@ static struct probe *find_probe(const struct plan *plan, const struct routine *r
 		       compare_locations);
 }
 
-static void aim_jumps(const struct routine *routine, struct plan *plan)
+static uint32_t entry_index(const struct plan *plan, const struct routine *routine)
+{
+	return (uint32_t)(find_probe(plan, routine, &routine->body.entry) - plan->probes);
+}
+
+static void link_exits(const struct routine *routine, struct plan *plan)
 {
 	for (size_t i = 0; i < routine->body.exit_count; i++) {
-		if (!is_followed(routine, i))
-			continue;
+		const struct exit *exit = &routine->body.exits[i];
+		struct probe *probe = find_probe(plan, routine, &exit->instruction);
 
-		const struct routine *callee = routine->callees[i];
-
-		find_probe(plan, routine, &routine->body.exits[i].instruction)->site.target =
-			(uint32_t)(find_probe(plan, callee, &callee->body.entry) - plan->probes);
+		if (is_followed(routine, i))
+			probe->site.entry = entry_index(plan, routine->callees[i]);
+		else if (exit->kind == EXIT_RETURN && probe->site.entry != ANY_SITE)
+			probe->site.entry = entry_index(plan, routine);
 	}
 }
 
@@ -186,7 +193,7 @@ void routines_lay_probes(const struct routines *routines, struct plan *plan)
 	merge_probes(plan);
 	for (size_t i = 0; i < routines->count; i++)
 		if (routines->all[i]->is_probed)
-			aim_jumps(routines->all[i], plan);
+			link_exits(routines->all[i], plan);
 }
 
 static void routine_free(void *node)

@@ -47,7 +47,7 @@ fail() {
 	exit 1
 }
 
-# trial TOOL: adds a line to the file TOOL: ns a call, us until the probes were in, and kB.
+# trial TOOL: adds a line to the file TOOL: CPU ns a call, us until the probes were in, and kB.
 trial() {
 	local target tool launched probed resumed finished kb
 	"$program" idle "$calls" watch <pace >said &
@@ -60,17 +60,17 @@ trial() {
 	read -rt 20 -u 5 || fail
 	now_us probed
 	sleep 0.3
-	now_us resumed
+	read -r resumed _ <"/proc/$target/schedstat"
 	echo >&4
 	read -rt 20 -u 5
-	now_us finished
+	read -r finished _ <"/proc/$target/schedstat"
 	kb=$(memory_kb "$tool")
 	# Both tools report when their process ends.
 	exec 4>&-
 	wait "$target" "$tool"
 	exec 5<&-
 	grep -qE '^idle +20,000 |^@time' report || fail
-	echo "$(((finished - resumed) * 1000 / calls)) $((probed - launched)) $kb" >>"$1"
+	echo "$(((finished - resumed) / calls)) $((probed - launched)) $kb" >>"$1"
 }
 
 median() {

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	     probe++)
 		if (module_file_offset(probe->location.module, probe->location.address) >= size ||
 		    probe->location.address % probe->location.module->isa->alignment ||
-		    probe->site.target >= plan.probe_count)
+		    (probe->site.entry >= plan.probe_count && probe->site.entry != ANY_SITE))
 			abort();
 	plan_clear(&plan);
 	process_close(&process);
