@@ -101,7 +101,7 @@ void json_stream_close(struct json_stream *stream)
 		iconv_close(stream->converter);
 }
 
-int json_stream_peek(struct json_stream *stream)
+__attribute__((noinline)) static int skip_space(struct json_stream *stream)
 {
 	for (; stream->next != stream->end || refill(stream); stream->next++) {
 		unsigned char next = (unsigned char)*stream->next;
@@ -110,6 +110,13 @@ int json_stream_peek(struct json_stream *stream)
 			return next;
 	}
 	return EOF;
+}
+
+int json_stream_peek(struct json_stream *stream)
+{
+	if (stream->next != stream->end && (unsigned char)*stream->next > ' ')
+		return (unsigned char)*stream->next;
+	return skip_space(stream);
 }
 
 bool json_stream_enter(struct json_stream *stream, char opening)

@@ -15,8 +15,8 @@ struct loader {
 	struct decoder decoder;
 	struct snapshot *snapshot;
 	struct entry *entry;
-	size_t bin_count;
-	struct stored_bin bins[STORED_BINS_MAX];
+	struct stored_bin *bins; /* of the stat being read */
+	size_t bin_count, bin_room;
 };
 
 typedef void element_reader(struct loader *loader);
@@ -73,6 +73,22 @@ static struct json_object *read_object(struct loader *loader, const char *array_
 	return members;
 }
 
+static void keep_bin(struct loader *loader, struct stored_bin bin)
+{
+	if (loader->bin_count == loader->bin_room) {
+		size_t room = 2 * loader->bin_room + 256;
+		struct stored_bin *bins = reallocarray(loader->bins, room, sizeof(*bins));
+
+		if (!bins) {
+			loader->decoder.status = -ENOMEM;
+			return;
+		}
+		loader->bins = bins;
+		loader->bin_room = room;
+	}
+	loader->bins[loader->bin_count++] = bin;
+}
+
 static void read_bin(struct loader *loader)
 {
 	struct json_stream *stream = &loader->stream;
@@ -86,8 +102,7 @@ static void read_bin(struct loader *loader)
 	else
 		skip_value(loader);
 	if (valid && count == 3)
-		loader->bins[loader->bin_count++] =
-			(struct stored_bin){ numbers[0], numbers[1], numbers[2] };
+		keep_bin(loader, (struct stored_bin){ numbers[0], numbers[1], numbers[2] });
 	else
 		decoder_complain(&loader->decoder, "bins", "is not a list of [low, high, count]");
 }
@@ -219,18 +234,14 @@ static int load_file(FILE *file, struct snapshot *snapshot, struct snapshot_erro
 	if (!file)
 		return refuse_errno(error, errno);
 
-	/* Not zeroed, so that only the bins in use take memory. */
-	struct loader *loader = malloc(sizeof(*loader));
-	int status = refuse_errno(error, ENOMEM);
+	struct loader loader = { .snapshot = snapshot };
 
-	if (loader) {
-		loader->decoder = (struct decoder){ 0 };
-		loader->snapshot = snapshot;
-		json_stream_open(&loader->stream, file);
-		status = read_snapshot(loader, error);
-		json_stream_close(&loader->stream);
-		free(loader);
-	}
+	json_stream_open(&loader.stream, file);
+
+	int status = read_snapshot(&loader, error);
+
+	json_stream_close(&loader.stream);
+	free(loader.bins);
 	if (file != stdin)
 		fclose(file);
 	if (status)

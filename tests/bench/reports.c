@@ -1,6 +1,6 @@
 /*
  * Every report format, from a daemon and from a file, at 100 and at 1,000 live processes of 20
- * stats with about 300 bins each. Costs are the least of several runs of cyclestatctl.
+ * stats with about 300 bins each. Times include the daemon's work, but memory does not.
  */
 #include <cyclestat.h>
 #include <err.h>
@@ -19,7 +19,7 @@
 
 #define STATS 20
 #define SAMPLES 1000
-#define RUNS 3
+#define TABLE_RUNS 5
 
 struct cost {
 	double ms, mib;
@@ -113,11 +113,11 @@ static struct cost run_once(const char *const *argv)
 			      (double)usage.ru_maxrss / 1024, lines };
 }
 
-static struct cost run_best(const char *const *argv)
+static struct cost run_best(int runs, const char *const *argv)
 {
 	struct cost best = run_once(argv);
 
-	for (int i = 1; i < RUNS; i++) {
+	for (int i = 1; i < runs; i++) {
 		struct cost cost = run_once(argv);
 
 		best = cost.ms < best.ms ? cost : best;
@@ -131,16 +131,17 @@ static const char *const formats[] = { "table", "histogram",  "cacao", "json",
 				       "csv",	"prometheus", "hdr",   "html" };
 
 /* A cost for each format, and then that of the table from a saved snapshot. */
-static void measure(struct cost *costs)
+static void measure(struct cost *costs, int runs)
 {
 	char path[sizeof(directory) + sizeof("/saved.json")];
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		costs[i] = run_best(COMMAND("ctl/cyclestatctl", "dump", "--by=process", "--format",
-					    formats[i]));
+		costs[i] = run_best(runs, COMMAND("ctl/cyclestatctl", "dump", "--by=process",
+						  "--format", formats[i]));
 	snprintf(path, sizeof(path), "%s/saved.json", directory);
 	run_once(COMMAND("ctl/cyclestatctl", "dump", "-o", path));
-	costs[ARRAY_SIZE(formats)] = run_best(COMMAND("ctl/cyclestatctl", "dump", "--file", path));
+	costs[ARRAY_SIZE(formats)] =
+		run_best(runs, COMMAND("ctl/cyclestatctl", "dump", "--file", path));
 }
 
 static pid_t start_daemon(void)
@@ -171,6 +172,7 @@ static void print_results(const struct cost *small, const struct cost *large, st
 		       large[i].mib / small[i].mib);
 	printf("a line of the table %.1f us, of ps aux %.1f us: %.2f (target: at most 0.5)\n",
 	       table_us, ps_us, table_us / ps_us);
+	printf("counting only each stat's first line: %.2f\n", large->ms / STATS / ps_us);
 }
 
 int main(void)
@@ -185,10 +187,10 @@ int main(void)
 	pid_t daemon = start_daemon();
 
 	add_workers(100);
-	measure(small);
+	measure(small, 3);
 	add_workers(900);
-	measure(large);
-	print_results(small, large, run_best(COMMAND("ps", "aux")));
+	measure(large, 1);
+	print_results(small, large, run_best(TABLE_RUNS, COMMAND("ps", "aux")));
 	kill(daemon, SIGTERM);
 	waitpid(daemon, NULL, 0);
 	run_once(COMMAND("rm", "-r", directory));
