@@ -142,8 +142,52 @@ bool json_stream_more(struct json_stream *stream, size_t index, char closing)
 	return index ? expect(stream, ',') : !stream->fault;
 }
 
+/* Takes a number that is only digits, and that ends within the text at hand. */
+static bool take_digits(struct json_stream *stream, uint64_t *number)
+{
+	const char *end = stream->next;
+	uint64_t digits = 0;
+
+	while (end < stream->end && *end >= '0' && *end <= '9' && end - stream->next < 19)
+		digits = digits * 10 + (uint64_t)(*end++ - '0');
+	if (end == stream->next || end == stream->end || (*end != ',' && *end != ']' && *end > ' '))
+		return false;
+	stream->next = end;
+	*number = digits;
+	return true;
+}
+
+/* Each call of json-c's parser sets up a locale, which costs far more than these plain values. */
+static bool take_plain_value(struct json_stream *stream, struct json_object **value)
+{
+	int first = json_stream_peek(stream);
+	size_t length = first == '"' ? strcspn(stream->next + 1, "\"\\") : 0;
+	uint64_t number;
+
+	if (first == 'n' && !strncmp(stream->next, "null", 4)) {
+		stream->next += 4;
+		*value = NULL;
+		return true;
+	}
+	if (first == '"' && stream->next[1 + length] == '"') {
+		*value = json_object_new_string_len(stream->next + 1, (int)length);
+		stream->next += length + 2;
+	} else if (take_digits(stream, &number)) {
+		*value = json_object_new_uint64(number);
+	} else {
+		return false;
+	}
+	if (!*value)
+		fail(stream, JSON_SYSTEM_ERROR);
+	return true;
+}
+
 struct json_object *json_stream_value(struct json_stream *stream)
 {
+	struct json_object *plain;
+
+	if (take_plain_value(stream, &plain))
+		return plain;
 	if (!stream->fault)
 		json_tokener_reset(stream->tokener);
 	while (refill(stream)) {
@@ -192,20 +236,8 @@ bool json_to_unsigned(const struct json_object *value, uint64_t *number)
 bool json_stream_unsigned(struct json_stream *stream, uint64_t *number)
 {
 	json_stream_peek(stream);
-
-	/* Nearly all of a snapshot is short runs of digits, which json-c takes 20 times as long on.
-	 */
-	const char *end = stream->next;
-	uint64_t digits = 0;
-
-	while (end < stream->end && *end >= '0' && *end <= '9' && end - stream->next < 19)
-		digits = digits * 10 + (uint64_t)(*end++ - '0');
-	if (end > stream->next && end < stream->end &&
-	    (*end == ',' || *end == ']' || *end <= ' ')) {
-		stream->next = end;
-		*number = digits;
+	if (take_digits(stream, number))
 		return true;
-	}
 
 	struct json_object *value = json_stream_value(stream);
 	bool valid = json_to_unsigned(value, number);

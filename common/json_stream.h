@@ -1,6 +1,6 @@
 /*
  * Walks JSON of any size in little memory. The caller steps through the objects and arrays that
- * are large, and json-c parses every value that it asks for whole.
+ * are large, and gets the other values whole, as json-c objects.
  */
 #pragma once
 

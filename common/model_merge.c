@@ -86,9 +86,18 @@ static uint64_t least_known(uint64_t a, uint64_t b)
 	return a && b ? min_u64(a, b) : a | b;
 }
 
+/* After a subtraction a row may not know its slowest sample, and then no other stands in. */
+static struct slowest slowest_of(const struct row *a, const struct row *b)
+{
+	if (a->histogram.max == b->histogram.max)
+		return a->slowest.time_ns ? a->slowest : b->slowest;
+	return a->histogram.max > b->histogram.max ? a->slowest : b->slowest;
+}
+
 static int merge_row(struct row *into, const struct row *from)
 {
 	uint64_t hz = from->histogram.count > into->histogram.count ? from->hz : into->hz;
+	struct slowest slowest = slowest_of(into, from);
 	int error = histogram_merge(&into->histogram, &from->histogram);
 
 	if (error)
@@ -100,9 +109,7 @@ static int merge_row(struct row *into, const struct row *from)
 	into->overhead = least_known(into->overhead, from->overhead);
 	into->resolution = max_u64(into->resolution, from->resolution);
 	into->pool.peak_bytes = max_u64(into->pool.peak_bytes, from->pool.peak_bytes);
-	if (from->slowest.time_ns &&
-	    (!into->slowest.time_ns || from->slowest.value > into->slowest.value))
-		into->slowest = from->slowest;
+	into->slowest = slowest;
 	return 0;
 }
 

@@ -78,7 +78,7 @@ static char *copy_string(struct decoder *decoder, struct json_object *string, co
 		return NULL;
 	}
 	if (strlen(text) != (size_t)json_object_get_string_len(string))
-		decoder_complain(decoder, key, "is not a string without NUL");
+		decoder_complain(decoder, key, "has a NUL in it");
 	text_unescape(text);
 	return text;
 }

@@ -1,6 +1,7 @@
 /* cyclestatctl dump: one report, from the daemon or from a saved snapshot. */
 #include <err.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,6 +153,14 @@ static bool explain_emptiness(const struct request *request)
 	return query->stat_glob || query->target_count;
 }
 
+static void hint_at_file(const struct request *request)
+{
+	const char *target = request->query.target_count ? request->query.targets[0] : "";
+
+	if (!request->file && !fnmatch("*.json", target, FNM_CASEFOLD))
+		warnx("to read a saved snapshot, use --file %s", target);
+}
+
 int verb_dump(int argc, char **argv)
 {
 	struct request request = { 0 };
@@ -168,6 +177,8 @@ int verb_dump(int argc, char **argv)
 		    (snapshot.entry_count || !explain_emptiness(&request)) &&
 		    !output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
 
+	if (!done)
+		hint_at_file(&request);
 	snapshot_clear(&snapshot);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,13 +1,12 @@
 /* cyclestatctl: finds the verb, and sees that its output arrived. */
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/names.h"
 #include "ctl/verbs.h"
-
-#pragma weak verb_status
 
 static const struct verb {
 	const char *name;
@@ -33,8 +32,22 @@ static void print_usage(FILE *out)
 	      out);
 }
 
+static int run_verb(int argc, char **argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+		if (!strcmp(argv[0], verbs[i].name)) {
+			argv[0] = program_invocation_short_name; /* for getopt_long()'s messages */
+			return verbs[i].run(argc, argv);
+		}
+	}
+	warnx("unknown verb '%s'; `cyclestatctl --help` lists them", argv[0]);
+	return EXIT_USAGE;
+}
+
 static int dispatch(int argc, char **argv)
 {
+	if (argc > 1 && !strcmp(argv[0], "help"))
+		return run_verb(2, (char *[]){ argv[1], "--help", NULL });
 	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
 		print_usage(stdout);
 		return EXIT_SUCCESS;
@@ -43,11 +56,7 @@ static int dispatch(int argc, char **argv)
 		puts("cyclestatctl " PACKAGE_VERSION);
 		return EXIT_SUCCESS;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		if (verbs[i].run && !strcmp(argv[0], verbs[i].name))
-			return verbs[i].run(argc, argv);
-	warnx("unknown verb '%s'; `cyclestatctl --help` lists them", argv[0]);
-	return EXIT_USAGE;
+	return run_verb(argc, argv);
 }
 
 int main(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* Each verb is a file. It gets its own name as argv[0], and returns the exit status. */
+/* Each verb is a file. It gets its arguments from argv[1] on, and returns the exit status. */
 #pragma once
 
 /* For a mistake on the command line. */

@@ -69,6 +69,7 @@ has_naps() {
 		[[ $output == *'such as 10s'* ]]
 	done
 	run -2 cyclestatctl frobnicate
+	cyclestatctl help dump | grep -q -- --interval
 }
 
 @test "counters, pools, drops and notes reach every format" {
@@ -139,6 +140,8 @@ assert rows[""]["dropped_limit"] == "2"'
 @test "with no daemon, dump says so" {
 	run -1 cyclestatctl dump
 	[[ $output == *cyclestatd* ]]
+	run -1 cyclestatctl dump base.json
+	[[ $output == *'use --file base.json'* ]]
 }
 
 @test "--interval reports just that window" {
