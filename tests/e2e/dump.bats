@@ -74,11 +74,11 @@ has_naps() {
 
 @test "counters, pools, drops and notes reach every format" {
 	for format in "${FORMATS[@]}"; do
-		saved --format "$format" >"$format"
+		saved --format "$format" >report
 		for part in 'cache hits' strings other_thread page-faults; do
-			grep -q "$part" "$format"
+			grep -q "$part" report
 		done
-		[[ $format == prometheus ]] || grep -q 'no such counter' "$format"
+		[[ $format == prometheus ]] || grep -q 'no such counter' report
 	done
 }
 
