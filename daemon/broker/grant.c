@@ -43,7 +43,7 @@ static struct finding open_event(const struct catalogue *catalogue, size_t numbe
 	bool is_hardware = event->perf_type == PERF_TYPE_HARDWARE;
 
 	if (is_hardware && pmu->cause == CAUSE_IMPLAUSIBLE)
-		return *pmu;
+		return (struct finding){ .cause = CAUSE_IMPLAUSIBLE };
 
 	int error = counter_open_all(recipe, tid, is_hardware, fds);
 
