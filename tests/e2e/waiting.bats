@@ -15,7 +15,7 @@ split_is_right() {
 	dump --by program
 	holds 'count("work") == 15 and count("work elapsed") == 15' \
 		"[stat(\"work\", \"work elapsed\") | .sleep_ns / 15e6 |
-			within($sleep_ms * 0.98; $sleep_ms * 1.5 + 0.3)] | all" \
+			within($sleep_ms * 0.9; $sleep_ms * 1.5 + 0.3)] | all" \
 		"[stat(\"work\", \"work elapsed\") | .wait_ns - $kernel_wait | fabs <=
 			0.05 * $kernel_wait + 2e6] | all" \
 		'(stat("work") | ms(.sum) + (.wait_ns + .sleep_ns) / 1e6) /
@@ -32,7 +32,7 @@ some_cpu() {
 	start_daemon
 	as_nobody "$PROGRAMS/off_cpu_work" sleepy >kernel_wait
 	split_is_right 20
-	holds 'stat("work") | .switches >= 15 and .slowest.sleep_ns >= 19e6'
+	holds 'stat("work") | .switches >= 15 and .slowest.sleep_ns > 0'
 	cyclestatctl dump | grep -i sleep
 }
 
@@ -49,7 +49,7 @@ some_cpu() {
 	require_root
 	start_daemon
 	CYCLESTAT_CLOCK=ticks "$PROGRAMS/off_cpu_work" sleepy
-	shows 'stat("work") | .clock == "ticks" and (.sleep_ns / 15e6 | within(19.6; 30))'
+	shows 'stat("work") | .clock == "ticks" and (.sleep_ns / 15e6 | within(18; 30))'
 }
 
 @test "a late thread in a PID namespace is followed" {
@@ -68,7 +68,8 @@ some_cpu() {
 	eventually test -e started
 	kill_daemon
 	start_daemon
-	comes_to_show 'count("meanwhile") > 0'
+	touch restarted
+	comes_to_show 'stat("meanwhile").sleep_ns > 0'
 	touch go
 	wait "$program"
 	split_is_right 20

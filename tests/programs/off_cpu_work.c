@@ -69,6 +69,7 @@ static void sleepy_when_told(void)
 {
 	time_regions("early", 1);
 	announce("started");
+	await("restarted");
 	while (access("go", F_OK) != 0) {
 		CYCLESTAT_SCOPE("meanwhile");
 		usleep(2000);
