@@ -97,6 +97,15 @@ all_threads_stand_still() {
 	shows '[stats | select(.count == 1)] | length == 8191' 'drops("limit") == 809'
 }
 
+@test "the books balance as the segment grows, and when it can grow no more" {
+	start_daemon
+	"$BOOKS" wide_stats 200
+	shows '[stats.count] | add == 20000' 'drops == 0'
+	CYCLESTAT_NAME=full prlimit --fsize=200000 "$BOOKS" wide_stats 200
+	dump full
+	holds '([stats.count] | add) + drops("limit") == 20000' 'drops | within(1; 19999)'
+}
+
 @test "a new trial leaves the daemon's totals alone, and reports give the trimmed mean" {
 	start_daemon
 	"$BOOKS" trials

@@ -13,17 +13,12 @@ silently() {
 	[[ -z $output ]]
 }
 
-# The names of the system calls in a trace.
-calls_in() {
-	sed -En 's/^([0-9]+ +)?([a-z0-9_]+)\(.*/\2/p' "$@"
-}
-
-# calls_between_marks SCENARIO...
+# calls_between_marks SCENARIO...: the names of the system calls that it makes there.
 calls_between_marks() {
 	strace -o trace "$HOST" "$@"
 	grep -q '"end"' trace
 	# The program reads CLOCK_MONOTONIC, which is a system call on some machines.
-	sed '1,/"begin"/d; /"end"/,$d; /^clock_gettime/d' trace | calls_in
+	sed '1,/"begin"/d; /"end"/,$d; /^clock_gettime/d; s/(.*//' trace
 }
 
 @test "errno is kept and nothing is printed, whatever is wrong with the daemon" {

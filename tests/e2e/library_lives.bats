@@ -79,6 +79,7 @@ setup() {
 }
 
 @test "constructors, destructors and exit handlers record" {
+	[[ ${SANITIZER:-} != thread ]] || skip "sanitizer: it ends a thread before its last destructors"
 	RECORD_OUTSIDE_MAIN=1 "$LIVES" destructors
 	shows '[count("outside main", "atexit", "thread", "thread destructor")] == [2, 1, 20, 60]'
 }

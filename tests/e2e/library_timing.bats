@@ -35,6 +35,36 @@ load library
 	done
 }
 
+@test "a region with more switches than the kernel's log holds is right too" {
+	start_daemon_with_cputicks
+	"$PROGRAMS/library_timing" many_switches
+	shows 'stat("interrupted").switches >= 600' \
+		'(stat("interrupted") | ms(.sum)) * 1e6 / stat("CPU time").sum | within(0.8; 1.5)' \
+		'stat("interrupted").sum < 0.6 * stat("elapsed").sum'
+}
+
+@test "a thread keeps its clock when the daemon is killed" {
+	local pid
+	start_daemon_with_cputicks
+	spawn "$PROGRAMS/library_timing" outlive_the_daemon
+	pid=$!
+	eventually test -e ready
+	kill_daemon
+	touch go
+	eventually test -e finished
+	start_daemon
+	touch stop
+	wait "$pid"
+	comes_to_show 'stat("work") | .clock == "cputicks" and ms(.min) > 0.95 and ms(.p50) < 1.5'
+}
+
+@test "the cost of an empty region is known on each clock" {
+	start_daemon_with_cputicks
+	"$PROGRAMS/library_books" regions 1000
+	CYCLESTAT_CLOCK=ticks "$PROGRAMS/library_books" regions 1000
+	shows 'rows("region") | length == 2 and all(.overhead | type == "number")'
+}
+
 @test "a thread's clock never goes back" {
 	start_daemon_with_cputicks
 	"$PROGRAMS/library_timing" never_back
@@ -48,7 +78,7 @@ load library
 		'stat("outer") | ms(.self) > 14.5 and ms(.sum - .self) > 39.5' \
 		'stat("recurse") | .count == 3 and .self == .max' \
 		'all(stat("finished", "paused", "meanwhile"); .count == 1 and .self == .sum)' \
-		'count("abandoned") // 0 == 0' 'drops == 0' \
+		'count("abandoned") == 0' 'drops == 0' \
 		'(.entries[0].thread_time.cputicks - stat("outer").sum) * 1000 / stat("outer").hz > 9.5'
 }
 

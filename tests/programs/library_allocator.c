@@ -7,6 +7,7 @@ static _Alignas(max_align_t) char arena[16 << 20];
 static size_t used;
 static __thread bool inside;
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 void *malloc(size_t size)
 {
 	if (inside)
@@ -45,6 +46,7 @@ void free(void *memory)
 	(void)memory;
 	cyclestat_count(cyclestat_get_counter("frees"), 1);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static void *allocate(void *unused)
 {

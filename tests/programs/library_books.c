@@ -118,6 +118,18 @@ static void many_stats(void)
 	}
 }
 
+/* Each stat needs bins in every octave. */
+static void wide_stats(void)
+{
+	char name[32];
+
+	for (long i = 0; i < number_argument(); i++) {
+		snprintf(name, sizeof(name), "stat %ld", i);
+		for (int shift = 0; shift < 100; shift++)
+			cyclestat_record(cyclestat_get(name), UINT64_C(1) << shift % 50);
+	}
+}
+
 static void trials(void)
 {
 	for (int trial = 0; trial < 3; trial++) {
@@ -146,10 +158,10 @@ static void odd_names(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(regions),   SCENARIO(four_threads),	  SCENARIO(killed),
-		SCENARIO(busy),	     SCENARIO(before_the_daemon), SCENARIO(across_threads),
-		SCENARIO(misuse),    SCENARIO(many_stats),	  SCENARIO(trials),
-		SCENARIO(odd_names),
+		SCENARIO(regions), SCENARIO(four_threads),	SCENARIO(killed),
+		SCENARIO(busy),	   SCENARIO(before_the_daemon), SCENARIO(across_threads),
+		SCENARIO(misuse),  SCENARIO(many_stats),	SCENARIO(wide_stats),
+		SCENARIO(trials),  SCENARIO(odd_names),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));

@@ -64,6 +64,35 @@ static void after_sleeping_and_running(void)
 	}
 }
 
+static void many_switches(void)
+{
+	cyclestat_now();
+
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	{
+		CYCLESTAT_SCOPE_ELAPSED("elapsed");
+		CYCLESTAT_SCOPE("interrupted");
+		for (int i = 0; i < 700; i++) {
+			compute_us(50);
+			usleep(200);
+		}
+	}
+	cyclestat_record(cyclestat_get_values("CPU time", "ns"),
+			 clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+/* The next daemon gets the samples as it exits. */
+static void outlive_the_daemon(void)
+{
+	cyclestat_now();
+	announce("ready");
+	await("go");
+	work_and_sleep();
+	announce("finished");
+	await("stop");
+}
+
 static void never_back(void)
 {
 	uint64_t last = 0;
@@ -145,6 +174,8 @@ int main(int argc, char **argv)
 		SCENARIO(work_and_sleep),
 		SCENARIO(shared_cpu),
 		SCENARIO(after_sleeping_and_running),
+		SCENARIO(many_switches),
+		SCENARIO(outlive_the_daemon),
 		SCENARIO(never_back),
 		SCENARIO(nested),
 		SCENARIO(phase_open_at_exit),

@@ -16,7 +16,8 @@ static int ascending(const void *a, const void *b)
 
 static void assert_percentile(uint64_t found, const uint64_t *sorted, size_t count, size_t permille)
 {
-	double exact = (double)sorted[(count * permille + 999) / 1000 - 1];
+	size_t rank = (count * permille + 999) / 1000;
+	double exact = (double)sorted[rank - 1];
 
 	ck_assert_msg(fabs((double)found - exact) <= exact / 100, "%zu/1000 of %zu: %g, not %g",
 		      permille, count, (double)found, exact);
@@ -27,6 +28,7 @@ static void assert_matches(struct cyclestat *stat, uint64_t *values, size_t coun
 	struct cyclestat_figures figures = figures_of(stat);
 	uint64_t sum = 0;
 
+	ck_assert_uint_gt(count, 0);
 	for (size_t i = 0; i < count; i++)
 		if (__builtin_add_overflow(sum, values[i], &sum))
 			sum = UINT64_MAX;
