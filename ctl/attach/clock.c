@@ -64,23 +64,26 @@ static enum cause open_counters(struct probe_clock *clock)
 }
 
 /* BPF reads nanoseconds, and scales them to the ticks that the library counts. */
-static uint64_t tick_rate(void)
+static uint64_t tick_rate(struct timer_pair start)
 {
-	const struct timespec pause = { .tv_nsec = 1000000 };
+	const uint64_t shortest_ns = 1000000;
 
-	if (!timer_is_usable())
+	if (!start.ns)
 		return NS_PER_SECOND;
-
-	struct timer_pair start = timer_pair_now();
-
-	if (!timer_stated_hz())
-		nanosleep(&pause, NULL);
+	while (!timer_stated_hz() && clock_ns(CLOCK_MONOTONIC_RAW) - start.ns < shortest_ns)
+		continue;
 	return timer_hz_since(start);
+}
+
+void probe_clock_prepare(struct probe_clock *clock)
+{
+	if (timer_is_usable())
+		clock->start = timer_pair_now();
 }
 
 bool probe_clock_open(struct probe_clock *clock, enum clock_id wanted)
 {
-	*clock = (struct probe_clock){ .id = wanted == CLK_NONE ? CLK_CYCLES : wanted };
+	clock->id = wanted == CLK_NONE ? CLK_CYCLES : wanted;
 	if (clock_counts_cycles(clock->id)) {
 		clock->cause = open_counters(clock);
 		if (!clock->cause)
@@ -93,7 +96,7 @@ bool probe_clock_open(struct probe_clock *clock, enum clock_id wanted)
 		}
 		clock->id = CLK_CPUTICKS;
 	}
-	clock->hz = tick_rate();
+	clock->hz = tick_rate(clock->start);
 	return true;
 }
 

@@ -1,6 +1,8 @@
 #include "ctl/attach/meter.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
+#include <link.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -38,9 +40,12 @@ static bool load(struct meter *meter, const struct process *process)
 				 (uint32_t)meter->plan->probe_count + 2 * DECOY_COUNT);
 	bpf_map__set_max_entries(bpf->maps.totals, functions);
 	bpf_map__set_max_entries(bpf->maps.bins, functions);
-	meter->uprobes.in_bulk = uprobes_work_in_bulk();
-	if (meter->uprobes.in_bulk)
+	if (meter->uprobes.in_bulk) {
 		bpf_program__set_expected_attach_type(bpf->progs.on_probe, UPROBE_MULTI);
+		/* Kernels this recent can allocate safely from any probe. */
+		bpf_map__set_map_flags(bpf->maps.calls, BPF_F_NO_PREALLOC);
+		bpf_map__set_map_flags(bpf->maps.threads, BPF_F_NO_PREALLOC);
+	}
 	if (attach_bpf__load(bpf) || attach_bpf__attach(bpf))
 		return false;
 	meter->uprobes.program_fd = bpf_program__fd(bpf->progs.on_probe);
@@ -90,11 +95,37 @@ static void raise_descriptor_limit(void)
 	}
 }
 
+static int note_first_bias(struct dl_phdr_info *object, size_t size, void *bias)
+{
+	(void)size;
+	*(uint64_t *)bias = object->dlpi_addr;
+	return 1;
+}
+
+bool meter_open(struct meter *meter)
+{
+	static const char path[] = "/proc/self/exe";
+
+	libbpf_set_print(print_warning);
+	probe_clock_prepare(&meter->clock);
+	if (!native_isa) {
+		complain("attach supports only x86-64, arm64 and 32-bit ARM");
+		return false;
+	}
+	meter->self = module_open(open(path, O_RDONLY | O_CLOEXEC), path, -1);
+	if (!meter->self) {
+		complain("cannot read %s; is /proc mounted?", path);
+		return false;
+	}
+	dl_iterate_phdr(note_first_bias, &meter->self->bias);
+	uprobes_prepare(&meter->uprobes, meter_locate(meter, (uintptr_t)unused_decoy));
+	return true;
+}
+
 bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
 		 enum clock_id clock)
 {
 	meter->plan = plan;
-	libbpf_set_print(print_warning);
 	raise_descriptor_limit();
 	if (!is_native(plan) || !probe_clock_open(&meter->clock, clock))
 		return false;
@@ -124,5 +155,7 @@ void meter_close(struct meter *meter)
 	uprobes_remove(&meter->uprobes);
 	attach_bpf__destroy(meter->bpf);
 	probe_clock_close(&meter->clock);
+	if (meter->self)
+		module_free(meter->self);
 	*meter = (struct meter){ 0 };
 }

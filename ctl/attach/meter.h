@@ -13,6 +13,7 @@
 
 struct meter {
 	const struct plan *plan;
+	struct module *self; /* this executable */
 	struct probe_clock clock;
 	struct attach_bpf *bpf;
 	struct uprobes uprobes;
@@ -20,6 +21,7 @@ struct meter {
 };
 
 /* These print the cause of a failure. Close the meter whatever they give. */
+bool meter_open(struct meter *meter);
 bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
 		 enum clock_id clock);
 void meter_stop(struct meter *meter);
@@ -31,8 +33,15 @@ bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, siz
 
 /* In calibrate.c. The instruction set of this build; NULL if it is not supported. */
 extern const struct isa *const native_isa;
+void unused_decoy(void);
 bool meter_calibrate(struct meter *meter);
 
 /* In readout.c. They give 0 or a negative errno. */
 int meter_read_histogram(const struct meter *meter, uint32_t function, struct histogram *histogram);
 int meter_read(const struct meter *meter, struct entry *entry);
+
+/* Where some of the tool's own code is. */
+static inline struct location meter_locate(const struct meter *meter, uintptr_t code)
+{
+	return (struct location){ meter->self, code - meter->self->bias };
+}

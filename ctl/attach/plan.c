@@ -1,5 +1,8 @@
 #include "ctl/attach/plan.h"
 
+#include <inttypes.h>
+
+#include "common/text.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/match.h"
 #include "ctl/attach/memory.h"
@@ -151,6 +154,28 @@ bool plan_make(struct process *process, const struct plan_request *request, stru
 	routines_clear(&routines);
 	matches_clear(&matches);
 	return succeeded;
+}
+
+void plan_print(const struct plan *plan)
+{
+	for (const struct probe *probe = plan->probes; probe < plan->probes + plan->probe_count;
+	     probe++) {
+		uint32_t roles = probe->site.roles, function = probe->site.function;
+		const char *exit = roles & SITE_RETURN ? "return"
+				   : roles & SITE_LOOP ? "loop"
+				   : roles & SITE_JUMP ? "tail-call"
+						       : "";
+		char *file = must(text_escape(probe->location.module->name));
+		char *name =
+			must(text_escape(function == NO_FUNCTION ? "(reached by a tail call)"
+								 : plan->functions[function].name));
+
+		printf("%s\t%#" PRIx64 "\t%s%s%s\t%s\n", file, probe->location.address,
+		       roles & SITE_ENTRY ? "entry" : "", roles & SITE_ENTRY && *exit ? "," : "",
+		       exit, name);
+		free(file);
+		free(name);
+	}
 }
 
 void plan_clear(struct plan *plan)

@@ -35,3 +35,6 @@ struct plan_request {
 /* Prints each refusal. False unless every pattern gives some function that can be timed. */
 bool plan_make(struct process *process, const struct plan_request *request, struct plan *plan);
 void plan_clear(struct plan *plan);
+
+/* A line for each probe, on standard output. */
+void plan_print(const struct plan *plan);

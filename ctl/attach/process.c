@@ -151,7 +151,7 @@ struct module *process_add_file(struct process *process, const char *path)
 		if (!strcmp(process->modules[i]->path, path))
 			return process->modules[i];
 
-	int fd = *path == '/' && strncmp(path, "/proc/", 6)
+	int fd = *path == '/' && strncmp(path, "/proc/", 6) != 0
 			 ? open_in_root(process->root_fd, path)
 			 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 

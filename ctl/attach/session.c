@@ -1,7 +1,6 @@
 #include "ctl/attach/session.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -9,7 +8,6 @@
 
 #include "common/message.h"
 #include "common/saturate.h"
-#include "common/text.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/launch.h"
 #include "ctl/attach/memory.h"
@@ -28,28 +26,6 @@ struct session {
 	uint64_t began_ns; /* on CLOCK_MONOTONIC */
 	int signal_fd;
 };
-
-static void list_probes(const struct plan *plan)
-{
-	for (const struct probe *probe = plan->probes; probe < plan->probes + plan->probe_count;
-	     probe++) {
-		uint32_t roles = probe->site.roles, function = probe->site.function;
-		const char *exit = roles & SITE_RETURN ? "return"
-				   : roles & SITE_LOOP ? "loop"
-				   : roles & SITE_JUMP ? "tail-call"
-						       : "";
-		char *file = must(text_escape(probe->location.module->name));
-		char *name =
-			must(text_escape(function == NO_FUNCTION ? "(reached by a tail call)"
-								 : plan->functions[function].name));
-
-		printf("%s\t%#" PRIx64 "\t%s%s%s\t%s\n", file, probe->location.address,
-		       roles & SITE_ENTRY ? "entry" : "", roles & SITE_ENTRY && *exit ? "," : "",
-		       exit, name);
-		free(file);
-		free(name);
-	}
-}
 
 static void identify(const struct process *process, struct entry *entry)
 {
@@ -169,8 +145,6 @@ static bool start(struct session *session)
 	const struct attach_options *options = session->options;
 	const struct plan *plan = &session->plan;
 
-	if (!options->command)
-		session->signal_fd = catch_signals();
 	identify(&session->process, &session->identity);
 	if (!meter_start(&session->meter, &session->process, plan, options->clock))
 		return false;
@@ -185,16 +159,23 @@ static bool start(struct session *session)
 	return true;
 }
 
+static bool make_plan(struct session *session, pid_t pid)
+{
+	return process_open(&session->process, pid) &&
+	       plan_make(&session->process, &session->options->request, &session->plan);
+}
+
 static bool run(struct session *session, pid_t pid)
 {
-	if (!process_open(&session->process, pid) ||
-	    !plan_make(&session->process, &session->options->request, &session->plan))
-		return false;
 	if (session->options->lists_only) {
-		list_probes(&session->plan);
+		if (!make_plan(session, pid))
+			return false;
+		plan_print(&session->plan);
 		return true;
 	}
-	if (!start(session))
+	if (!session->options->command)
+		session->signal_fd = catch_signals();
+	if (!meter_open(&session->meter) || !make_plan(session, pid) || !start(session))
 		return false;
 	measure(session);
 	return report(session);

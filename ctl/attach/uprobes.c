@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,31 +28,55 @@ static int link_in_bulk(struct bulk_request *request)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, request, sizeof(*request));
 }
 
-bool uprobes_work_in_bulk(void)
+static bool links_work_in_bulk(int program_fd)
 {
-	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						       { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = UPROBE_MULTI);
-	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero,
-				    ARRAY_SIZE(return_zero), &options);
 	uint64_t offset = 0;
-	struct bulk_request request = { .program_fd = (uint32_t)program,
+	struct bulk_request request = { .program_fd = (uint32_t)program_fd,
 					.path = (uintptr_t) "/",
 					.offsets = (uintptr_t)&offset,
 					.count = 1 };
 
-	if (program < 0)
-		return false;
-
 	/* A kernel that has such links objects to the directory. */
-	bool works = link_in_bulk(&request) < 0 && errno == EBADF;
-
+	if (link_in_bulk(&request) >= 0 || errno != EBADF)
+		return false;
 	/* The first ones took a PID for one thread. The same fix made them reject a negative PID.
 	 */
 	request.pid = -1;
-	works = works && link_in_bulk(&request) < 0 && errno == EINVAL;
-	close(program);
-	return works;
+	return link_in_bulk(&request) < 0 && errno == EINVAL;
+}
+
+static void *place_primer(void *argument)
+{
+	struct primer *primer = argument;
+
+	primer->link_fd = link_in_bulk(&(struct bulk_request){
+		.program_fd = (uint32_t)primer->program_fd,
+		.path = (uintptr_t) "/proc/self/exe",
+		.offsets = (uintptr_t)&primer->offset,
+		.count = 1,
+		.pid = getpid(),
+	});
+	close(primer->program_fd);
+	return NULL;
+}
+
+void uprobes_prepare(struct uprobes *uprobes, struct location unused)
+{
+	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						       { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = UPROBE_MULTI);
+	struct primer *primer = &uprobes->primer;
+
+	primer->offset = module_file_offset(unused.module, unused.address);
+	primer->program_fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero,
+					   ARRAY_SIZE(return_zero), &options);
+	if (primer->program_fd < 0)
+		return;
+	uprobes->in_bulk = links_work_in_bulk(primer->program_fd);
+	primer->is_started =
+		uprobes->in_bulk && !pthread_create(&primer->thread, NULL, place_primer, primer);
+	if (!primer->is_started)
+		close(primer->program_fd);
 }
 
 static bool keep(struct uprobes *uprobes, int fd)
@@ -184,6 +207,8 @@ void uprobes_remove(struct uprobes *uprobes)
 	pthread_t closers[CLOSERS_MAX];
 	size_t count = 0;
 
+	if (uprobes->primer.is_started && !pthread_join(uprobes->primer.thread, NULL))
+		keep(uprobes, uprobes->primer.link_fd);
 	while (count < CLOSERS_MAX && count + 1 < uprobes->fd_count &&
 	       !pthread_create(&closers[count], NULL, close_until_done, &closing))
 		count++;
@@ -191,6 +216,5 @@ void uprobes_remove(struct uprobes *uprobes)
 	while (count)
 		pthread_join(closers[--count], NULL);
 	free(uprobes->fds);
-	uprobes->fds = NULL;
-	uprobes->fd_count = 0;
+	*uprobes = (struct uprobes){ 0 };
 }

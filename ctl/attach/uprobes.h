@@ -1,20 +1,34 @@
 /* Probes that exist only as descriptors, so that the kernel removes them however we end. */
 #pragma once
 
-#include "ctl/attach/plan.h"
+#include <pthread.h>
 
-struct uprobes {
-	int program_fd;
-	bool in_bulk; /* the program was loaded with UPROBE_MULTI */
-	int *fds;
-	size_t fd_count;
-};
+#include "ctl/attach/plan.h"
 
 /* BPF_TRACE_UPROBE_MULTI, which headers before Linux 6.6 lack. */
 #define UPROBE_MULTI 48
 
-/* Whether the kernel can place a file's probes in one call, which also removes them far faster. */
-bool uprobes_work_in_bulk(void);
+/* A probe that does nothing, placed in the background. */
+struct primer {
+	bool is_started;
+	pthread_t thread;
+	int program_fd, link_fd;
+	uint64_t offset;
+};
+
+struct uprobes {
+	int program_fd;
+	bool in_bulk; /* one link holds a file's probes: the program must be of type UPROBE_MULTI */
+	struct primer primer;
+	int *fds;
+	size_t fd_count;
+};
+
+/*
+ * Finds out whether probes can go in bulk. Placing the first makes the kernel wait for an RCU
+ * grace period, so this also gets that under way, on an instruction of ours that never runs.
+ */
+void uprobes_prepare(struct uprobes *uprobes, struct location unused);
 
 /* The probes must be ordered by module. Cookies count up. False, with the cause printed. */
 bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count,
