@@ -107,6 +107,17 @@ members_of() {
 	shows 'count("scope") == count("growth 299") + 3'
 }
 
+@test "a threaded program that closed them reaches a later daemon as it exits" {
+	local pid
+	spawn "$HOST" close_beside_a_thread
+	pid=$!
+	eventually test -e ready
+	start_daemon
+	touch stop
+	wait "$pid"
+	comes_to_show 'count("scope") == 2'
+}
+
 @test "the library never stands in for a closed standard stream" {
 	start_daemon
 	"$HOST" closed_streams

@@ -115,6 +115,21 @@ static void reuse_descriptors(void)
 	REQUIRE(read(pair[0], &byte, 1) < 0 && read(pair[1], &byte, 1) == 1);
 }
 
+static void *close_all_and_exit(void *unused)
+{
+	use_every_call(unused);
+	closefrom(3);
+	announce("ready");
+	await("stop");
+	exit(0);
+}
+
+static void close_beside_a_thread(void)
+{
+	use_every_call(NULL);
+	in_threads(1, close_all_and_exit, NULL);
+}
+
 /* A program with no standard streams must not find the library's file behind them. */
 static void closed_streams(void)
 {
@@ -201,6 +216,7 @@ int main(int argc, char **argv)
 		SCENARIO(alone),
 		SCENARIO(record_for_a_while),
 		SCENARIO(reuse_descriptors),
+		SCENARIO(close_beside_a_thread),
 		SCENARIO(closed_streams),
 		SCENARIO(footprint),
 		SCENARIO(seccomp),
