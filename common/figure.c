@@ -88,8 +88,8 @@ static struct figure with_suffix(double value, const char *suffix)
 
 	if (size == 0)
 		return figure_join("0", "");
-	for (double least = 0.9995; size < least && places < 9; least /= 10)
-		places++;
+	for (; size < 0.9995 && places < 9; places++)
+		size *= 10;
 	return figure_join(figure_decimal(value, places).text, suffix);
 }
 
