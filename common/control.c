@@ -8,7 +8,8 @@ const char *const refusal_texts[REFUSAL_COUNT] = {
 	[REFUSED_VERSION] = "segments refused: from a newer libcyclestat",
 	[REFUSED_PROCESSES] = "processes refused: too many (user-processes)",
 	[REFUSED_MEMORY] = "segments refused: too much memory (user-segment-bytes)",
-	[REFUSED_TOTALS] = "processes dropped from totals (user-programs, user-total-bytes)",
+	[REFUSED_TOTALS] =
+		"totals dropped: too many or too large (user-programs, user-total-bytes)",
 	[REFUSED_CONNECTIONS] = "requests refused: too many at once",
 	[REFUSED_FILES] = "files not written: no room (file-bytes, or the file system)",
 };

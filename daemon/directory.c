@@ -6,10 +6,12 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "common/protocol.h"
+#include "common/saturate.h"
 #include "daemon/log.h"
 
 #define SOCKET_NAME "socket"
@@ -147,6 +149,18 @@ int directory_listen(const struct directory *directory)
 void directory_unlisten(const struct directory *directory)
 {
 	unlinkat(directory->ipc, SOCKET_NAME, 0);
+}
+
+bool directory_has_room(int fd, uint64_t bytes, enum reserve reserve)
+{
+	struct statvfs system;
+
+	if (fstatvfs(fd, &system) < 0 || !system.f_blocks)
+		return true;
+
+	uint64_t part = min_u64((uint64_t)system.f_blocks * system.f_frsize / 20, 128U << 20);
+
+	return (uint64_t)system.f_bavail * system.f_frsize >= bytes + part * reserve;
 }
 
 void directory_remove(const struct directory *directory, const char *path)

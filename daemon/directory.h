@@ -21,5 +21,13 @@ int directory_open(struct directory *directory, const char *path, struct account
 int directory_listen(const struct directory *directory);
 void directory_unlisten(const struct directory *directory);
 
+/* The system needs /run too, so this many twentieths of it stay free, each at most 128 MiB. */
+enum reserve {
+	RESERVE_FROM_JOURNAL = 1,
+	RESERVE_FROM_FILES = 2,
+};
+
+bool directory_has_room(int fd, uint64_t bytes, enum reserve reserve);
+
 /* Removes a private daemon's directory, which holds no files. */
 void directory_remove(const struct directory *directory, const char *path);

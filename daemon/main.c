@@ -208,6 +208,8 @@ int main(int argc, char **argv)
 
 	settings_load(settings, argc, argv);
 	prepare_process();
+	if (settings->is_private)
+		unsetenv("NOTIFY_SOCKET"); /* it is that of the service which ran the tool */
 	if (!privilege_can_change_user())
 		settings->user.uid = NO_USER;
 	if (fd_store_inherit(&daemon.inheritance) < 0 ||

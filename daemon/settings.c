@@ -191,7 +191,7 @@ static void set_defaults(struct settings *settings)
 		.user_processes = PROCESSES_MAX / 2,
 		.user_segment_bytes = 8192 * MIB,
 		.user_programs = 1024,
-		.user_total_bytes = 32 * MIB,
+		.user_total_bytes = 64 * MIB,
 		.file_bytes = 256 * MIB,
 		.exited_count = 256,
 		.exited_bytes = 16 * MIB,

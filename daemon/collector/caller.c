@@ -61,8 +61,10 @@ bool caller_sees(const struct caller *caller, const struct record *record)
 	if (!caller->pid_namespace || record->origin.pid_namespace != caller->pid_namespace)
 		return false;
 	/* What ended before the caller's namespace is known to have begun may be another's. */
+	if (record->state == RECORD_TOTAL)
+		return record->origin.arrived_ns >= caller->namespace_since_ns;
 	return record->state == RECORD_RUNNING ||
-	       (record->origin.ended_ns ?: record->origin.arrived_ns) >= caller->namespace_since_ns;
+	       record->origin.ended_ns >= caller->namespace_since_ns;
 }
 
 void caller_translate(const struct caller *caller, struct entry *entry)

@@ -2,7 +2,8 @@
  * The daemon's unprivileged half. Its parts share this state, and each has a file:
  *
  *   admission.c  makes a record of each program that says HELLO, or that `attach` measures
- *   process.c    reads it, and sees it through its exit and into its program's total
+ *   process.c    reads it, and sees it through its exit
+ *   exited.c     says when it joins its program's total, and totals.c adds it
  *   sweep.c      decides when to publish what, and files.c writes it
  *   control.c    carries requests and replies, and answer.c says what is in them
  *
@@ -21,6 +22,7 @@ struct sweep {
 	uint64_t began_ns;
 	uint64_t period_ns;
 	uint64_t spent_ns; /* of this round's budget */
+	uint64_t journal_due_ns;
 	bool is_paced;
 	bool is_idle; /* no round is due but the one that ages exited processes */
 };

@@ -10,6 +10,8 @@
 #include "daemon/collector/answer.h"
 
 #define USER_CONNECTIONS_MAX 32
+#define USER_UNREAD_MAX (128U << 20)
+#define BUFFER_KEPT_MAX (1U << 20)
 #define SILENCE_US_MAX (UINT64_C(30) * 1000000)
 #define TURN_NS (NS_PER_SECOND / 500)
 
@@ -56,7 +58,7 @@ void control_close_all(struct collector *collector)
 		hang_up(collector->connections);
 }
 
-/* These three give whether the connection is to go on. */
+/* This, flush() and reply() give whether the connection is to go on. */
 static bool receive(struct connection *connection)
 {
 	struct buffer *in = &connection->buffer;
@@ -99,7 +101,18 @@ static bool flush(struct connection *connection)
 		connection->sent += part;
 	}
 	connection->sent = out->size = 0;
+	if (out->room > BUFFER_KEPT_MAX)
+		buffer_clear(out);
 	return connection->stage != STAGE_FLUSHING;
+}
+
+static size_t bytes_unread(const struct collector *collector, const struct usage *user)
+{
+	size_t bytes = 0;
+
+	for (const struct connection *each = collector->connections; each; each = each->next)
+		bytes += each->user == user ? each->buffer.size : 0;
+	return bytes;
 }
 
 /* Reads no further than the caller does, and for no longer than a turn. */
@@ -108,6 +121,8 @@ static bool reply(struct connection *connection)
 	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + TURN_NS;
 	struct buffer *out = &connection->buffer;
 
+	if (!out->size && bytes_unread(connection->collector, connection->user) > USER_UNREAD_MAX)
+		connection->answer.error = -EBUSY;
 	while (connection->stage == STAGE_ANSWERING && out->size < CONTROL_PACKET_SIZE &&
 	       clock_ns(CLOCK_MONOTONIC) < until_ns)
 		if (!answer_step(connection->collector, &connection->caller, &connection->answer,

@@ -8,19 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/acl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/report.h"
-#include "common/saturate.h"
 #include "common/timer.h"
 #include "daemon/collector/process.h"
 
 #define DRAFT_NAME "draft"
 #define NAME_SIZE (ENTRY_ID_SIZE + sizeof(".json"))
-
-/* The system needs /run too, so one part in this many of it is left free. */
-#define FREE_SHARE 10
 
 static const struct form {
 	const char *suffix;
@@ -133,17 +128,10 @@ static bool has_room(const struct collector *collector, const struct record *pro
 {
 	uint64_t limit = collector->settings->file_bytes;
 	uint64_t change = bytes - process->publication.bytes;
-	struct statvfs system;
 
-	if (collector->books.all.file_bytes + change > limit ||
-	    process->user->file_bytes + change > limit / 2)
-		return false;
-	if (fstatvfs(collector->directory->top, &system) < 0 || !system.f_blocks)
-		return true;
-
-	uint64_t reserve = min_u64((uint64_t)system.f_blocks * system.f_frsize / FREE_SHARE, limit);
-
-	return (uint64_t)system.f_bavail * system.f_frsize >= reserve + bytes;
+	return collector->books.all.file_bytes + change <= limit &&
+	       process->user->file_bytes + change <= limit / 2 &&
+	       directory_has_room(collector->directory->top, bytes, RESERVE_FROM_FILES);
 }
 
 static bool grant_reading(acl_t *acl, acl_tag_t tag, const id_t *id)

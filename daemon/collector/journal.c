@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/saturate.h"
+#include "daemon/directory.h"
 #include "daemon/log.h"
 
 #define JOURNAL_NAME "journal"
@@ -139,6 +140,10 @@ static int write_change(struct journal *journal, struct change change)
 	wire_change(&wire, &change);
 
 	int error = frame_end(&wire);
+
+	if (!error && !directory_has_room(journal->fd, out.size, RESERVE_FROM_JOURNAL))
+		error = -ENOSPC;
+
 	ssize_t written = error ? 0 : write(journal->fd, out.bytes, out.size);
 
 	if (!error && written != (ssize_t)out.size)

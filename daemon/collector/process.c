@@ -8,9 +8,9 @@
 
 #include "common/saturate.h"
 #include "common/timer.h"
+#include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/sweep.h"
-#include "daemon/log.h"
 
 #define READ_ATTEMPTS 16
 #define EXACT_ATTEMPTS 2
@@ -99,55 +99,6 @@ static bool is_awaited(const struct record *record)
 	return record->state == RECORD_RUNNING && !has_segment(record) && !record->origin.submitted;
 }
 
-static void fold(struct collector *collector, struct record *process, bool recent)
-{
-	record_ref(process);
-
-	int error = books_fold(&collector->books, process, recent);
-
-	if (error) {
-		log_error(error, "process %s is missing from its total", process->identity.id);
-		books_remove(&collector->books, process);
-	}
-	files_withdraw(collector, process);
-	journal_fold(&collector->journal, process, recent);
-	record_unref(process);
-}
-
-/* The oldest of the user who has the most, so that one user's flood leaves the others' alone. */
-static struct record *next_to_fold(const struct collector *collector)
-{
-	const struct settings *settings = collector->settings;
-	const struct record_list *exited = &collector->books.lists[RECORD_EXITED];
-	bool too_many = exited->count > settings->exited_count;
-	struct record *chosen = NULL;
-	uint64_t most = 0;
-
-	if (!exited->count)
-		return NULL;
-	if (exited->records[0]->origin.ended_ns + settings->exited_seconds * NS_PER_SECOND <=
-	    clock_ns(CLOCK_REALTIME))
-		return exited->records[0];
-	if (!too_many && collector->books.all.bytes[RECORD_EXITED] <= settings->exited_bytes)
-		return NULL;
-	for (size_t i = 0; i < exited->count; i++) {
-		const struct usage *user = exited->records[i]->user;
-		uint64_t share = (too_many ? user->records : user->bytes)[RECORD_EXITED];
-
-		if (share > most) {
-			most = share;
-			chosen = exited->records[i];
-		}
-	}
-	return chosen;
-}
-
-void process_trim_exited(struct collector *collector)
-{
-	for (struct record *process; (process = next_to_fold(collector));)
-		fold(collector, process, true);
-}
-
 static void pack_last_reading(struct collector *collector, struct record *process, int fault)
 {
 	struct entry entry = { 0 };
@@ -198,7 +149,7 @@ static void retire(struct collector *collector, struct record *process, int faul
 		fd_store_remove(process->origin.serial);
 	segment_file_close(&segment);
 	record_unref(process);
-	process_trim_exited(collector);
+	exited_trim(collector);
 	sweep_wake(collector);
 }
 
@@ -323,6 +274,6 @@ int process_reset(struct collector *collector, struct record *record)
 		record->publication.is_current = false;
 	}
 	if (record->state == RECORD_EXITED && record->is_listed)
-		fold(collector, record, false);
+		exited_fold(collector, record, false);
 	return error;
 }

@@ -35,8 +35,5 @@ int process_reset(struct collector *collector, struct record *record);
 /* Keeps a running process's figures for a daemon that will not get its segment. */
 void process_save(struct collector *collector, struct record *process);
 
-/* Folds exited processes until they are within their bounds. */
-void process_trim_exited(struct collector *collector);
-
 /* What to count a segment's error as, or REFUSAL_COUNT if the segment is not to blame. */
 enum refusal refusal_for(int error);

@@ -30,10 +30,10 @@ struct origin {
 	uint64_t run_tag;
 	uint64_t pid_namespace; /* 0 if it is another than the daemon's, but unknown */
 	uint64_t arrived_ns;	/* since the epoch; in a total, the earliest */
-	uint64_t ended_ns;
-	uint64_t serial;      /* names the segment in the fd store */
-	bool service_unknown; /* it was gone too soon to look, and had no sibling to go by */
-	bool submitted;	      /* its figures come from `attach`, not from a segment */
+	uint64_t ended_ns;	/* in a total, the latest */
+	uint64_t serial;	/* names the segment in the fd store */
+	bool service_unknown;	/* it was gone too soon to look, and had no sibling to go by */
+	bool submitted;		/* its figures come from `attach`, not from a segment */
 };
 
 struct publication {

@@ -4,6 +4,7 @@
 
 #include "common/saturate.h"
 #include "common/timer.h"
+#include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/process.h"
 
@@ -73,6 +74,20 @@ static void queue_stale(struct sweep *sweep, const struct record_list *list)
 	}
 }
 
+static void catch_up_journal(struct collector *collector)
+{
+	struct sweep *sweep = &collector->sweep;
+
+	if (!journal_lags(&collector->journal) || sweep->began_ns < sweep->journal_due_ns)
+		return;
+
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	journal_rewrite(&collector->journal);
+	sweep->journal_due_ns =
+		sweep->began_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * PACE;
+}
+
 static void begin_round(struct collector *collector)
 {
 	struct sweep *sweep = &collector->sweep;
@@ -81,7 +96,7 @@ static void begin_round(struct collector *collector)
 	sweep->is_idle = false;
 	sweep->spent_ns = 0;
 	look_for_changes(collector);
-	process_trim_exited(collector);
+	exited_trim(collector);
 	sweep->began_ns = clock_ns(CLOCK_MONOTONIC);
 	queue_stale(sweep, &collector->books.lists[RECORD_RUNNING]);
 	sweep->is_paced = sweep->queue.count > PROMPT_PROCESSES;
@@ -91,8 +106,7 @@ static void begin_round(struct collector *collector)
 		      order_last_first);
 	sweep->period_ns =
 		max_u64(PERIOD_NS, (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * SCAN_PACE);
-	if (journal_lags(&collector->journal))
-		journal_rewrite(&collector->journal);
+	catch_up_journal(collector);
 }
 
 /* Gives what it cost. */
@@ -146,11 +160,7 @@ static void end_round(struct collector *collector)
 
 		arm(sweep, sweep->began_ns + max_u64(sweep->period_ns, debt_ns));
 	} else if (exited->count) {
-		uint64_t expiry_ns = exited->records[0]->origin.ended_ns +
-				     collector->settings->exited_seconds * NS_PER_SECOND;
-
-		arm(sweep, clock_ns(CLOCK_MONOTONIC) + PERIOD_NS +
-				   saturating_sub(expiry_ns, clock_ns(CLOCK_REALTIME)));
+		arm(sweep, clock_ns(CLOCK_MONOTONIC) + PERIOD_NS + exited_ns_to_expiry(collector));
 	}
 }
 

@@ -48,6 +48,7 @@ static struct record *total_like(const struct record *record, const char *name, 
 		.run_tag = record->origin.run_tag,
 		.pid_namespace = record->origin.pid_namespace,
 		.arrived_ns = record->origin.arrived_ns,
+		.ended_ns = record->origin.ended_ns,
 	};
 	return total;
 }
@@ -106,6 +107,7 @@ static int replace(struct books *books, struct record *total, const struct addit
 	if (old) {
 		total->origin.arrived_ns =
 			min_u64(total->origin.arrived_ns, old->origin.arrived_ns);
+		total->origin.ended_ns = max_u64(total->origin.ended_ns, old->origin.ended_ns);
 		books_remove(books, old);
 	}
 	return books_add(books, total);
@@ -125,7 +127,8 @@ static void drop_rows(struct entry *entry)
 	}
 }
 
-/* Past a limit, the samples still count, as dropped: under the program if it has a total. */
+/* The samples still count, as dropped: in `total` if that is listed, else with the other programs.
+ */
 static int add_as_dropped(struct books *books, struct record *total, struct addition *addition)
 {
 	books_refuse(books, total->identity.uid, REFUSED_TOTALS);
@@ -146,17 +149,59 @@ static int add_as_dropped(struct books *books, struct record *total, struct addi
 	return error;
 }
 
+/* Unlists a total, whose reference passes to the caller along with its figures. */
+static int take_out(struct books *books, struct record *total, struct addition *figures)
+{
+	int error = unpack_if_any(&figures->lifetime, &total->reading)
+			    ?: unpack_if_any(&figures->recent, &total->recent);
+
+	record_ref(total);
+	if (!error)
+		books_remove(books, total);
+	return error;
+}
+
+/* Makes room for `total` at the cost of the same user's program that has rested longest. */
+static bool drop_stalest(struct books *books, const struct record *total)
+{
+	const struct record_list *totals = &books->lists[RECORD_TOTAL];
+	struct addition figures = { 0 };
+	struct record *stalest = NULL;
+
+	/* One huge program must not push out all the others. */
+	if (total->reading.size + total->recent.size > books->settings->user_total_bytes / 2)
+		return false;
+	for (size_t i = 0; i < totals->count; i++) {
+		struct record *other = totals->records[i];
+
+		if (other->identity.uid == total->identity.uid &&
+		    record_order_totals(other, total) &&
+		    strcmp(other->identity.name, OVERFLOW_NAME) != 0 &&
+		    (!stalest || other->origin.ended_ns < stalest->origin.ended_ns))
+			stalest = other;
+	}
+	if (!stalest)
+		return false;
+
+	int error = take_out(books, stalest, &figures) ?: add_as_dropped(books, stalest, &figures);
+
+	record_unref(stalest);
+	addition_clear(&figures);
+	return !error;
+}
+
 static int add(struct books *books, const struct record *from, uint64_t run_tag,
 	       struct addition *addition)
 {
 	struct record *total = total_like(from, from->identity.name, from->identity.service);
+	int error = 0;
 
 	if (!total)
 		return -ENOMEM;
 	total->origin.run_tag = run_tag;
-
-	int error = replace(books, total, addition, true);
-
+	do
+		error = replace(books, total, addition, true);
+	while (error == -EDQUOT && drop_stalest(books, total));
 	if (error == -EDQUOT)
 		error = add_as_dropped(books, total, addition);
 	record_unref(total);
@@ -199,16 +244,11 @@ int books_reset_total(struct books *books, const struct record *like)
 
 static int untag_total(struct books *books, struct record *total)
 {
-	struct addition addition = { 0 };
-	int error = unpack_if_any(&addition.lifetime, &total->reading)
-			    ?: unpack_if_any(&addition.recent, &total->recent);
+	struct addition figures = { 0 };
+	int error = take_out(books, total, &figures) ?: add(books, total, 0, &figures);
 
-	if (!error) {
-		books_remove(books, record_ref(total));
-		error = add(books, total, 0, &addition);
-		record_unref(total);
-	}
-	addition_clear(&addition);
+	record_unref(total);
+	addition_clear(&figures);
 	return error;
 }
 
@@ -226,12 +266,11 @@ int books_forget_run(struct books *books, uint64_t run_tag, uid_t uid)
 		for (size_t i = 0; i < books->lists[state].count; i++)
 			if (is_of_run(books->lists[state].records[i], run_tag, uid))
 				books->lists[state].records[i]->origin.run_tag = 0;
-	/* Untagging one moves the others by at most a place. */
 	for (size_t i = 0; run_tag && !error && i < totals->count;) {
-		if (is_of_run(totals->records[i], run_tag, uid))
-			error = untag_total(books, totals->records[i]);
-		else
-			i++;
+		if (is_of_run(totals->records[i++], run_tag, uid)) {
+			error = untag_total(books, totals->records[i - 1]);
+			i = 0; /* the others have moved */
+		}
 	}
 	return error;
 }

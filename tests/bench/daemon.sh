@@ -48,7 +48,7 @@ median_us() {
 }
 
 peak_kib() {
-	command time -f %M "$@" 2>&1 >/dev/null
+	{ command time -f %M "$@" >/dev/null; } 2>&1
 }
 
 add_processes() {
@@ -114,6 +114,7 @@ show "  dump of one, beside its time alone ($alone us)" \
 ps_line_us="$(median_us 5 ps aux) / $(ps aux | wc -l)"
 show "  table, per line, beside ps aux" \
 	"${table[1000]} / $(cyclestatctl dump | wc -l) / ($ps_line_us)" x 0.5
+show "  the same per stat, which takes several lines" "${table[1000]} / 20000 / ($ps_line_us)" x
 show "  table ($((table[1000] / 1000)) ms), beside that of 100" \
 	"${table[1000]} / ${table[100]}" x 10
 show "  its memory ($((peak[1000] / 1024)) MiB), beside that of 100" \

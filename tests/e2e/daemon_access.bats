@@ -170,16 +170,29 @@ status_of() {
 	is 1 dumped '[.entries[] | select(.uid == 1001 and .pid != null)] | length'
 }
 
-@test "past the limits on totals, samples are counted as dropped" {
-	start_daemon --exited-bytes 0 --user-programs 2 --user-total-bytes 16K
-	for name in a a a b c d; do
-		CYCLESTAT_NAME=$name "$CLIENT" wide 10
+@test "past the limit on programs, the stalest total becomes a count of drops" {
+	start_daemon --exited-bytes 0 --user-programs 3
+	for name in a b c a d; do
+		CYCLESTAT_NAME=$name "$CLIENT" brief 10
+	done
+	local totals='[["(other programs)",20],["a",20],["d",10]]'
+	is "$totals" dumped '[.entries[] | [.name, .dropped.limit // .stats[].count]] | sort'
+	"$ROGUE" refusals | grep '^2 totals dropped'
+	kill_daemon
+	start_daemon --exited-bytes 0 --user-programs 3
+	is "$totals" dumped '[.entries[] | [.name, .dropped.limit // .stats[].count]] | sort'
+}
+
+@test "a total that grows without end counts drops, and pushes out no other" {
+	start_daemon --exited-bytes 0 --user-total-bytes 16K
+	CYCLESTAT_NAME=modest "$CLIENT" brief 10
+	for _ in {1..6}; do
+		"$CLIENT" wide 10
 	done
 	local dropped
-	dropped=$(dumped '[.entries[].dropped.limit] | add')
-	((dropped > 2000 && dropped + $(samples) == 6000))
-	"$ROGUE" refusals | grep 'dropped from totals'
-	dumped '[.entries[].name]' | grep -F '(other programs)'
+	dropped=$(dumped '.entries[].dropped.limit' daemon_client)
+	((dropped >= 2000 && dropped + $(samples daemon_client) == 6000))
+	is 10 samples modest
 }
 
 @test "one user's files stay within half of file-bytes" {

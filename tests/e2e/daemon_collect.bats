@@ -1,4 +1,5 @@
 # Collecting, publishing and resetting.
+# shellcheck disable=SC2016 # The commands expand their own variables.
 load ../harness
 load daemon
 

@@ -40,12 +40,13 @@ setup() {
 	start_container "exec $CLIENT steps 20"
 	start_container "exec $CLIENT steps 300"
 	soon 321 samples
+	# shellcheck disable=SC2034 # dumped reads it.
 	local ASK=(in_container "$INIT")
 	is '[1,300]' dumped '.entries[] | [.pid, .stats[].count]'
 	is 300 samples 1
 	in_container "$INIT" cyclestatctl reset
 	run -1 in_container "$INIT" "$ROGUE" submits 1
-	ASK=()
+	unset ASK
 	is 21 samples
 }
 
