@@ -129,10 +129,14 @@ static pid_t search_threads(DIR *threads, pid_t pid, uint32_t own_tid)
 
 static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
 {
+	static uint32_t last_difference; /* threads that start together tend to share it */
+	pid_t guess = (pid_t)(own_tid + last_difference);
 	char path[PATH_SIZE];
 
 	if (own_tid == own_pid)
 		return pid;
+	if (read_own_tid(pid, guess, NULL) == own_tid)
+		return guess;
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 
 	DIR *threads = opendir(path);
@@ -145,6 +149,7 @@ static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
 	if (!tid)
 		tid = search_threads(threads, pid, own_tid);
 	closedir(threads);
+	last_difference = (uint32_t)tid - own_tid;
 	return tid;
 }
 

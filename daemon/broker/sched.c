@@ -154,7 +154,7 @@ int sched_new(sd_event *loop, struct sched **sched)
 		sched_free(made);
 		return error;
 	}
-	sheets_open(&made->sheets, bpf_map__fd(made->bpf->maps.sheets));
+	made->sheets.outer_fd = bpf_map__fd(made->bpf->maps.sheets);
 	/* No owner is used twice, even by the next daemon. */
 	made->last_owner = clock_ns(CLOCK_BOOTTIME);
 	*sched = made;
@@ -177,7 +177,6 @@ static bool attach(struct sched *sched)
 {
 	if (!sched->attached)
 		sched->attached = sched_bpf__attach(sched->bpf) == 0;
-	review_soon(sched);
 	return sched->attached;
 }
 
@@ -212,6 +211,7 @@ int sched_register(struct sched *sched, const struct asker *asker, struct messag
 	struct sheet *sheet = sheets_find(&sched->sheets, asker->peer.uid);
 	struct sched_place place;
 
+	review_soon(sched);
 	if (!sheet || !attach(sched) || !place_thread(sched, sheet, key_of(asker), &place))
 		return -1;
 	grant->has_sched_slot = true;

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 
 #include "tests/broker/fixture.h"
 
@@ -31,12 +32,15 @@ static void assert_refused(struct reply reply, enum cause cause)
 	ck_assert_int_eq(reply.grant.cycles.cause, cause);
 }
 
-static uint64_t read_counter(int fd)
+/* Sanitizers, like Check's assertions, would add faults of their own. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
+
+UNSANITIZED static uint64_t read_counter(int fd)
 {
 	uint64_t count_and_times[3];
 
-	ck_assert_int_eq(read(fd, count_and_times, sizeof(count_and_times)),
-			 sizeof(count_and_times));
+	if (syscall(SYS_read, fd, count_and_times, sizeof(count_and_times)) <= 0)
+		abort();
 	return count_and_times[0];
 }
 
@@ -53,8 +57,7 @@ static int grant_page_faults(void)
 	return reply.attachments.fds[0];
 }
 
-/* Sanitizers would add faults of their own. */
-__attribute__((no_sanitize("address", "thread"))) static uint64_t faults_for(int fd, size_t pages)
+UNSANITIZED static uint64_t faults_for(int fd, size_t pages)
 {
 	size_t size = pages * (size_t)getpagesize();
 	volatile char *memory =

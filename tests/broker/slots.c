@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "common/timer.h"
+#include "bpf/sched.h"
 #include "tests/broker/fixture.h"
 
 #define MILLISECOND UINT64_C(1000000)
@@ -238,6 +238,36 @@ START_TEST(a_slot_ends_at_exit_and_the_last_detaches_the_programs)
 }
 END_TEST
 
+static bool gets_slot_as(uid_t user)
+{
+	int status = -1;
+	pid_t child = fork();
+
+	if (!child) {
+		become(user);
+
+		struct reply reply = grant_slot();
+
+		_exit(!reply.grant.has_sched_slot || map_slot(&reply)->owner != reply.grant.slot_owner);
+	}
+	waitpid(child, &status, 0);
+	return status == 0;
+}
+
+START_TEST(users_who_have_left_make_room_for_others)
+{
+	start();
+
+	const volatile struct sched_slot *own = take_slot(NULL);
+	uint64_t owner = own->owner;
+
+	for (uid_t user = 1; user <= SCHED_USERS_MAX; user++)
+		EVENTUALLY(gets_slot_as(50000 + user));
+	ck_assert_uint_eq(grant_slot().grant.slot_owner, owner);
+	ck_assert(daemon_stop());
+}
+END_TEST
+
 START_TEST(the_settings_can_turn_bpf_off)
 {
 	daemon_start("--bpf=no");
@@ -257,5 +287,5 @@ Suite *test_suite(void)
 			each_user_has_a_map_that_they_cannot_write,
 			a_slot_ends_when_its_thread_execs,
 			a_slot_ends_at_exit_and_the_last_detaches_the_programs,
-			the_settings_can_turn_bpf_off);
+			users_who_have_left_make_room_for_others, the_settings_can_turn_bpf_off);
 }

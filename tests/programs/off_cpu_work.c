@@ -77,12 +77,41 @@ static void sleepy_when_told(void)
 	sleepy();
 }
 
+static pthread_barrier_t all_started;
+
+static void *nap_when_all_have_started(void *unused)
+{
+	pthread_barrier_wait(&all_started);
+
+	CYCLESTAT_SCOPE("nap");
+
+	usleep(20000);
+	return unused;
+}
+
+/* Its threads' ids fall, as they can once a PID namespace's have wrapped around. For guests. */
+static void falling_tids(void)
+{
+	pthread_t threads[8];
+
+	pthread_barrier_init(&all_started, NULL, ARRAY_SIZE(threads));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		int last_pid = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+
+		REQUIRE(dprintf(last_pid, "%zu", 900 - 100 * i) > 0 && close(last_pid) == 0);
+		REQUIRE(pthread_create(&threads[i], NULL, nap_when_all_have_started, NULL) == 0);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		SCENARIO(sleepy),
 		SCENARIO(busy),
 		SCENARIO(late_thread),
+		SCENARIO(falling_tids),
 		SCENARIO(sleepy_when_told),
 	};
 
