@@ -248,7 +248,8 @@ static bool gets_slot_as(uid_t user)
 
 		struct reply reply = grant_slot();
 
-		_exit(!reply.grant.has_sched_slot || map_slot(&reply)->owner != reply.grant.slot_owner);
+		_exit(!reply.grant.has_sched_slot ||
+		      map_slot(&reply)->owner != reply.grant.slot_owner);
 	}
 	waitpid(child, &status, 0);
 	return status == 0;

@@ -108,10 +108,8 @@ static void falling_tids(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(sleepy),
-		SCENARIO(busy),
-		SCENARIO(late_thread),
-		SCENARIO(falling_tids),
+		SCENARIO(sleepy),	    SCENARIO(busy),
+		SCENARIO(late_thread),	    SCENARIO(falling_tids),
 		SCENARIO(sleepy_when_told),
 	};
 
