@@ -2,16 +2,22 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/timer.h"
+
+#ifndef NS_GET_PID_FROM_PIDNS
+#define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) /* Linux 6.11 */
+#endif
 
 #define PATH_SIZE 64
 
@@ -127,14 +133,32 @@ static pid_t search_threads(DIR *threads, pid_t pid, uint32_t own_tid)
 	return 0;
 }
 
-static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
+/* Gives -1 if the kernel cannot say, or the daemon may not ask. */
+static pid_t ask_kernel(pid_t pid, uint32_t own_tid)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
+
+	int namespace = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (namespace < 0)
+		return -1;
+
+	pid_t tid = ioctl(namespace, NS_GET_PID_FROM_PIDNS, (unsigned long)own_tid);
+
+	if (tid < 0 && errno == ESRCH)
+		tid = 0;
+	close(namespace);
+	return tid;
+}
+
+static pid_t look_through_threads(pid_t pid, uint32_t own_pid, uint32_t own_tid)
 {
 	static uint32_t last_difference; /* threads that start together tend to share it */
 	pid_t guess = (pid_t)(own_tid + last_difference);
 	char path[PATH_SIZE];
 
-	if (own_tid == own_pid)
-		return pid;
 	if (read_own_tid(pid, guess, NULL) == own_tid)
 		return guess;
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
@@ -151,6 +175,13 @@ static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
 	closedir(threads);
 	last_difference = (uint32_t)tid - own_tid;
 	return tid;
+}
+
+static pid_t translate(pid_t pid, uint32_t own_pid, uint32_t own_tid)
+{
+	pid_t tid = own_tid == own_pid ? pid : ask_kernel(pid, own_tid);
+
+	return tid >= 0 ? tid : look_through_threads(pid, own_pid, own_tid);
 }
 
 bool asker_find_thread(struct asker *asker, uint32_t own_tid)
