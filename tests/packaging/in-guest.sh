@@ -4,7 +4,7 @@ set -eux
 cd /opt
 
 # What the packages depend on is unpacked here, but dpkg has no record of it.
-dpkg --install --force-depends ./*.deb 2>&1 | grep -v 'not installed\|depends on'
+dpkg --install --force-depends ./*.deb
 systemctl start cyclestatd
 su alice -c 'cd /tmp && /opt/cc /opt/app.c -lcyclestat && ./a.out && cyclestatctl dump'
 
