@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,9 +16,10 @@ struct insertion {
 
 static void *insert(void *argument)
 {
-	const struct insertion *insertion = argument;
+	struct insertion *insertion = argument;
 
 	bpf_map_update_elem(insertion->outer_fd, &insertion->index, &insertion->fd, BPF_ANY);
+	free(insertion);
 	return NULL;
 }
 
@@ -34,10 +36,16 @@ static bool is_inserted(const struct insertion *insertion)
 /* The kernel inserts a map at once, and then keeps the caller waiting for many milliseconds. */
 static bool insert_promptly(struct insertion insertion)
 {
+	struct insertion *copy = malloc(sizeof(*copy));
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, insert, &insertion) != 0)
+	if (!copy)
 		return false;
+	*copy = insertion;
+	if (pthread_create(&thread, NULL, insert, copy) != 0) {
+		free(copy);
+		return false;
+	}
 	while (!is_inserted(&insertion)) {
 		if (pthread_tryjoin_np(thread, NULL) == 0)
 			return is_inserted(&insertion);
