@@ -5,6 +5,7 @@
 
 #include "common/message.h"
 #include "common/timer.h"
+#include "common/verdict.h"
 #include "daemon/broker/state.h"
 
 #define DEADLINE_US 2000000
@@ -77,9 +78,12 @@ static enum outcome on_control(struct connection *connection)
 
 static enum outcome on_status(struct connection *connection)
 {
+	struct broker *broker = connection->broker;
 	struct message_findings findings =
-		catalogue_findings(&connection->broker->catalogue, is_allowed(connection));
+		catalogue_findings(&broker->catalogue, is_allowed(connection));
 
+	if (findings.bpf.usable)
+		findings.bpf = finding_of_errno(sched_attach_error(broker->sched));
 	return answer(connection, &findings, sizeof(findings));
 }
 

@@ -22,6 +22,7 @@ struct sched {
 	sd_event_source *doorbell, *review;
 	uint64_t last_owner;
 	bool attached;
+	int attach_error;
 };
 
 static bool set_owner(const struct sched *sched, const struct sched_place *place, __u64 owner)
@@ -176,8 +177,14 @@ void sched_free(struct sched *sched)
 static bool attach(struct sched *sched)
 {
 	if (!sched->attached)
-		sched->attached = sched_bpf__attach(sched->bpf) == 0;
+		sched->attach_error = sched_bpf__attach(sched->bpf);
+	sched->attached = !sched->attach_error;
 	return sched->attached;
+}
+
+int sched_attach_error(const struct sched *sched)
+{
+	return sched->attach_error;
 }
 
 /* A thread that asks again keeps its slot, unless it has become another user's. */
