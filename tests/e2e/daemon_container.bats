@@ -58,6 +58,19 @@ setup() {
 	is 3210 samples
 }
 
+@test "processes that were gone before the daemon saw them take their siblings' container" {
+	start_container "exec sleep 100"
+	eventually in_container "$INIT" test -S "$PWD/inside/ipc/socket"
+	for count in 2 4; do
+		kill -STOP "$DAEMON_PID"
+		CYCLESTAT_TIMEOUT_MS=1 in_container "$INIT" "$CLIENT" brief 10
+		kill -CONT "$DAEMON_PID"
+		spawn in_container "$INIT" "$CLIENT" steps 10
+		soon "[$count,true]" dumped '.entries[] | [.processes, .service != null]' --by program
+	done
+	kill -KILL "$INIT"
+}
+
 step_and_count() {
 	kill -USR1 "$INIT"
 	dumped '.entries[] | [.notes // [], .stats[].count > 10]'

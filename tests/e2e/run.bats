@@ -77,8 +77,8 @@ load daemon
 }
 
 @test "mistakes are named before anything runs" {
-	run -127 cyclestatctl run -- no-such-command
-	[[ $output == *"cannot run no-such-command"* ]]
+	run -127 cyclestatctl run -- ./no-such-command
+	[[ $output == *"cannot run ./no-such-command"* ]]
 	run -126 cyclestatctl run -- /dev/null
 	run -125 cyclestatctl run -o missing/out.json -- touch ran
 	run -2 cyclestatctl run --repeat 0 -- touch ran
