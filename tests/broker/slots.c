@@ -65,6 +65,12 @@ static pid_t share_cpu_with_a_busy_process(void)
 	return child;
 }
 
+/* Not equal: some kernels leave out the tracepoint for the odd switch. */
+static void assert_near(uint64_t ours, uint64_t kernels)
+{
+	ck_assert_double_eq_tol((double)ours / (double)kernels, 1, 0.05);
+}
+
 static void assert_wait_agrees_with_schedstat(bool sleeps)
 {
 	start();
@@ -79,18 +85,16 @@ static void assert_wait_agrees_with_schedstat(bool sleeps)
 
 	struct totals before = read_totals(slot);
 
-	while (slot->wait_ns - before.wait_ns < 200 * MILLISECOND)
+	while (slot->wait_ns - before.wait_ns < 800 * MILLISECOND)
 		if (sleeps)
 			usleep(2000);
 
 	struct totals after = read_totals(slot);
 
 	kill(rival, SIGKILL);
-	ck_assert_uint_eq(after.switches - before.switches,
-			  after.kernel_switches - before.kernel_switches);
-	ck_assert_double_eq_tol((double)(after.wait_ns - before.wait_ns) /
-					(double)(after.kernel_wait_ns - before.kernel_wait_ns),
-				1, 0.05);
+	assert_near(after.switches - before.switches,
+		    after.kernel_switches - before.kernel_switches);
+	assert_near(after.wait_ns - before.wait_ns, after.kernel_wait_ns - before.kernel_wait_ns);
 	ck_assert(daemon_stop());
 }
 

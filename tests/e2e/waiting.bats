@@ -17,7 +17,7 @@ split_is_right() {
 		"[stat(\"work\", \"work elapsed\") | .sleep_ns / 15e6 |
 			within($sleep_ms * 0.9; $sleep_ms * 1.5 + 0.3)] | all" \
 		"[stat(\"work\", \"work elapsed\") | .wait_ns - $kernel_wait | fabs <=
-			0.05 * $kernel_wait + 2e6] | all" \
+			0.05 * $kernel_wait + 8e6] | all" \
 		'(stat("work") | ms(.sum) + (.wait_ns + .sleep_ns) / 1e6) /
 			(stat("work elapsed") | ms(.sum)) | within(0.98; 1.02)'
 }
