@@ -5,7 +5,7 @@ load guest
 	local suites suite failed=
 	suites=$(guest 'ls /opt/unit/*')
 	for suite in $suites; do
-		guest "cd /tmp && $suite" | sed '/^ok /d' || failed+=" $suite"
+		guest "cd /tmp && $suite" | sed '/^ok /d; /^1\.\./d; /^# TEST_SEED/d' || failed+=" $suite"
 	done
 	[ -z "$failed" ]
 }

@@ -86,7 +86,7 @@ unpack() {
 	for deb in "$tree"/debs/*.deb; do
 		dpkg-deb --fsys-tarfile "$deb" |
 			tar -x -C "$tree" --keep-directory-symlink --no-same-owner \
-				--exclude=./usr/share/{doc,info,locale,man} --exclude=gconv
+				--exclude=./usr/share/{doc,info,locale,man}
 	done
 	rm -r "$tree/debs"
 	# An absolute link would lead the linker to this machine's own files.

@@ -24,7 +24,7 @@ add_accounts() {
 
 add_system() {
 	local root=$1 arch=$2
-	debian_tree "$arch" 'busybox-static systemd'
+	debian_tree "$arch" 'busybox-static libc-bin systemd'
 	overlay "$tree" "$root"
 	cp "$top"/tests/guest/{init,agent} "$root/"
 	cp "$top/tests/guest/agent.service" "$root/etc/systemd/system/"
@@ -36,6 +36,7 @@ add_system() {
 		! -name 'systemd-journald.s*' ! -name systemd-sysusers.service \
 		! -name systemd-sysctl.service ! -name sys-kernel-tracing.mount -delete
 	rm -r "$root/lib/systemd/system-generators"
+	find "$root"/lib/*/gconv -name '*.so' ! -name 'UTF-*' -delete
 }
 
 # make_image FILE ARCH [TREE...]

@@ -35,7 +35,7 @@ expect_waiting() {
 	expect_waiting ''
 }
 
-# bats test_tags=all,compat,large-pages,x86
+# bats test_tags=all,large-pages,x86
 @test "so do a late thread's regions, in a PID namespace of its own" {
 	local contained='unshare --user --map-root-user --pid --fork --mount-proc'
 	record "$contained" known_work first=loop:1 sleep:100 thread 5*nap=work:1,sleep:20
@@ -44,7 +44,7 @@ expect_waiting() {
 	NAME+=-shared expect_waiting "$contained" first=loop:1 thread
 }
 
-# bats test_tags=all,compat,large-pages,x86
+# bats test_tags=arm64-again,armv7-once,x86
 @test "and those of a program that has outlived the daemon" {
 	begin known_work 5*before=work:1,sleep:20 stop 12*settle=sleep:200 5*after=work:1,sleep:20 stop
 	guest systemctl restart cyclestatd

@@ -10,6 +10,11 @@ collector_pid() {
 	guest "grep -vx $(broker_pid) $SERVICE_GROUP/cgroup.procs"
 }
 
+# await_successor PID: of the broker.
+await_successor() {
+	guest_until "! test -e /proc/$1 && systemctl is-active --quiet cyclestatd"
+}
+
 # Everything that is known of this test's processes, and of their program.
 books() {
 	dump --by program
@@ -27,7 +32,7 @@ expect_nothing_lost() {
 	before=$(books)
 	broker=$(broker_pid)
 	"$@"
-	guest_until "! test -e /proc/$broker && systemctl is-active --quiet cyclestatd"
+	await_successor "$broker"
 	diff <(echo "$before") <(books)
 
 	proceed
@@ -55,16 +60,18 @@ expect_nothing_lost() {
 
 # bats test_tags=arm64-once
 @test "a program that ends while the daemon is down is counted" {
+	local broker collector
 	begin known_work 5*known=work:1 stop 6*known=work:1 stop
-	guest "kill -STOP $(collector_pid)"
+	broker=$(broker_pid) collector=$(collector_pid)
+	guest kill -STOP "$broker" "$collector"
 	proceed
-	guest "kill -KILL $PID $(collector_pid) $(broker_pid)"
-	guest_until 'systemctl is-active --quiet cyclestatd'
+	guest kill -KILL "$PID" "$collector" "$broker"
+	await_successor "$broker"
 	dump
 	expect '.state == "exited" and stat("known").count == 11'
 }
 
-# bats test_tags=all
+# bats test_tags=arm64-once,armv7-once
 @test "the broker holds four capabilities, the collector none, and neither is root" {
 	local broker collector sys_ptrace=19 sys_admin=21 perfmon=38 bpf=39 four
 	four=$(printf %016x $((1 << sys_ptrace | 1 << sys_admin | 1 << perfmon | 1 << bpf)))
@@ -75,7 +82,7 @@ expect_nothing_lost() {
 	[ "$(grep -cP '^(Uid:(\t[1-9]\d*){4}|NoNewPrivs:\t1|Seccomp:\t2)$' <<<"$broker"$'\n'"$collector")" = 6 ]
 }
 
-# bats test_tags=all,compat
+# bats test_tags=arm64-once,armv7-once,compat
 @test "a service under SystemCallFilter=@system-service gets cycles" {
 	guest "cat >/run/systemd/system/hardened.service <<-END
 		[Service]
@@ -97,7 +104,7 @@ expect_nothing_lost() {
 	expect_stat nap '.clock == "cycles" and .count == 10 and (.sleep_ns | near(200 | ms; 4 | ms))'
 }
 
-# bats test_tags=arm64-again,armv7-once
+# bats test_tags=arm64-again
 @test "the Prometheus endpoint starts, makes its token, and answers only to that" {
 	local token=/var/lib/cyclestat-serve/token url=http://127.0.0.1:9925/metrics
 	record known_work 5*known=work:1
