@@ -39,6 +39,10 @@ enum {
 volatile __u32 enabled;
 /* What an emulated and a single-stepped probe add to the clock. */
 volatile __u64 hit_cost[2];
+/* Entries into code that is probed only for tail calls: by such a call, or by any other. */
+__u64 arrivals, passers_by;
+/* Set before those probes are removed. */
+volatile __u32 ignores_callees;
 static __u64 kept_calls;
 
 struct {
@@ -259,6 +263,8 @@ static __always_inline void on_entry(const struct hit *hit)
 		    begin_call(hit, link < CHAIN_MAX ? find_call(hit, link) : NULL, function, link))
 			first->links++;
 		first->jump_roles = 0;
+		if (function == NO_FUNCTION)
+			add(arrivals, 1);
 		return;
 	}
 	if (first && first->links) {
@@ -267,6 +273,8 @@ static __always_inline void on_entry(const struct hit *hit)
 	}
 	if (function != NO_FUNCTION)
 		begin_call(hit, first, function, 0);
+	else
+		add(passers_by, 1);
 }
 
 static __always_inline void on_jump(const struct hit *hit)
@@ -314,7 +322,7 @@ int on_probe(const word *regs)
 	struct hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
 	struct thread *thread = thread_get(hit.task);
 
-	if (!site)
+	if (!site || (site->function == NO_FUNCTION && ignores_callees))
 		return 0;
 	if (!thread) {
 		if (site->roles & SITE_ENTRY)

@@ -11,6 +11,7 @@
 #include "ctl/attach/memory.h"
 
 #define PASSED_MAX 8
+#define PREAMBLE_MAX 16
 #define ROUNDS_MAX 64
 
 /* What is known of each byte. */
@@ -231,6 +232,18 @@ static bool find_more(struct trace *trace)
 	return false;
 }
 
+/* Clang's sanitizers put data for callers to read behind a short jump at the very start. */
+static size_t preamble_size(const struct trace *trace)
+{
+	struct instruction first;
+
+	if (!isa_decode(trace->isa, trace->parts[0].extent.code, &first) ||
+	    first.flow != FLOW_JUMP || first.is_conditional ||
+	    first.target - first.address > PREAMBLE_MAX)
+		return 0;
+	return (size_t)(first.target - first.address);
+}
+
 /* Starts afresh, but for what is known to be data. A refusal stands only if a round completes. */
 static void trace_round(struct trace *trace)
 {
@@ -242,6 +255,7 @@ static void trace_round(struct trace *trace)
 		for (size_t i = 0; i < part->extent.code.size; i++)
 			part->marks[i] &= MARK_DATA;
 	}
+	trace->parts[0].swept = preamble_size(trace);
 	APPEND(trace->pending, trace->pending_count, trace->start.address);
 	do {
 		while (trace->pending_count)

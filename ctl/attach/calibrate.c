@@ -63,20 +63,21 @@ static bool probe_decoys(struct meter *meter)
 {
 	struct probe probes[2 * DECOY_COUNT];
 
-	for (uint32_t i = 0; i < DECOY_COUNT; i++) {
-		struct site site = { .roles = SITE_ENTRY,
-				     .function = (uint32_t)meter->plan->function_count + i,
-				     .entry = ANY_SITE,
-				     .stacked = native_isa->pushed_by_call };
+	for (uint32_t i = 0; i < ARRAY_SIZE(probes); i++) {
+		const struct decoy *decoy = &decoys[i / 2];
+		bool is_exit = i % 2;
 
-		probes[2 * i] =
-			(struct probe){ meter_locate(meter, (uintptr_t)decoys[i].call), site };
-		site.roles = SITE_RETURN;
-		probes[2 * i + 1] =
-			(struct probe){ meter_locate(meter, (uintptr_t)decoys[i].exit), site };
+		probes[i] = (struct probe){
+			.location = meter_locate(meter, is_exit ? (uintptr_t)decoy->exit
+								: (uintptr_t)decoy->call),
+			.site.roles = is_exit ? SITE_RETURN : SITE_ENTRY,
+			.site.function = (uint32_t)meter->plan->function_count + i / 2,
+			.site.entry = ANY_SITE,
+			.site.stacked = native_isa->pushed_by_call,
+			.cookie = (uint32_t)meter->plan->probe_count + i,
+		};
 	}
-	return meter_place(meter, getpid(), probes, ARRAY_SIZE(probes),
-			   (uint32_t)meter->plan->probe_count);
+	return meter_place(meter, getpid(), probes, ARRAY_SIZE(probes));
 }
 
 /* The decoys' probes stay until the others go, since removing any is slow. */

@@ -8,6 +8,11 @@
 #include <unistd.h>
 
 #include "ctl/attach/complain.h"
+#include "ctl/attach/memory.h"
+
+/* In one CHECK_INTERVAL_NS, so many calls spend about a tenth of a CPU on probes. */
+#define PASSERS_BY_MAX 1500
+#define PASSERS_BY_PER_ARRIVAL 10
 
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -57,19 +62,32 @@ static bool load(struct meter *meter, const struct process *process)
 	return true;
 }
 
-bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count,
-		 uint32_t first_cookie)
+bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t cookie = first_cookie + i;
-
-		if (bpf_map_update_elem(bpf_map__fd(meter->bpf->maps.sites), &cookie,
+		if (bpf_map_update_elem(bpf_map__fd(meter->bpf->maps.sites), &probes[i].cookie,
 					&probes[i].site, BPF_ANY)) {
 			complain("cannot set up a probe: %m");
 			return false;
 		}
 	}
-	return uprobes_place(&meter->uprobes, pid, probes, count, first_cookie);
+	return uprobes_place(&meter->uprobes, pid, probes, count);
+}
+
+/* Places the probes of the timed functions, or those of the code that they tail-call. */
+static bool place_plan(struct meter *meter, pid_t pid, bool of_callees)
+{
+	struct probe *chosen = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < meter->plan->probe_count; i++)
+		if ((meter->plan->probes[i].site.function == NO_FUNCTION) == of_callees)
+			APPEND(chosen, count, meter->plan->probes[i]);
+
+	bool placed = meter_place(meter, pid, chosen, count);
+
+	free(chosen);
+	return placed;
 }
 
 static bool is_native(const struct plan *plan)
@@ -135,11 +153,25 @@ bool meter_start(struct meter *meter, const struct process *process, const struc
 			"capabilities.");
 		return false;
 	}
-	if (!meter_calibrate(meter) ||
-	    !meter_place(meter, process->pid, plan->probes, plan->probe_count, 0))
+	if (!meter_calibrate(meter) || !place_plan(meter, process->pid, false))
+		return false;
+	meter->first_callee_fd = meter->uprobes.fd_count;
+	if (!place_plan(meter, process->pid, true))
 		return false;
 	meter->bpf->bss->enabled = true;
 	return true;
+}
+
+void meter_spare_busy_callees(struct meter *meter)
+{
+	uint64_t passers_by =
+		__atomic_exchange_n(&meter->bpf->bss->passers_by, 0, __ATOMIC_RELAXED);
+	uint64_t arrivals = __atomic_exchange_n(&meter->bpf->bss->arrivals, 0, __ATOMIC_RELAXED);
+
+	if (passers_by > PASSERS_BY_MAX && passers_by > PASSERS_BY_PER_ARRIVAL * arrivals) {
+		meter->bpf->bss->ignores_callees = true;
+		uprobes_remove_from(&meter->uprobes, meter->first_callee_fd);
+	}
 }
 
 void meter_stop(struct meter *meter)

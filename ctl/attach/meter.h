@@ -17,6 +17,7 @@ struct meter {
 	struct probe_clock clock;
 	struct attach_bpf *bpf;
 	struct uprobes uprobes;
+	size_t first_callee_fd; /* where the probes that only follow tail calls begin */
 	bool has_stopped;
 };
 
@@ -27,9 +28,15 @@ bool meter_start(struct meter *meter, const struct process *process, const struc
 void meter_stop(struct meter *meter);
 void meter_close(struct meter *meter);
 
-/* Tells the program what the probes with these cookies are for, and places them. */
-bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count,
-		 uint32_t first_cookie);
+/*
+ * Stops following tail calls if that is mostly slowing other callers, as when a function ends in
+ * free(). Call it at this interval.
+ */
+#define CHECK_INTERVAL_NS (NS_PER_SECOND / 10)
+void meter_spare_busy_callees(struct meter *meter);
+
+/* Tells the program what the probes are for, and places them. */
+bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count);
 
 /* In calibrate.c. The instruction set of this build; NULL if it is not supported. */
 extern const struct isa *const native_isa;

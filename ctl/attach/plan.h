@@ -15,6 +15,7 @@ struct function {
 struct probe {
 	struct location location;
 	struct site site;
+	uint32_t cookie; /* its index in the plan */
 };
 
 struct plan {

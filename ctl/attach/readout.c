@@ -183,6 +183,9 @@ static void note_circumstances(const struct meter *meter, struct entry *entry)
 		       figure_sample(&unit, (double)cost[1]).text);
 	if (meter->clock.cause)
 		entry_add_note(entry, "no cycles: %s", cause_texts[meter->clock.cause]);
+	if (meter->bpf->bss->ignores_callees)
+		entry_add_note(entry, "tail calls led to code that is busy with other callers, so "
+				      "following them was given up, and later ones were dropped");
 	if (meter->plan->refused_count)
 		entry_add_note(entry, "matching functions that could not be probed: %zu",
 			       meter->plan->refused_count);

@@ -156,6 +156,8 @@ static void merge_probes(struct plan *plan)
 		merged->roles |= site->roles;
 	}
 	plan->probe_count = kept;
+	for (size_t i = 0; i < kept; i++)
+		plan->probes[i].cookie = (uint32_t)i;
 }
 
 static struct probe *find_probe(const struct plan *plan, const struct routine *routine,
@@ -169,7 +171,7 @@ static struct probe *find_probe(const struct plan *plan, const struct routine *r
 
 static uint32_t entry_index(const struct plan *plan, const struct routine *routine)
 {
-	return (uint32_t)(find_probe(plan, routine, &routine->body.entry) - plan->probes);
+	return find_probe(plan, routine, &routine->body.entry)->cookie;
 }
 
 static void link_exits(const struct routine *routine, struct plan *plan)

@@ -15,7 +15,7 @@
 #include "ctl/client.h"
 #include "ctl/command.h"
 
-#define SUBMIT_INTERVAL_NS NS_PER_SECOND
+#define CHECKS_PER_SUBMISSION 10
 
 struct session {
 	const struct attach_options *options;
@@ -92,11 +92,15 @@ static void measure(struct session *session)
 	uint64_t end_ns = duration_ns ? saturating_add(session->began_ns, duration_ns) : UINT64_MAX;
 	uint64_t now_ns = session->began_ns;
 
-	while (!await(session, min_u64(saturating_sub(end_ns, now_ns), SUBMIT_INTERVAL_NS)) &&
-	       (now_ns = clock_ns(CLOCK_MONOTONIC)) < end_ns) {
+	for (uint64_t checks = 1;
+	     !await(session, min_u64(saturating_sub(end_ns, now_ns), CHECK_INTERVAL_NS)) &&
+	     (now_ns = clock_ns(CLOCK_MONOTONIC)) < end_ns;
+	     checks++) {
 		struct entry entry = { 0 };
 
-		read_and_submit(session, &entry, now_ns);
+		meter_spare_busy_callees(&session->meter);
+		if (checks % CHECKS_PER_SUBMISSION == 0)
+			read_and_submit(session, &entry, now_ns);
 		entry_clear(&entry);
 		now_ns = clock_ns(CLOCK_MONOTONIC);
 	}

@@ -92,7 +92,7 @@ static uint64_t file_offset(const struct probe *probe)
 }
 
 static bool place_in_bulk(struct uprobes *uprobes, pid_t pid, const char *path,
-			  const struct probe *probes, size_t count, uint32_t first_cookie)
+			  const struct probe *probes, size_t count)
 {
 	uint64_t *offsets = must(calloc(2 * count, sizeof(*offsets))), *cookies = offsets + count;
 	struct bulk_request request = {
@@ -106,7 +106,7 @@ static bool place_in_bulk(struct uprobes *uprobes, pid_t pid, const char *path,
 
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = file_offset(&probes[i]);
-		cookies[i] = first_cookie + i;
+		cookies[i] = probes[i].cookie;
 	}
 
 	bool placed = keep(uprobes, link_in_bulk(&request));
@@ -132,7 +132,7 @@ static uint32_t uprobe_event_type(void)
 }
 
 static bool place_singly(struct uprobes *uprobes, pid_t pid, const char *path,
-			 const struct probe *probes, size_t count, uint32_t first_cookie)
+			 const struct probe *probes, size_t count)
 {
 	struct perf_event_attr event = { .size = sizeof(event),
 					 .type = uprobe_event_type(),
@@ -145,7 +145,7 @@ static bool place_singly(struct uprobes *uprobes, pid_t pid, const char *path,
 	}
 	for (size_t i = 0; i < count; i++) {
 		LIBBPF_OPTS(bpf_link_create_opts, options,
-			    .perf_event.bpf_cookie = first_cookie + i);
+			    .perf_event.bpf_cookie = probes[i].cookie);
 
 		/* An event for one thread probes its whole address space. */
 		event.probe_offset = file_offset(&probes[i]);
@@ -166,8 +166,7 @@ static bool place_singly(struct uprobes *uprobes, pid_t pid, const char *path,
 	return true;
 }
 
-bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count,
-		   uint32_t first_cookie)
+bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count)
 {
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		const struct module *module = probes[first].location.module;
@@ -176,9 +175,8 @@ bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probe
 		while (end < count && probes[end].location.module == module)
 			end++;
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", module->fd);
-		if (!(uprobes->in_bulk ? place_in_bulk
-				       : place_singly)(uprobes, pid, path, probes + first,
-						       end - first, first_cookie + (uint32_t)first))
+		if (!(uprobes->in_bulk ? place_in_bulk : place_singly)(uprobes, pid, path,
+								       probes + first, end - first))
 			return false;
 	}
 	return true;
@@ -201,20 +199,26 @@ static void *close_until_done(void *argument)
 }
 
 /* Each close waits for RCU grace periods, and waits that overlap can share them. */
-void uprobes_remove(struct uprobes *uprobes)
+void uprobes_remove_from(struct uprobes *uprobes, size_t first_fd)
 {
-	struct closing closing = { .uprobes = uprobes };
+	struct closing closing = { .uprobes = uprobes, .next = first_fd };
 	pthread_t closers[CLOSERS_MAX];
 	size_t count = 0;
 
-	if (uprobes->primer.is_started && !pthread_join(uprobes->primer.thread, NULL))
-		keep(uprobes, uprobes->primer.link_fd);
-	while (count < CLOSERS_MAX && count + 1 < uprobes->fd_count &&
+	while (count < CLOSERS_MAX && first_fd + count + 1 < uprobes->fd_count &&
 	       !pthread_create(&closers[count], NULL, close_until_done, &closing))
 		count++;
 	close_until_done(&closing);
 	while (count)
 		pthread_join(closers[--count], NULL);
+	uprobes->fd_count = first_fd;
+}
+
+void uprobes_remove(struct uprobes *uprobes)
+{
+	if (uprobes->primer.is_started && !pthread_join(uprobes->primer.thread, NULL))
+		keep(uprobes, uprobes->primer.link_fd);
+	uprobes_remove_from(uprobes, 0);
 	free(uprobes->fds);
 	*uprobes = (struct uprobes){ 0 };
 }

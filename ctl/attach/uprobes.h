@@ -30,9 +30,11 @@ struct uprobes {
  */
 void uprobes_prepare(struct uprobes *uprobes, struct location unused);
 
-/* The probes must be ordered by module. Cookies count up. False, with the cause printed. */
-bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count,
-		   uint32_t first_cookie);
+/* The probes must be ordered by module. False, with the cause printed. */
+bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count);
+
+/* Removes those that were placed since fd_count was first_fd. */
+void uprobes_remove_from(struct uprobes *uprobes, size_t first_fd);
 
 /* On return, the program has stopped running. */
 void uprobes_remove(struct uprobes *uprobes);

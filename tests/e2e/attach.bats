@@ -116,6 +116,12 @@ setup() {
 	holds tail_if_odd '.count == 5 and .dropped == {unmatched: 5}'
 }
 
+@test "following a tail call is given up where it mostly slows other callers" {
+	time_scenario busy-callee 5000 tail_to_tick
+	holds tail_to_tick '.count > 0 and .count < 5000 and .dropped == {unmatched: (5000 - .count)}'
+	grep -q "following them was given up" out.json
+}
+
 @test "an IFUNC's implementation is timed, whether or not it is bound yet" {
 	[[ -z ${SANITIZER:-} ]] || skip "sanitizer: it replaces these functions"
 	time_scenario ifuncs 50 libc:strspn sin

@@ -139,10 +139,10 @@ is_unprobed() {
 @test "code that the process has changed in memory is refused" {
 	start_paced "$PROGRAMS/probed" tick 1
 	local base address
-	base=$(awk -F- '{ print $1; exit }' "/proc/$TARGET/maps")
+	base=$(awk -F- '/probed$/ { print $1; exit }' "/proc/$TARGET/maps")
 	address=$(nm "$PROGRAMS/probed" | awk '$3 == "work" { print $1 }')
 	printf 1234 | dd of="/proc/$TARGET/mem" bs=1 seek=$((0x$base + 0x$address)) conv=notrunc
-	run -1 cyclestatctl attach -p "$TARGET" work
+	run -1 cyclestatctl attach -p "$TARGET" --duration 10ms work
 	[[ $output == *"differs from the file"* ]]
 }
 

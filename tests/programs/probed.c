@@ -199,6 +199,13 @@ static long run_through_pointer(long round)
 	return total = tail_by_pointer(round, work);
 }
 
+/* Only one call of tick() in a thousand is a tail call. */
+static long run_busy_callee(long round)
+{
+	tick_often(NULL);
+	return round + tail_to_tick(round);
+}
+
 static long run_through_plt(long round)
 {
 	return round + tail_by_plt(10000);
@@ -227,6 +234,7 @@ static const struct scenario {
 	{ "tail-if-odd", tail_if_odd },
 	{ "tail-by-pointer", run_through_pointer },
 	{ "tail-by-plt", run_through_plt },
+	{ "busy-callee", run_busy_callee },
 };
 
 static void pause_for_line(const char *state)

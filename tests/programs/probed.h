@@ -20,6 +20,7 @@ long empty(long value);
 long count_down(long rounds); /* loops back to its first instruction */
 long skip_data(long value);   /* adds a constant in its midst, which reads as a return */
 long tail_directly(long round);
+long tail_to_tick(long round);
 long tail_if_odd(long round);
 long tail_by_pointer(long round, long (*next)(long)); /* returns at once if round is 0 */
 long tail_by_plt(long microseconds);
