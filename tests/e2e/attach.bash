@@ -1,5 +1,11 @@
 # What the tests of attach share, on this machine and in guests. Snapshots go in out.json.
 
+# These tests probe the system's own libraries, which on 32-bit ARM are Thumb code.
+require_probes() {
+	[[ $(uname -m) == @(x86_64|aarch64) && $(od -An -tu1 -j4 -N1 "$PROGRAMS/probed") -eq 2 ]] ||
+		skip_for_hardware "x86-64 or arm64"
+}
+
 # holds NAME CONDITION: of that stat, in jq. ms(TICKS) is in milliseconds.
 holds() {
 	jq -e --arg name "$1" '.entries[0].stats[] | select(.name == $name) | .hz as $hz |

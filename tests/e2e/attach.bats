@@ -4,6 +4,7 @@ load attach
 
 setup() {
 	require_root
+	require_probes
 }
 
 @test "sleep is left out of a sample, and shown as asleep" {

@@ -2,6 +2,10 @@
 load ../harness
 load attach
 
+setup() {
+	require_probes
+}
+
 list() {
 	cyclestatctl attach --list "$@"
 }

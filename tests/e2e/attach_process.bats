@@ -4,6 +4,7 @@ load attach
 
 setup() {
 	require_root
+	require_probes
 }
 
 # start_paced COMMAND...: leaves probed waiting, as $TARGET. `resume` lets it go on.

@@ -36,7 +36,7 @@ time_scenario() {
 	holds nap '.count == 3 and .min > 1.9e6 and .max < 2.5e6 and .sleep_ns > 3 * 19e6'
 }
 
-# bats test_tags=all
+# bats test_tags=arm64-once,armv7-once
 @test "recursion, threads and longjmp are counted right" {
 	time_scenario descend 2 descend
 	holds descend '.count == 10 and .min > 1.9e6 and .min < 2.5e6 and .max > 9.9e6 and .max < 11e6'
@@ -46,7 +46,7 @@ time_scenario() {
 	holds leap_if_odd '.count == 3 and .dropped == {unmatched: 3} and .max < 1e6'
 }
 
-# bats test_tags=all
+# bats test_tags=arm64-once,armv7-once
 @test "loops to the entry, data in code and conditional tail calls are handled" {
 	time_scenario shapes 8 empty count_down skip_data
 	for name in empty count_down skip_data; do

@@ -69,6 +69,18 @@ FUNCTION(refused_pointer, "bx r0");
 FUNCTION(refused_endless, "push {r4, lr}; bl abort");
 FUNCTION(refused_table, "ldr pc, [pc, r0, lsl #2]; bx lr; .word 0xe12fff1e");
 FUNCTION(refused_exclusive, "1: ldrex r1, [r0]; strex r2, r1, [r0]; cmp r2, #0; bne 1b; bx lr");
+#else
+/* attach does not support this machine, and its tests are skipped: these need only link. */
+#define SPIN ""
+FUNCTION(idle, "");
+FUNCTION(empty, "");
+FUNCTION(count_down, "");
+FUNCTION(skip_data, "");
+FUNCTION(tail_directly, "");
+FUNCTION(tail_to_tick, "");
+FUNCTION(tail_if_odd, "");
+FUNCTION(tail_by_pointer, "");
+FUNCTION(tail_by_plt, "");
 #endif
 
 FUNCTION(spin_short, SPIN);
