@@ -71,7 +71,34 @@ static bool map_lifeline(int fd, uint32_t alive)
 	return true;
 }
 
-static void receive_welcome(uint64_t deadline_ns)
+/* Other threads may lose samples to a move, which at exit is better than losing them all. */
+static int segment_fd(void)
+{
+	if (process->live_threads == thread_is_live(current_thread) || arena_header()->wall_ns)
+		arena_rehome();
+	return kept_fd_get(arena.file);
+}
+
+/* A send that fails leaves a connection that reads as hung up, like any other that is. */
+static void send_hello(void)
+{
+	static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
+	int socket_fd = message_connect(settings.directory);
+
+	if (socket_fd < 0)
+		return;
+
+	int fd = segment_fd();
+	int error = fd < 0 ? -EBADF : message_send(socket_fd, &hello, sizeof(hello), &fd, 1);
+
+	if (error && error != -EPIPE && error != -ECONNRESET)
+		close(socket_fd);
+	else
+		daemon_link.pending = kept_fd_new(socket_fd, false);
+}
+
+/* False if the connection ended with no WELCOME. */
+static bool receive_welcome(uint64_t deadline_ns)
 {
 	struct attachments attachments = { 0 };
 	struct message_welcome welcome;
@@ -82,7 +109,7 @@ static void receive_welcome(uint64_t deadline_ns)
 		size = link_receive(fd, &welcome, sizeof(welcome), &attachments, deadline_ns);
 	if (size == -ETIMEDOUT) {
 		daemon_link.timed_out |= deadline_ns != 0;
-		return;
+		return true;
 	}
 	if (size == sizeof(welcome) && message_is(&welcome.header, MESSAGE_WELCOME) &&
 	    attachments.fd_count == 1 && map_lifeline(attachments.fds[0], welcome.alive))
@@ -90,42 +117,23 @@ static void receive_welcome(uint64_t deadline_ns)
 	attachments_close(&attachments);
 	kept_fd_close(daemon_link.pending);
 	daemon_link.pending = NULL;
+	return size > 0;
 }
 
+/* If the daemon died with our HELLO in its hands, systemd's socket will hold another. */
 void link_await(uint64_t deadline_ns)
 {
-	if (daemon_link.pending)
-		receive_welcome(daemon_link.timed_out ? 0 : deadline_ns);
-}
-
-/* Other threads may lose samples to a move, which at exit is better than losing them all. */
-static int segment_fd(void)
-{
-	if (process->live_threads == thread_is_live(current_thread) || arena_header()->wall_ns)
-		arena_rehome();
-	return kept_fd_get(arena.file);
+	if (daemon_link.pending && !receive_welcome(daemon_link.timed_out ? 0 : deadline_ns))
+		send_hello();
 }
 
 void link_offer(void)
 {
-	static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
-
 	link_await(0);
 	if (link_is_up() || daemon_link.pending)
 		return;
 	set_down();
-
-	int socket_fd = message_connect(settings.directory);
-
-	if (socket_fd < 0)
-		return;
-
-	int fd = segment_fd();
-
-	if (fd < 0 || message_send(socket_fd, &hello, sizeof(hello), &fd, 1) < 0)
-		close(socket_fd);
-	else
-		daemon_link.pending = kept_fd_new(socket_fd, false);
+	send_hello();
 }
 
 /* The next offer's WELCOME will show that the daemon answers again. */
