@@ -126,19 +126,26 @@ status_of() {
 	is 10 samples
 }
 
-@test "a client that never reads holds up only its own user" {
+@test "a client that never reads a large reply holds nobody up" {
+	start_daemon
+	spawn "$CLIENT" wide_and_waits 3000
+	eventually test -e recorded
+	spawn "$ROGUE" never_reads 2
+	eventually test -e asked
+	"$CLIENT" brief 1
+	is 300001 "$ROGUE" lifetime
+}
+
+@test "too many requests at once are refused for that user alone" {
 	require_root
 	start_daemon
-	spawn_as 1001 "$CLIENT" wide_and_waits 3000
-	eventually test -e recorded
-	spawn_as 1001 "$ROGUE" never_reads 40
-	eventually test -e asked
+	spawn_as 1001 "$ROGUE" never_asks 40
 	soon "8 requests refused: too many at once" "$ROGUE" refusals
 	run -1 as_user 1001 cyclestatctl dump
 	[[ $output == *"too many of your requests"* ]]
-	is 300000 "$ROGUE" lifetime
+	is 0 as_user 1002 "$ROGUE" lifetime
 	kill $!
-	soon 300000 as_user 1001 "$ROGUE" lifetime
+	soon 0 as_user 1001 "$ROGUE" lifetime
 }
 
 @test "one user may have over 4,096 processes" {

@@ -194,6 +194,13 @@ static void never_reads(void)
 	pause();
 }
 
+static void never_asks(void)
+{
+	for (long i = 0; i < number_argument(); i++)
+		open_with(MESSAGE_CONTROL, NULL);
+	pause();
+}
+
 static void babbles(void)
 {
 	for (int i = 0; i < 300; i++) {
@@ -260,8 +267,8 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		SCENARIO(unsealed),    SCENARIO(huge_pages), SCENARIO(lingers), SCENARIO(newer),
 		SCENARIO(sparse),      SCENARIO(moves),	     SCENARIO(repeats), SCENARIO(crowds),
-		SCENARIO(never_reads), SCENARIO(babbles),    SCENARIO(submits), SCENARIO(lifetime),
-		SCENARIO(refusals),
+		SCENARIO(never_reads), SCENARIO(never_asks), SCENARIO(babbles), SCENARIO(submits),
+		SCENARIO(lifetime),    SCENARIO(refusals),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
