@@ -73,7 +73,7 @@ stage_distcheck() {
 }
 
 stage_packaging() {
-	TMPDIR=/tmp bats --tap --timing --print-output-on-failure tests/packaging
+	TMPDIR=/tmp ${TIME_LIMIT:-} bats --tap --timing --print-output-on-failure tests/packaging
 }
 
 stage_guests() {

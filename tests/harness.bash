@@ -128,7 +128,6 @@ launch_daemon() {
 	daemon_listens
 }
 
-# shellcheck disable=SC2120 # The options are optional.
 start_daemon() {
 	launch_daemon cyclestatd "$@"
 }
