@@ -22,12 +22,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	path = formatted("/proc/self/fd/%d", fd);
 	pattern = formatted("%s:*", path);
 	plan_make(&process, &request, &plan);
-	for (const struct probe *probe = plan.probes; probe < plan.probes + plan.probe_count;
-	     probe++)
-		if (module_file_offset(probe->location.module, probe->location.address) >= size ||
-		    probe->location.address % probe->location.module->isa->alignment ||
-		    (probe->site.entry >= plan.probe_count && probe->site.entry != ANY_SITE))
+	for (size_t i = 0; i < plan.probe_count; i++) {
+		struct location at = plan.probes[i].location;
+		uint32_t entry = plan.probes[i].site.entry;
+
+		if (module_file_offset(at.module, at.address) >= size ||
+		    at.address % at.module->isa->alignment ||
+		    (entry >= plan.probe_count && entry != ANY_SITE))
 			abort();
+	}
 	plan_clear(&plan);
 	process_close(&process);
 	free(pattern);
