@@ -84,6 +84,7 @@ static int unpack(const struct record *record, const struct buffer *packed, stru
 	memcpy(entry->id, identity->id, sizeof(entry->id));
 	entry->pid = identity->pid;
 	entry->ns_pid = identity->ns_pid;
+	entry->uid = identity->uid;
 	return entry->name && !entry->service == !identity->service ? 0 : -ENOMEM;
 }
 

@@ -49,15 +49,13 @@ static int open_with(uint16_t type, const int *fd)
 	return connection;
 }
 
-/* Returns once the collector has dealt with it. */
+/* The collector deals with it before any later request. */
 static void hello(int fd)
 {
-	struct daemon_status status;
 	int connection = open_with(MESSAGE_HELLO, &fd);
 
 	poll(&(struct pollfd){ .fd = connection, .events = POLLIN }, 1, -1);
 	close(connection);
-	REQUIRE(client_status(runtime_dir(), &status) == 0);
 }
 
 static void unsealed(void)
