@@ -13,6 +13,7 @@
 /* In one CHECK_INTERVAL_NS, so many calls spend about a tenth of a CPU on probes. */
 #define PASSERS_BY_MAX 1500
 #define PASSERS_BY_PER_ARRIVAL 10
+#define QUICKLY_REMOVED_MAX 50
 
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -174,16 +175,25 @@ void meter_spare_busy_callees(struct meter *meter)
 	}
 }
 
+/* Removing any probe waits for the programs that are running. The report need not wait for all. */
 void meter_stop(struct meter *meter)
 {
-	if (meter->bpf)
-		meter->bpf->bss->enabled = false;
-	uprobes_remove(&meter->uprobes);
+	struct uprobes *uprobes = &meter->uprobes;
+
+	meter->bpf->bss->enabled = false;
+	if (uprobes->in_bulk)
+		uprobes_remove(uprobes);
+	else
+		uprobes_remove_from(uprobes, uprobes->fd_count - 1);
 	meter->has_stopped = true;
 }
 
 void meter_close(struct meter *meter)
 {
+	fflush(stdout);
+	if (meter->uprobes.fd_count > QUICKLY_REMOVED_MAX)
+		complain("removing %zu probes, which this kernel does one at a time",
+			 meter->uprobes.fd_count);
 	uprobes_remove(&meter->uprobes);
 	attach_bpf__destroy(meter->bpf);
 	probe_clock_close(&meter->clock);
