@@ -212,6 +212,8 @@ static bool try_stamp(struct clocks *clocks, enum face_id face, struct stamp *st
 		stamp->value = ticks_now() + gauge.offset;
 		return is_current(&gauge);
 	}
+	if (gauge.index && !clocks->is_lost)
+		return gauge_read(&gauge, gauge.seen, &stamp->value);
 
 	struct count count = counter_read(&clocks->cycles);
 

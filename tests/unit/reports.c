@@ -203,9 +203,26 @@ START_TEST(work_events_and_outliers_show)
 		(struct event_total){ (uint32_t)event_find("instructions"), 16350, 5 };
 	show(report_table, false);
 	assert_shown("idct 4,360 2.50 cycles per byte\n");
-	assert_shown("idct instructions 16,350 3270 3.00 5\n");
+	assert_shown("idct instructions 16,350 3270 5\n");
 	assert_shown("trimmed mean deviation discarded\nidct 100 100 0 1\n");
 	assert_absent("pool");
+}
+END_TEST
+
+START_TEST(instructions_per_cycle_need_a_long_region_or_the_cycles_event)
+{
+	struct row *row = add_time(add_entry(&snapshot, "app", 7), "idct", 100, 1);
+
+	use_cycles(row);
+	row->events[row->event_count++] =
+		(struct event_total){ (uint32_t)event_find("instructions"), 60000, 1 };
+	ck_assert_double_lt(row_instructions_per_cycle(row), 0);
+	add_samples(&row->histogram, 39900, 1);
+	show(report_table, false);
+	assert_shown(" 3.00 1\n");
+	row->events[row->event_count++] =
+		(struct event_total){ (uint32_t)event_find("cycles"), 30000, 1 };
+	ck_assert_double_eq(row_instructions_per_cycle(row), 2);
 }
 END_TEST
 
@@ -270,6 +287,7 @@ Suite *test_suite(void)
 			no_samples_give_no_percentiles, a_slow_timer_is_marked_as_unable_to_resolve,
 			sleep_shows_and_unknown_is_never_zero,
 			overhead_is_shown_and_comes_off_down_to_zero, work_events_and_outliers_show,
+			instructions_per_cycle_need_a_long_region_or_the_cycles_event,
 			every_figure_of_the_cacao_report,
 			no_snapshot_makes_a_format_emit_controls_or_markup);
 }
