@@ -1,6 +1,7 @@
+# On two CPUs that really run at once, where the emulator stores 64 bits as two halves.
 load guest
 
-# bats test_tags=armv7-again
+# bats test_tags=armv7-smp
 @test "the unit tests pass as 32-bit programs" {
 	local suites suite failed=
 	suites=$(guest 'ls /opt/unit/*')
@@ -10,7 +11,7 @@ load guest
 	[ -z "$failed" ]
 }
 
-# bats test_tags=armv7-once,i386
+# bats test_tags=armv7-smp
 @test "a reader never sees half of a 64-bit value" {
 	guest torn_values
 }
