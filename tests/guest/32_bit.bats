@@ -1,7 +1,6 @@
-# On two CPUs that really run at once, where the emulator stores 64 bits as two halves.
 load guest
 
-# bats test_tags=armv7-smp
+# bats test_tags=armv7-again
 @test "the unit tests pass as 32-bit programs" {
 	local suites suite failed=
 	suites=$(guest 'ls /opt/unit/*')
@@ -11,7 +10,7 @@ load guest
 	[ -z "$failed" ]
 }
 
-# bats test_tags=armv7-smp
+# bats test_tags=armv7-once,i386
 @test "a reader never sees half of a 64-bit value" {
 	guest torn_values
 }

@@ -11,11 +11,10 @@ source "$here/debian.bash"
 
 # Each guest's name, tags, and arguments of vm.sh. The slowest come first.
 usual_guests='
-armv7-smp       armv7-smp              --cpus 2 --real-time armhf
+armv7-6.12      all,armv7,armv7-again  --kernel 6.12 armhf
 arm64-6.1       all,arm64,arm64-once   arm64
 armv7-6.1       all,armv7,armv7-once   armhf
 arm64-6.12      all,arm64,arm64-again  --kernel 6.12 arm64
-armv7-6.12      all,armv7              --kernel 6.12 armhf
 armhf-on-arm64  compat                 --kernel 6.12 --arm64-kernel armhf
 arm64-smp       smp                    --kernel 6.12 --cpus 2 arm64
 no-timer        no-timer               --no-timer armhf'
