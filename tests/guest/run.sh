@@ -96,15 +96,16 @@ need jq jq
 work=$(mktemp -d)
 trap clean_up EXIT
 
-architectures=
+declare -A architectures
 for name in "${guests[@]}"; do
 	look_up "$name"
-	architectures+=${arguments##* }$'\n'
+	architectures[${arguments##* }]=needed
 done
+# An arm64 guest also runs 32-bit programs.
+[ -z "${architectures[arm64]:-}" ] || architectures[armhf]=needed
 
 if [ -n "$build" ]; then
-	# An arm64 guest also runs 32-bit programs.
-	for arch in $(sort -u <<<"${architectures/arm64/arm64$'\n'armhf}"); do
+	for arch in "${!architectures[@]}"; do
 		"$here/cross.sh" --tests "$arch" >"$work/build.log" 2>&1 || {
 			sed 's/^/# /' "$work/build.log"
 			echo "Bail out! The build for $arch failed."

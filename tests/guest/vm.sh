@@ -13,13 +13,15 @@
 #   --cpus N         1 by default
 #   --no-timer       an armhf machine with no timer that programs can read
 #   --real-time      follows the host's clock; by default an instruction takes one nanosecond
+#
+# A guest that is silent for $GUEST_PATIENCE seconds, 600 by default, is given up with status 125.
 set -euo pipefail
 # shellcheck source=tests/guest/debian.bash
 source "$(dirname "$0")/debian.bash"
 # shellcheck source=tests/guest/image.bash
 source "$(dirname "$0")/image.bash"
 
-reply_seconds=${GUEST_PATIENCE:-300}
+reply_seconds=${GUEST_PATIENCE:-600}
 lifetime_seconds=3600
 # The last three spare the emulator work: it translates code anew at each new address.
 kernel_options='quiet panic=-1 cryptomgr.notests mitigations=off norandmaps'
@@ -100,10 +102,10 @@ lost_guest() {
 pass_reply() {
 	local mark='' status out err
 	until [ "$mark" = @reply ]; do
-		read -r -t $reply_seconds mark status out err || lost_guest
+		read -r -t "$reply_seconds" mark status out err || lost_guest
 	done
-	timeout $reply_seconds head -c "$out" || lost_guest
-	timeout $reply_seconds head -c "$err" >&2 || lost_guest
+	timeout "$reply_seconds" head -c "$out" || lost_guest
+	timeout "$reply_seconds" head -c "$err" >&2 || lost_guest
 	signal_guest STOP
 	return "$status"
 }

@@ -32,8 +32,8 @@
 #ifdef COUNT_DOWN
 #define REPEAT(rounds, body) __asm__ volatile("1: " body "\n" COUNT_DOWN : "+r"(rounds) : : "cc")
 #else
-#define REPEAT(rounds, body)     \
-	while ((rounds)--) \
+#define REPEAT(rounds, body) \
+	while ((rounds)--)   \
 	__asm__ volatile(body)
 #endif
 
