@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -27,6 +28,10 @@ int message_connect(const char *directory)
 	if (length + sizeof(suffix) > sizeof(address.sun_path))
 		return -ENAMETOOLONG;
 	memcpy(mempcpy(address.sun_path, directory, length), suffix, sizeof(suffix));
+
+	/* A tenth of the cost of finding out from a socket. */
+	if (stat(address.sun_path, &(struct stat){ 0 }) < 0 && errno == ENOENT)
+		return -ENOENT;
 
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 

@@ -8,7 +8,6 @@
 
 #include "libclient/kept_fd.h"
 
-#define SMALLEST_PAGE 4096U
 #define SMALLEST_FILE (64U << 10)
 
 /* Memory with no file behind it cannot be mapped twice, so it starts as large as it will be. */

@@ -25,5 +25,7 @@
 #define THREAD_LOCAL __thread
 #endif
 
+#define SMALLEST_PAGE 4096U
+
 /* Where an enum drop_reason is wanted and there is none. */
 #define NOT_DROPPED DROP_COUNT

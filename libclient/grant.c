@@ -83,25 +83,42 @@ static void *slot_page(const volatile struct sched_slot *cells)
 	return (char *)cells - (uintptr_t)cells % (uintptr_t)getpagesize();
 }
 
+/* The next thread's slot is likely to be on the same page, so one is kept mapped for it. */
 static void unmap_slot(struct slot *slot)
 {
+	if (slot->cells && process->spare_slot_page)
+		munmap(process->spare_slot_page, (size_t)getpagesize());
 	if (slot->cells)
-		munmap(slot_page(slot->cells), (size_t)getpagesize());
+		process->spare_slot_page = slot_page(slot->cells);
 	slot->cells = NULL;
+}
+
+static char *page_for_slot(const struct message_grant *message, int fd)
+{
+	uint32_t size = (uint32_t)getpagesize();
+	uint32_t within = message->slot_offset % size;
+	char *page = process->spare_slot_page;
+
+	if (page && ((const struct sched_slot *)(page + within))->owner == message->slot_owner) {
+		process->spare_slot_page = NULL;
+		return page;
+	}
+	page = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, message->slot_offset - within);
+	if (page == MAP_FAILED)
+		return NULL;
+	madvise(page, size, MADV_DONTFORK);
+	return page;
 }
 
 static void map_slot(const struct grant *grant, struct slot *slot)
 {
-	uint32_t size = (uint32_t)getpagesize();
-	uint32_t offset = grant->message.slot_offset;
 	int fd = grant->attachments.fds[grant->message.has_switch_log];
-	char *page = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, offset - offset % size);
+	char *page = page_for_slot(&grant->message, fd);
 
 	close(fd);
-	if (page == MAP_FAILED)
-		return;
-	madvise(page, size, MADV_DONTFORK);
-	slot->cells = (const void *)(page + offset % size);
+	if (page)
+		slot->cells =
+			(const void *)(page + grant->message.slot_offset % (uint32_t)getpagesize());
 	slot->owner = grant->message.slot_owner;
 }
 

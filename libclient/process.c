@@ -47,7 +47,8 @@ void shelter_leave(const struct shelter *shelter)
 
 void *process_private_pages(size_t size)
 {
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | (size <= SMALLEST_PAGE ? MAP_POPULATE : 0);
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
 
 	if (pages == MAP_FAILED)
 		return NULL;

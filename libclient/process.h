@@ -15,6 +15,7 @@ struct process {
 	uint32_t live_threads;
 	struct thread *spare_threads[CLK_COUNT];
 	struct thread *newest, *to_check; /* among all, live or spare */
+	char *spare_slot_page;
 	struct timer_pair start;
 };
 

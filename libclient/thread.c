@@ -110,9 +110,8 @@ __attribute__((constructor(101))) static void create_ending_key(void)
 {
 	static bool was_tried;
 
-	if (!was_tried)
+	if (!__atomic_exchange_n(&was_tried, true, __ATOMIC_RELAXED))
 		STORE(has_ending_key, !pthread_key_create(&ending_key, end_thread));
-	was_tried = true;
 }
 
 /* A plug-in that holds the static library may be unloaded before its threads end. */

@@ -9,7 +9,7 @@ trap '((${#children[@]} == 0)) || kill "${children[@]}"; wait; rm -rf "$scratch"
 
 chmod a+rx "$scratch"
 mkdir "$scratch/mmv"
-export CYCLESTAT_DIR=$scratch/run PCP_TMP_DIR=$scratch LD_LIBRARY_PATH=$BUILD_DIR/libclient/.libs
+export CYCLESTAT_DIR=$scratch/run PCP_TMP_DIR=$scratch
 
 # LTTng's daemon keeps to $LTTNG_HOME for any user but root.
 not_root=()
@@ -40,7 +40,8 @@ region() {
 }
 
 setup() {
-	env -u LD_LIBRARY_PATH "$built/setup" "$built/no_region" "$built/one_region" "$1"
+	"$built/setup" "$built/no_region" "$built/one_region" \
+		"$BUILD_DIR/libclient/.libs/libcyclestat.so" "$1"
 }
 
 start_daemon() {

@@ -1,4 +1,4 @@
-/* What happens once for a name, a thread or a program: setup PLAIN PROFILED RATIO */
+/* What happens once for a name, a thread or a program: setup PLAIN PROFILED LIBRARY RATIO */
 #include <cyclestat.h>
 #include <err.h>
 #include <pthread.h>
@@ -16,7 +16,7 @@
 #define SIZED_STATS 1000
 
 static char names[MANY_NAMES][32];
-static char *plain_program, *profiled_program;
+static char *plain_program, *profiled_program, *library;
 
 static void look_up(long times, unsigned long among)
 {
@@ -104,9 +104,12 @@ static void run_plain(long times)
 	run_program(times, plain_program);
 }
 
+/* The library is found with no search, as an installed one is in the dynamic linker's cache. */
 static void run_profiled(long times)
 {
+	setenv("LD_PRELOAD", library, 1);
 	run_program(times, profiled_program);
+	unsetenv("LD_PRELOAD");
 }
 
 static void race_programs(double at_most)
@@ -163,11 +166,12 @@ static void measure_memory(void)
 
 int main(int argc, char **argv)
 {
-	if (argc != 4)
-		errx(2, "usage: setup PLAIN PROFILED RATIO");
+	if (argc != 5)
+		errx(2, "usage: setup PLAIN PROFILED LIBRARY RATIO");
 	plain_program = argv[1];
 	profiled_program = argv[2];
-	race_programs(strtod(argv[3], NULL));
+	library = argv[3];
+	race_programs(strtod(argv[4], NULL));
 	race_threads();
 	race_look_up();
 	measure_memory();
