@@ -1,5 +1,5 @@
 /*
- * One thread adds a number that changes both halves of a 64-bit total, while another keeps
+ * One thread adds a number that often changes both halves of a 64-bit total, while another keeps
  * interrupting it to read. Half an addition would leave a total that is no multiple of it.
  */
 #include <cyclestat.h>
@@ -8,7 +8,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#define STEP UINT64_C(0xfffffffb)
+/* Larger amounts leave the quick path. */
+#define STEP UINT64_C(0x7ffffffb)
 #define READINGS 500
 
 static struct cyclestat *counter, *values;
