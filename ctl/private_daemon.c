@@ -3,7 +3,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -14,22 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/names.h"
-
-/* The daemon that came with this tool: in an install that may have moved, or in a build tree. */
-static const char *find_daemon(char path[PATH_MAX])
-{
-	static const char *const places[] = { ".", "../sbin", "../daemon" };
-	char *self = realpath("/proc/self/exe", NULL);
-	const char *home = self ? dirname(self) : NULL;
-	bool found = false;
-
-	for (size_t i = 0; home && !found && i < ARRAY_SIZE(places); i++)
-		found = snprintf(path, PATH_MAX, "%s/%s/cyclestatd", home, places[i]) < PATH_MAX &&
-			access(path, X_OK) == 0;
-	free(self);
-	return found ? path : SBINDIR "/cyclestatd";
-}
+#include "ctl/sibling.h"
 
 /* In a session of its own, it outlasts ^C for long enough to give the figures. */
 static int spawn(struct private_daemon *daemon, const char *path, int tether)
@@ -54,11 +38,11 @@ static int spawn(struct private_daemon *daemon, const char *path, int tether)
 
 bool private_daemon_start(struct private_daemon *daemon)
 {
-	char found[PATH_MAX];
-	const char *path = find_daemon(found);
+	char path[PATH_MAX];
 	int tether[2];
 	char ready = 0;
 
+	find_sibling("cyclestatd", path);
 	/* Not $TMPDIR: a socket's path must be short, and the command may change user. */
 	*daemon = (struct private_daemon){ .directory = "/tmp/cyclestat-XXXXXX" };
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, tether) < 0 ||

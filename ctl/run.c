@@ -13,6 +13,7 @@
 #include "common/timer.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
+#include "ctl/number.h"
 #include "ctl/output.h"
 #include "ctl/private_daemon.h"
 #include "ctl/verbs.h"
@@ -55,9 +56,8 @@ static bool parse_clock(const char *text, enum clock_id *clock)
 
 static bool parse_repeat(const char *text, uint32_t *repeat)
 {
-	char *end = NULL;
-	long count = strtol(text, &end, 10);
-	bool valid = !*end && count >= 1 && count <= REPEAT_MAX;
+	size_t count;
+	bool valid = parse_whole(text, 1, REPEAT_MAX, &count);
 
 	if (!valid)
 		warnx("--repeat takes a number from 1 to %d, not '%s'", REPEAT_MAX, text);

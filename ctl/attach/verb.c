@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/attach/session.h"
+#include "ctl/number.h"
 #include "ctl/verbs.h"
 
 /* Each takes 30 kB of the kernel's memory. */
@@ -44,14 +45,13 @@ static const struct option long_options[] = {
 
 static bool parse_pid(const char *text, pid_t *pid)
 {
-	char *end;
-	long long number = strtoll(text, &end, 10);
+	size_t number;
 
 	if (*pid)
 		warnx("-p takes one process");
-	else if (*end || number < 1 || number > INT_MAX)
+	else if (!parse_whole(text, 1, INT_MAX, &number))
 		warnx("-p takes the number of one process, not '%s'", text);
-	else if (number == getpid())
+	else if ((pid_t)number == getpid())
 		warnx("%s is this very process", text);
 	else
 		return (*pid = (pid_t)number);
