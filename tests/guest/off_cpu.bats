@@ -3,8 +3,8 @@
 load profile
 
 expect_whole() {
-	expect "(stat(\"$1.elapsed\") | ns) as \$elapsed |
-		stat(\"$1\") | ns + .wait_ns + .sleep_ns | near(\$elapsed; \$elapsed * 0.02)"
+	expect "(stat(\"$1\") | ns) as \$running | stat(\"$1.elapsed\") | ns as \$elapsed |
+		\$running + .wait_ns + .sleep_ns | near(\$elapsed; \$elapsed * 0.02)"
 }
 
 expect_naps() {
@@ -17,10 +17,12 @@ expect_naps() {
 expect_waiting() {
 	local waited
 	guest_spawn bob CYCLESTAT=off known_work work:100000
-	mapfile -t waited < <(record "$1" known_work "${@:2}" first=loop:1 waited 10*shared=work:10 \
-		waited)
+	# A wait may fall at any point, so read the kernel's count on both sides of each stamp.
+	mapfile -t waited < <(record "$1" known_work "${@:2}" first=loop:1 \
+		waited shared=waited,work:100,waited waited)
 	expect_stat shared ".wait_ns > (50 | ms) and .sleep_ns == 0 and (ns | near(100 | ms; 2 | ms)) and
-		(.wait_ns | near($((waited[1] - waited[0])); 2 | ms))"
+		.wait_ns >= $((waited[2] - waited[1])) * 0.99 and
+		.wait_ns <= $((waited[3] - waited[0])) * 1.01"
 	expect_whole shared
 }
 
