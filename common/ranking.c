@@ -208,7 +208,8 @@ double row_instructions_per_cycle(const struct row *row)
 	double instructions = event_per_call(row, "instructions");
 	double cycles = event_per_call(row, "cycles");
 
-	/* Events are read outside the stamps, so they take in some hundreds of instructions more. */
+	/* Events are read outside the stamps, so they take in some hundreds of instructions more.
+	 */
 	const double long_enough = 20000;
 
 	if (cycles < 0 && clock_counts_cycles(row->clock) &&

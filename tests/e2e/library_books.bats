@@ -98,6 +98,7 @@ all_threads_stand_still() {
 }
 
 @test "the books balance as the segment grows, and when it can grow no more" {
+	skip_if_sanitized "its runtime needs a larger file"
 	start_daemon
 	"$BOOKS" wide_stats 200
 	shows '[stats.count] | add == 20000' 'drops == 0'

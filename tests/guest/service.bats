@@ -65,7 +65,9 @@ expect_nothing_lost() {
 	broker=$(broker_pid) collector=$(collector_pid)
 	guest kill -STOP "$broker" "$collector"
 	proceed
-	guest kill -KILL "$PID" "$collector" "$broker"
+	guest kill -KILL "$PID"
+	# An idle guest's time races, so the watchdog may have ended these two already.
+	guest "kill -KILL $collector $broker || true"
 	await_successor "$broker"
 	dump
 	expect '.state == "exited" and stat("known").count == 11'
