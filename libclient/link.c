@@ -14,9 +14,6 @@
 
 #define LIFELINE_SIZE (LIFELINE_FACTS_OFFSET + sizeof(struct clock_facts))
 
-/* Most answers come within this, and sleeping and being woken takes half as long again. */
-#define SPIN_NS 100000
-
 /* `alive` is never this while the link is down. */
 static const uint32_t no_lifeline = UINT32_MAX;
 
@@ -40,29 +37,23 @@ uint64_t link_deadline(void)
 	return clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
 }
 
-static bool sleep_until_readable(int fd, uint64_t left_ns)
-{
-	struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
-				 (long)(left_ns % NS_PER_SECOND) };
-
-	return ppoll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, &left, NULL) >= 0 ||
-	       errno == EINTR;
-}
-
 ssize_t link_receive(int fd, void *message, size_t size, struct attachments *attachments,
 		     uint64_t deadline_ns)
 {
-	uint64_t spin_until = clock_ns(CLOCK_MONOTONIC) + SPIN_NS;
-	ssize_t received;
+	struct pollfd answer = { .fd = fd, .events = POLLIN };
+	uint64_t left_ns;
 
-	while ((received = message_receive(fd, message, size, attachments)) == -EAGAIN) {
-		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	while ((left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC)))) {
+		struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
+					 (long)(left_ns % NS_PER_SECOND) };
 
-		if (!now || now >= deadline_ns ||
-		    (now >= spin_until && !sleep_until_readable(fd, deadline_ns - now)))
-			return -ETIMEDOUT;
+		if (ppoll(&answer, 1, &left, NULL) >= 0 || errno != EINTR)
+			break;
 	}
-	return received;
+
+	ssize_t received = message_receive(fd, message, size, attachments);
+
+	return received == -EAGAIN ? -ETIMEDOUT : received;
 }
 
 static bool map_lifeline(int fd, uint32_t alive)

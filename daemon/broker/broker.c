@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,13 +10,11 @@
 int broker_new(const struct broker_settings *settings, struct broker **broker)
 {
 	struct broker *made = calloc(1, sizeof(*made));
-	cpu_set_t cpus;
 
 	if (!made)
 		return -ENOMEM;
 	made->settings = *settings;
 	made->warm_up_fd = -1;
-	made->has_several_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1;
 	catalogue_init(&made->catalogue, settings->clock);
 
 	const struct message_findings *findings = &made->catalogue.findings;

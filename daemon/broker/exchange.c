@@ -4,12 +4,10 @@
 #include <sys/random.h>
 
 #include "common/message.h"
-#include "common/timer.h"
 #include "common/verdict.h"
 #include "daemon/broker/state.h"
 
 #define DEADLINE_US 2000000
-#define SPIN_NS 40000
 
 enum outcome {
 	FINISHED, /* or failed: either way, the connection is to be closed */
@@ -225,18 +223,6 @@ static bool await(struct connection *connection)
 	       sd_event_source_set_priority(connection->deadline, PRIORITY_FOLLOW_UP) >= 0;
 }
 
-/* A client on another CPU answers sooner than the broker could go to sleep and be woken. */
-static enum outcome spin_for_proof(struct connection *connection)
-{
-	uint64_t until = clock_ns(CLOCK_MONOTONIC) + SPIN_NS;
-	enum outcome outcome;
-
-	do
-		outcome = receive(connection);
-	while (outcome == AWAITING && clock_ns(CLOCK_MONOTONIC) < until);
-	return outcome;
-}
-
 void exchange_begin(struct broker *broker, int fd)
 {
 	struct connection *connection = connection_new(broker, &broker->accounts, fd);
@@ -246,8 +232,6 @@ void exchange_begin(struct broker *broker, int fd)
 
 	enum outcome outcome = receive(connection);
 
-	if (outcome == AWAITING && connection->challenged && broker->has_several_cpus)
-		outcome = spin_for_proof(connection);
 	if (outcome == FINISHED || (outcome == AWAITING && !await(connection)))
 		connection_free(connection);
 }

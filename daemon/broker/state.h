@@ -11,7 +11,6 @@ struct broker {
 	struct broker_settings settings;
 	struct catalogue catalogue;
 	struct clock_facts facts;
-	bool has_several_cpus;
 
 	/* The rest is opened by broker_serve(), so that no other process inherits it. */
 	sd_event *loop;
