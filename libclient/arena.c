@@ -15,11 +15,6 @@
 
 struct arena arena;
 
-static size_t level_size(uint32_t level)
-{
-	return (size_t)1 << (20 + 2 * level);
-}
-
 _Static_assert(SEGMENT_SIZE_MAX == 1U << (20 + 2 * (ARENA_LEVELS - 1)), "the last level maps all");
 
 static uint32_t aligned(size_t size)
@@ -61,7 +56,7 @@ static char *keep_to_ourselves(void *mapping, size_t size)
 
 static char *map(void *place, uint32_t level, int flags, int fd)
 {
-	size_t size = level_size(level);
+	size_t size = arena_level_size(level);
 
 	return keep_to_ourselves(mmap(place, size, PROT_READ | PROT_WRITE, flags, fd, 0), size);
 }
@@ -74,7 +69,7 @@ static bool create_private(void)
 		if (mapping) {
 			arena.level = (uint32_t)level;
 			arena.mappings[level] = mapping;
-			arena.capacity = (uint32_t)level_size(arena.level);
+			arena.capacity = (uint32_t)arena_level_size(arena.level);
 			return true;
 		}
 	}
@@ -101,7 +96,7 @@ bool arena_create(void)
 static char *map_again(uint32_t level)
 {
 	int fd = kept_fd_get(arena.file);
-	size_t size = level_size(level);
+	size_t size = arena_level_size(level);
 
 	if (fd >= 0)
 		return map(NULL, level, MAP_SHARED, fd);
@@ -117,10 +112,10 @@ static bool grow_past(uint32_t level)
 
 	if (mapping && !__atomic_compare_exchange_n(&arena.mappings[level + 1], &none, mapping,
 						    false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-		munmap(mapping, level_size(level + 1));
+		munmap(mapping, arena_level_size(level + 1));
 	errno = saved_errno;
 	if (!mapping) {
-		STORE(arena.capacity, (uint32_t)level_size(level));
+		STORE(arena.capacity, (uint32_t)arena_level_size(level));
 		return false;
 	}
 	__atomic_compare_exchange_n(&arena.level, &level, level + 1, false, __ATOMIC_RELEASE,
@@ -132,7 +127,7 @@ static bool reach(uint32_t end)
 {
 	if (end > LOAD(arena.capacity))
 		return false;
-	for (uint32_t level; level = ACQUIRE(arena.level), end > level_size(level);)
+	for (uint32_t level; level = ACQUIRE(arena.level), end > arena_level_size(level);)
 		if (!grow_past(level))
 			return false;
 	return true;
@@ -200,5 +195,5 @@ struct segment_view arena_view(void)
 {
 	uint32_t level = ACQUIRE(arena.level);
 
-	return (struct segment_view){ LOAD(arena.mappings[level]), level_size(level) };
+	return (struct segment_view){ LOAD(arena.mappings[level]), arena_level_size(level) };
 }

@@ -29,6 +29,11 @@ void arena_rehome(void);
 
 struct segment_view arena_view(void);
 
+static inline size_t arena_level_size(uint32_t level)
+{
+	return (size_t)1 << (20 + 2 * level);
+}
+
 static inline void *arena_at(uint32_t offset)
 {
 	return LOAD(arena.mappings[ACQUIRE(arena.level)]) + offset;

@@ -196,21 +196,10 @@ bool process_prepare(void)
 	return process_is_ready();
 }
 
-/* MADV_WIPEONFORK covers forks that run no handler; this covers filters that refuse madvise(). */
-static void leave_parent(void)
+void process_forget(void)
 {
-	int saved_errno = errno;
-
-	thread_forget();
 	if (process)
 		*process = (struct process){ 0 };
 	memset(early_drops, 0, sizeof(early_drops));
 	kept_fd_close_all();
-	errno = saved_errno;
-}
-
-/* Registering may allocate, so it cannot wait for a first use that may be in a signal handler. */
-__attribute__((constructor(101))) static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, leave_parent);
 }

@@ -46,6 +46,9 @@ static inline bool process_is_ready(void)
 	return current && ACQUIRE(current->generation);
 }
 
+/* For a child, which will be set up afresh. */
+void process_forget(void);
+
 /* Zeroed memory that a child sees zeroed again; NULL if there is none. */
 void *process_private_pages(size_t size);
 

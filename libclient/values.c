@@ -96,10 +96,12 @@ void cyclestat_count(struct cyclestat *counter, uint64_t amount)
 {
 	struct segment_shard *shard = existing_shard(current_thread, counter);
 
-	if (likely(shard && counter->kind == KIND_COUNTER && link_is_up() && amount <= INT32_MAX))
-		local_add(&shard->work, amount);
-	else
+	if (unlikely(!shard || counter->kind != KIND_COUNTER || amount > INT32_MAX)) {
 		count_slowly(counter, amount);
+		return;
+	}
+	local_add(&shard->work, amount);
+	link_check();
 }
 
 /* The peak is of the sum over all threads, so unlike all else it needs a cell that they share. */

@@ -142,6 +142,14 @@ members_of() {
 	shows 'count("handler") > 0' 'all(stats; .max < 1e12)'
 }
 
+@test "a signal handler may fork, and the child return from it" {
+	skip_if_sanitized "its runtime takes locks around a fork"
+	timeout 100 "$SIGNALS" forks 200
+	start_daemon
+	timeout 100 "$SIGNALS" forks 200
+	shows 'count("child") == 100 * 100'
+}
+
 @test "a signal handler may leave the library by longjmp" {
 	skip_if_sanitized "its frames are as deep as a signal's"
 	start_daemon

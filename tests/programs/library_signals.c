@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 
 #include "tests/programs/scenario.h"
 
+#define FORKS 100
 #define SIGNALS 1000
 
 static volatile sig_atomic_t handled;
@@ -102,6 +104,42 @@ static void jumps(void)
 	REQUIRE(figures_of(cyclestat_get_values("sevens", "days")).count == values + 1000);
 }
 
+static volatile sig_atomic_t is_child, failed_children;
+
+static void fork_in_handler(int number)
+{
+	int status = 0;
+	pid_t child = is_child || handled >= FORKS ? -1 : fork();
+
+	is_child |= !child;
+	if (child > 0) {
+		failed_children += waitpid(child, &status, 0) < 0 || status;
+		handled++;
+		/* Forget the alarms that came meanwhile, so that the thread moves on. */
+		signal(number, SIG_IGN);
+		start_alarms(fork_in_handler);
+	}
+}
+
+/* Each child returns into the call that the signal interrupted. */
+static void forks(void)
+{
+	long samples = 0;
+
+	start_alarms(fork_in_handler);
+	for (; handled < FORKS && !is_child; samples++) {
+		record_two();
+		cyclestat_lap(cyclestat_get("lap"));
+	}
+	stop_alarms();
+	if (is_child) {
+		time_regions("child", 100);
+		_exit(figures_of(cyclestat_get("child")).count != 100);
+	}
+	REQUIRE(!failed_children);
+	REQUIRE(figures_of(cyclestat_get("contested")).count == (uint64_t)samples);
+}
+
 /* The first use of all, with 8 KiB more than the kernel's own frame takes. */
 static void small_stack(void)
 {
@@ -119,10 +157,8 @@ static void small_stack(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(contest),
-		SCENARIO(laps),
-		SCENARIO(jumps),
-		SCENARIO(small_stack),
+		SCENARIO(contest), SCENARIO(laps),	  SCENARIO(jumps),
+		SCENARIO(forks),   SCENARIO(small_stack),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
