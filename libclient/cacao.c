@@ -7,8 +7,8 @@
 #include "libclient/arena.h"
 #include "libclient/process.h"
 #include "libclient/readout.h"
+#include "libclient/route.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 
 /* The median of the last stat that was printed as the overhead. */
 static uint64_t overhead;

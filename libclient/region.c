@@ -3,8 +3,8 @@
  * Anything unusual goes to span.c, with the stamp if it has been taken.
  */
 #include "libclient/get.h"
+#include "libclient/route.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 
 #undef cyclestat_begin
 #undef cyclestat_end

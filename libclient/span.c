@@ -1,8 +1,8 @@
 #include "libclient/span.h"
 
 #include "libclient/process.h"
+#include "libclient/route.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 
 /* A quarter of a second on a 1 MHz timer, and 100 us on a 2.6 GHz one. */
 #define CHECK_INTERVAL (UINT64_C(1) << 18)
@@ -101,7 +101,7 @@ void span_start(struct thread *thread, struct span *span, struct cyclestat *stat
 		return;
 	span->tally.epoch |= (uint64_t)thread->serial << 32;
 	span->depth = is_scope ? ++thread->depth : 0;
-	span->extras.counted_events = (uint8_t)((1U << settings.event_count) - 1);
+	span->extras.counted_events = thread->open_events;
 	run(thread, span);
 }
 
@@ -290,7 +290,7 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 	if (last)
 		finish_phase(thread, phase);
 	phase->stat = NULL;
-	clocks_set_care(&thread->clocks, next || settings.event_count);
+	clocks_set_care(&thread->clocks, next || thread->open_events);
 	if (thread->lap.stat)
 		add_extras(&thread->lap); /* so that the next lap notes what has been claimed */
 	if (next)

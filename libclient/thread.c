@@ -165,7 +165,7 @@ static void start_nests(struct thread *thread)
 
 static struct thread *adopt(struct grant *grant, uint32_t tid)
 {
-	struct clocks clocks = { .needs_care = settings.event_count };
+	struct clocks clocks = { 0 };
 	struct counter events[EVENTS_MAX];
 
 	grant_take_all(grant, &clocks, events);
@@ -179,6 +179,9 @@ static struct thread *adopt(struct grant *grant, uint32_t tid)
 	thread->tid = tid;
 	thread->clocks = clocks;
 	memcpy(thread->events, events, sizeof(events));
+	for (uint32_t i = 0; i < EVENTS_MAX; i++)
+		thread->open_events |= (uint8_t)(!!events[i].part_count << i);
+	thread->clocks.needs_care = thread->open_events;
 	thread->serial = ++last_serial ? last_serial : ++last_serial;
 	clocks_start(&thread->clocks, thread->serial);
 	start_nests(thread);
@@ -291,52 +294,4 @@ void thread_check_in(struct thread *thread)
 		watch_again(thread);
 		shelter_leave(&shelter);
 	}
-}
-
-static enum clock_id clock_of(const struct thread *thread, const struct cyclestat *stat)
-{
-	if (stat->kind != KIND_TIME)
-		return CLK_NONE;
-	return stat->face == FACE_ELAPSED ? CLK_TICKS : thread->clocks.clock;
-}
-
-static struct segment_shard *drop_unowned(enum drop_reason reason)
-{
-	if (!LOAD(settings.off))
-		process_drop(reason);
-	return NULL;
-}
-
-struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat *stat,
-				   enum stat_kind kind)
-{
-	if (!thread)
-		return drop_unowned(thread_obstacle());
-	if (stat_refusal(stat) != NOT_DROPPED)
-		return drop_unowned(stat_refusal(stat));
-
-	struct segment_shard **shard = &thread->shards[stat->index];
-
-	if (!*shard)
-		*shard = shard_create(stat, clock_of(thread, stat));
-	if (!*shard)
-		return drop_unowned(DROP_LIMIT);
-	if (stat->kind == kind)
-		return *shard;
-	shard_drop(*shard, DROP_MISUSE);
-	return NULL;
-}
-
-struct thread *thread_take_turn(const struct cyclestat *next)
-{
-	struct thread *thread = thread_get();
-
-	if (thread && guard_acquire(&thread->turn_guard))
-		return thread;
-
-	struct segment_shard *shard = next ? thread_shard(thread, next, KIND_TIME) : NULL;
-
-	if (shard)
-		shard_drop(shard, DROP_REENTERED);
-	return NULL;
 }

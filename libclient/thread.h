@@ -25,6 +25,7 @@ struct thread {
 	struct span lap;
 	struct span background;
 	struct counter events[EVENTS_MAX];
+	uint8_t open_events; /* a bit for each */
 	bool is_ending;
 	struct segment_thread *record;
 	struct thread *next_spare;
@@ -54,16 +55,6 @@ static inline struct thread *thread_get(void)
 
 /* Why thread_get() gave NULL. */
 enum drop_reason thread_obstacle(void);
-
-/*
- * The shard that takes a sample of this kind, made if need be. If there is none, the sample is
- * counted as dropped. The thread and the stat may be NULL.
- */
-struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat *stat,
-				   enum stat_kind kind);
-
-/* The thread, with its turn_guard taken. If that cannot be, `next` loses a sample. */
-struct thread *thread_take_turn(const struct cyclestat *next);
 
 /* Sees that the daemon has the segment, and that the thread has what this daemon grants. */
 void thread_check_in(struct thread *thread);

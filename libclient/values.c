@@ -1,8 +1,8 @@
 /* What the program measured by itself: values, counters and allocation pools. */
 #include "libclient/arena.h"
 #include "libclient/link.h"
+#include "libclient/route.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 
 /* The value is taken to be a difference of stamps that ends at the thread's latest. */
 static bool spans_a_gap(const struct thread *thread, const struct cyclestat *stat, uint64_t value)
