@@ -70,9 +70,4 @@ struct moments histogram_moments(const struct histogram *histogram);
  * The same without high outliers, which are judged by the median and its absolute deviation.
  * They are at most a quarter of the samples, and lie more than two of the clock's steps out.
  */
-struct moments histogram_trimmed_by(const struct histogram *histogram, uint64_t step);
-
-static inline struct moments histogram_trimmed(const struct histogram *histogram)
-{
-	return histogram_trimmed_by(histogram, 0);
-}
+struct moments histogram_trimmed(const struct histogram *histogram, uint64_t step);

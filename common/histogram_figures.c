@@ -148,7 +148,7 @@ static uint64_t outlier_fence(const struct histogram *histogram, uint64_t step)
 		       saturating_add(quartile, slack));
 }
 
-struct moments histogram_trimmed_by(const struct histogram *histogram, uint64_t step)
+struct moments histogram_trimmed(const struct histogram *histogram, uint64_t step)
 {
 	if (!histogram->count)
 		return (struct moments){ 0 };

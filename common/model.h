@@ -114,6 +114,9 @@ void snapshot_clear(struct snapshot *snapshot);
 struct row *entry_add_row(struct entry *entry);
 struct entry *snapshot_add_entry(struct snapshot *snapshot);
 
+/* Adds to the row's total of that type. A type past the first EVENTS_MAX is left out. */
+void row_add_event(struct row *row, const struct event_total *event);
+
 /* Repeats, and notes past ENTRY_NOTES_MAX, are left out. */
 int entry_add_note(struct entry *entry, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

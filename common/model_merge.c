@@ -53,6 +53,11 @@ static void combine_event(struct row *row, const struct event_total *event,
 	}
 }
 
+void row_add_event(struct row *row, const struct event_total *event)
+{
+	combine_event(row, event, ADD);
+}
+
 static void combine_rows(struct row *row, const struct row *other, enum direction direction)
 {
 	combine_all(row->dropped, other->dropped, DROP_COUNT, direction);

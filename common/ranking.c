@@ -153,7 +153,7 @@ double ranked_mean(const struct ranked *ranked)
 struct moments ranked_trimmed(const struct ranked *ranked)
 {
 	struct moments trimmed =
-		histogram_trimmed_by(&ranked->row->histogram, ranked->row->resolution);
+		histogram_trimmed(&ranked->row->histogram, ranked->row->resolution);
 	bool whole = trimmed.count == ranked->row->histogram.count;
 
 	trimmed.mean = whole ? ranked_mean(ranked) : less_overhead(ranked, trimmed.mean);

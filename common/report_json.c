@@ -151,7 +151,7 @@ static void put_figures(struct writer *writer, const struct row *row)
 {
 	const struct histogram *histogram = &row->histogram;
 	struct moments moments = histogram_moments(histogram);
-	struct moments trimmed = histogram_trimmed_by(histogram, row->resolution);
+	struct moments trimmed = histogram_trimmed(histogram, row->resolution);
 
 	begin(writer, "layout", "{");
 	put_raw(writer, "type", histogram->layout.nbins ? "\"linear\"" : "\"log\"");

@@ -122,19 +122,6 @@ static void read_slowest(const struct segment_shard *shard, struct slowest *best
 		*best = slowest;
 }
 
-static struct event_total *event_total_of(struct row *row, uint32_t type)
-{
-	size_t i = 0;
-
-	while (i < row->event_count && row->events[i].type != type)
-		i++;
-	if (i == EVENTS_MAX)
-		return NULL;
-	if (i == row->event_count)
-		row->events[row->event_count++].type = type;
-	return &row->events[i];
-}
-
 static void read_events(struct walk *walk, const struct segment_shard *shard, struct row *row)
 {
 	const struct segment_events *events =
@@ -143,13 +130,10 @@ static void read_events(struct walk *walk, const struct segment_shard *shard, st
 	for (size_t i = 0; events && i < EVENTS_MAX; i++) {
 		uint64_t samples = ACQUIRE(events->of[i].samples);
 		uint32_t type = LOAD(walk_header(walk)->event_types[i]);
-		struct event_total *total =
-			samples && type < event_type_count ? event_total_of(row, type) : NULL;
 
-		if (total) {
-			accumulate(&total->total, LOAD(events->of[i].total));
-			accumulate(&total->samples, samples);
-		}
+		if (samples && type < event_type_count)
+			row_add_event(row, &(struct event_total){ type, LOAD(events->of[i].total),
+								  samples });
 	}
 }
 

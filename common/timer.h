@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
 static inline uint64_t clock_ns(clockid_t clock)
@@ -20,7 +21,6 @@ static inline uint64_t clock_ns(clockid_t clock)
  *   timer_read()          the timer; call it only if timer_is_usable()
  *   timer_stated_hz()     its rate, if the CPU states one; else 0
  *   pmu_read(counter)     a counter, by the perf page's index less one
- *   order_instructions()  waits for all earlier instructions
  *   local_add(cell, n)    an addition that this thread's signal handlers cannot split
  */
 #if defined(__x86_64__)

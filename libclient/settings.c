@@ -10,7 +10,6 @@
 /* With the work around it, a wait stays under the 50 ms that the manual promises. */
 #define TIMEOUT_MS_DEFAULT 45
 #define TIMEOUT_MS_MAX 60000
-#define NS_PER_MS 1000000
 
 #define SEPARATORS ", \t\r\n"
 #define WORD_SIZE 32

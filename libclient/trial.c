@@ -61,7 +61,7 @@ static void describe_histogram(const struct cyclestat *stat, struct row *row,
 	}
 
 	struct moments all = histogram_moments(histogram);
-	struct moments trimmed = histogram_trimmed_by(histogram, row->resolution);
+	struct moments trimmed = histogram_trimmed(histogram, row->resolution);
 
 	figures->count = histogram->count;
 	figures->total = histogram->sum;

@@ -42,8 +42,3 @@ static inline uint64_t pmu_read(uint32_t counter)
 	}
 	return count;
 }
-
-static inline void order_instructions(void)
-{
-	__asm__ volatile("isb" ::: "memory");
-}

@@ -22,8 +22,3 @@ static inline uint64_t pmu_read(uint32_t counter)
 	(void)counter;
 	__builtin_trap();
 }
-
-static inline void order_instructions(void)
-{
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-}

@@ -25,11 +25,6 @@ static inline uint64_t pmu_read(uint32_t counter)
 	return high << 32 | low;
 }
 
-static inline void order_instructions(void)
-{
-	__asm__ volatile("lfence" ::: "memory");
-}
-
 static inline void local_add(uint64_t *cell, uint64_t amount) /* NOLINT: the asm writes it */
 {
 	__asm__ volatile("addq %1, %0" : "+m"(*cell) : "er"(amount));

@@ -49,9 +49,8 @@ static struct level binned_level(const struct row *row, enum statistic statistic
 
 	/* A mean is finer than the clock's step. */
 	if (statistic == STATISTIC_TRIMMED)
-		return (struct level){
-			.value = histogram_trimmed_by(histogram, row->resolution).mean
-		};
+		return (struct level){ .value =
+					       histogram_trimmed(histogram, row->resolution).mean };
 	if (statistic == STATISTIC_MIN)
 		level.value = (double)histogram->min;
 	else if (statistic == STATISTIC_MAX)

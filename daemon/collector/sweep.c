@@ -9,7 +9,6 @@
 #include "daemon/collector/process.h"
 
 #define NS_PER_US 1000
-#define NS_PER_MS UINT64_C(1000000)
 #define PERIOD_NS NS_PER_SECOND
 
 /* A short program is gone by then, and needs no files as a running one. */

@@ -48,7 +48,7 @@ static struct histogram histogram_of(const uint64_t *samples, size_t count)
 static struct moments trim(const uint64_t *samples, size_t count)
 {
 	struct histogram histogram = histogram_of(samples, count);
-	struct moments trimmed = histogram_trimmed(&histogram);
+	struct moments trimmed = histogram_trimmed(&histogram, 0);
 
 	histogram_clear(&histogram);
 	return trimmed;
@@ -216,7 +216,7 @@ START_TEST(trimming_keeps_ordinary_spread)
 	add_samples(&steps, 24, 90);
 	add_samples(&steps, 49, 9);
 	add_samples(&steps, 490, 1);
-	ck_assert_uint_eq(histogram_trimmed_by(&steps, 24).count, 99);
+	ck_assert_uint_eq(histogram_trimmed(&steps, 24).count, 99);
 	histogram_clear(&steps);
 }
 END_TEST
