@@ -46,11 +46,6 @@ struct extent {
 	bool has_landing_pads;
 };
 
-static inline bool same_location(struct location a, struct location b)
-{
-	return a.module == b.module && a.address == b.address;
-}
-
 /* Takes fd. NULL unless it is ELF. Detached debug symbols are looked for under root_fd. */
 struct module *module_open(int fd, const char *path, int root_fd);
 void module_free(struct module *module);
