@@ -22,22 +22,26 @@ EXTRA_DIST = LICENSE
 BENCHES =
 FUZZERS =
 
-# Each feature adds its sources, tests, benchmarks and pages from a file of its own.
-include mk/core.am
-include mk/model.am
-include mk/library.am
-include mk/harness.am
-include mk/lint.am
-include mk/library-tests.am
+include mk/common.am
+include mk/libcyclestat.am
+include mk/manual.am
 include mk/packaging.am
+include mk/lint.am
+include mk/tests/harness.am
+include mk/tests/library.am
 
 if DAEMON
 include mk/bpf.am
-include mk/reports.am
-include mk/collector.am
-include mk/broker.am
+include mk/cyclestatd.am
+include mk/formats.am
+include mk/cyclestatctl.am
 include mk/attach.am
-include mk/diff.am
-include mk/prometheus.am
-include mk/guests.am
+include mk/cyclestat-serve.am
+include mk/tests/attach.am
+include mk/tests/broker.am
+include mk/tests/collector.am
+include mk/tests/diff.am
+include mk/tests/guests.am
+include mk/tests/prometheus.am
+include mk/tests/reports.am
 endif

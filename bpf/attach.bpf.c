@@ -13,7 +13,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/attach_clock.h"
-#include "common/bins.h"
+#include "common/abi/bins.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -75,7 +75,7 @@ struct hit {
 	const word *regs;
 	const struct site *site;
 	__u32 index; /* of the site */
-	struct stamp now;
+	struct attach_stamp now;
 	__u64 task;
 	__u64 frame;
 };
@@ -119,7 +119,7 @@ static __always_inline __u32 own_tid(void)
 }
 
 /* Fails only if a thread that this one preempted was in here. */
-static __always_inline bool note_extremes(struct totals *total, const struct stamp *span)
+static __always_inline bool note_extremes(struct totals *total, const struct attach_stamp *span)
 {
 	if (~span->clock <= total->min_flipped && span->clock <= total->max)
 		return true;
@@ -142,11 +142,11 @@ static __always_inline bool note_extremes(struct totals *total, const struct sta
 	return alone;
 }
 
-static __always_inline void record(const struct call *call, const struct stamp *now)
+static __always_inline void record(const struct call *call, const struct attach_stamp *now)
 {
 	struct totals *total = bpf_map_lookup_elem(&totals, &call->function);
 	__u64 *counts = bpf_map_lookup_elem(&bins, &call->function);
-	struct stamp span = stamp_since(now, &call->start);
+	struct attach_stamp span = stamp_since(now, &call->start);
 	__u64 bin = log_bin(span.clock);
 
 	if (!total || !counts)
@@ -320,7 +320,7 @@ int on_probe(const word *regs)
 	__u32 index = (__u32)bpf_get_attach_cookie((void *)regs);
 	const struct site *site = bpf_map_lookup_elem(&sites, &index);
 	struct hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
-	struct thread *thread = thread_get(hit.task);
+	struct attach_thread *thread = thread_get(hit.task);
 
 	if (!site || (site->function == NO_FUNCTION && ignores_callees))
 		return 0;

@@ -78,7 +78,7 @@ struct totals {
 	__u64 slowest_tid;
 };
 
-struct settings {
+struct attach_settings {
 	__u64 pidns_device; /* the target's PID namespace */
 	__u64 pidns_inode;
 	__u64 tick_scale; /* ticks in a nanosecond, with TICK_SCALE_BITS of fraction */
@@ -93,7 +93,7 @@ static inline __u64 call_key(__u64 frame, __u32 link)
 }
 
 /* A thread's running totals at one moment. */
-struct stamp {
+struct attach_stamp {
 	__u64 clock;
 	__u64 faults; /* how often the counter could not be read */
 	__u64 probe_cost;
@@ -102,7 +102,7 @@ struct stamp {
 
 /* A call in progress. */
 struct call {
-	struct stamp start;
+	struct attach_stamp start;
 	__u32 function; /* NO_FUNCTION once it has ended */
 	__u32 is_kept;
 

@@ -13,9 +13,9 @@ typedef __u32 word;
 typedef __u64 word;
 #endif
 
-const volatile struct settings settings;
+const volatile struct attach_settings settings;
 
-struct thread {
+struct attach_thread {
 	__u64 skipped; /* by the raw clock, while others ran */
 	__u64 faults;
 	__u64 probe_cost;
@@ -31,7 +31,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, THREADS_MAX);
 	__type(key, __u64);
-	__type(value, struct thread);
+	__type(value, struct attach_thread);
 } threads SEC(".maps");
 
 struct {
@@ -46,17 +46,17 @@ static __always_inline __u64 task_key(__u64 pointer)
 	return (word)pointer;
 }
 
-static __always_inline struct thread *thread_find(__u64 task)
+static __always_inline struct attach_thread *thread_find(__u64 task)
 {
 	__u64 key = task_key(task);
 
 	return bpf_map_lookup_elem(&threads, &key);
 }
 
-static __always_inline struct thread *thread_get(__u64 key)
+static __always_inline struct attach_thread *thread_get(__u64 key)
 {
-	static const struct thread fresh;
-	struct thread *thread = thread_find(key);
+	static const struct attach_thread fresh;
+	struct attach_thread *thread = thread_find(key);
 
 	if (thread)
 		return thread;
@@ -64,7 +64,7 @@ static __always_inline struct thread *thread_get(__u64 key)
 	return thread_find(key);
 }
 
-static __always_inline __u64 read_cycles(struct thread *thread)
+static __always_inline __u64 read_cycles(struct attach_thread *thread)
 {
 	const __s64 lowest_error = -4095;
 	__s64 cycles = (__s64)bpf_perf_event_read(&counters, BPF_F_CURRENT_CPU);
@@ -74,9 +74,9 @@ static __always_inline __u64 read_cycles(struct thread *thread)
 	return (__u64)cycles;
 }
 
-static __always_inline bool stamp_try(struct thread *thread, struct stamp *stamp)
+static __always_inline bool stamp_try(struct attach_thread *thread, struct attach_stamp *stamp)
 {
-	volatile struct thread *shared = thread;
+	volatile struct attach_thread *shared = thread;
 	__u64 faults = shared->faults;
 
 	stamp->off.switches = shared->off.switches;
@@ -89,7 +89,7 @@ static __always_inline bool stamp_try(struct thread *thread, struct stamp *stamp
 }
 
 /* A stamp that fails gets a count of faults that no other has, which spoils its call. */
-static __always_inline void stamp_take(struct thread *thread, struct stamp *stamp)
+static __always_inline void stamp_take(struct attach_thread *thread, struct attach_stamp *stamp)
 {
 	stamp->probe_cost = thread->probe_cost;
 	if (stamp_try(thread, stamp) || stamp_try(thread, stamp))
@@ -106,11 +106,12 @@ static __always_inline __u64 ticks_in(__u64 ns)
 	       (low * settings.tick_scale >> TICK_SCALE_BITS);
 }
 
-static __always_inline struct stamp stamp_since(const struct stamp *now, const struct stamp *start)
+static __always_inline struct attach_stamp stamp_since(const struct attach_stamp *now,
+						       const struct attach_stamp *start)
 {
 	__u64 elapsed = now->clock - start->clock;
 
-	return (struct stamp){
+	return (struct attach_stamp){
 		.clock = settings.reads_pmu ? elapsed : ticks_in(elapsed),
 		.faults = (now->faults - start->faults) | elapsed >> 63,
 		.probe_cost = now->probe_cost - start->probe_cost,
@@ -120,7 +121,7 @@ static __always_inline struct stamp stamp_since(const struct stamp *now, const s
 	};
 }
 
-static __always_inline void switch_out(struct thread *thread)
+static __always_inline void switch_out(struct attach_thread *thread)
 {
 	if (!thread)
 		return;
@@ -130,7 +131,7 @@ static __always_inline void switch_out(struct thread *thread)
 	thread->runnable_ns = thread->left_ns;
 }
 
-static __always_inline void switch_in(struct thread *thread)
+static __always_inline void switch_in(struct attach_thread *thread)
 {
 	if (!thread || !thread->left_ns)
 		return;
@@ -157,7 +158,7 @@ int on_switch(struct bpf_raw_tracepoint_args *trace)
 SEC("raw_tp/sched_wakeup")
 int on_wakeup(struct bpf_raw_tracepoint_args *trace)
 {
-	struct thread *thread = thread_find(trace->args[0]);
+	struct attach_thread *thread = thread_find(trace->args[0]);
 
 	if (thread)
 		thread->runnable_ns = bpf_ktime_get_ns();

@@ -41,7 +41,7 @@ struct {
 			__uint(key_size, sizeof(__u32));
 			__uint(value_size, sizeof(struct sched_slot));
 		});
-} sheets SEC(".maps");
+} slot_maps SEC(".maps");
 
 /* Only a doorbell: it tells the broker that these programs may no longer be needed. */
 struct {
@@ -51,11 +51,11 @@ struct {
 
 struct sched_filters filters;
 
-static __always_inline struct sched_slot *find_slot(__u32 sheet_index, __u32 slot_index)
+static __always_inline struct sched_slot *find_slot(__u32 slot_map_index, __u32 slot_index)
 {
-	void *sheet = bpf_map_lookup_elem(&sheets, &sheet_index);
+	void *slot_map = bpf_map_lookup_elem(&slot_maps, &slot_map_index);
 
-	return sheet ? bpf_map_lookup_elem(sheet, &slot_index) : NULL;
+	return slot_map ? bpf_map_lookup_elem(slot_map, &slot_index) : NULL;
 }
 
 /* Never attached: the broker runs it, since it cannot write to a frozen map itself. */
@@ -71,7 +71,7 @@ int set_owner(struct bpf_raw_tracepoint_args *context)
 
 static __always_inline struct sched_slot *slot_at(const struct sched_place *place)
 {
-	struct sched_slot *slot = place ? find_slot(place->sheet, place->slot) : NULL;
+	struct sched_slot *slot = place ? find_slot(place->slot_map, place->slot) : NULL;
 
 	return slot && slot->owner == place->owner ? slot : NULL;
 }

@@ -12,7 +12,7 @@
 struct sched_place {
 	__u64 thread; /* its process's id in the upper half, its own in the lower */
 	__u64 owner;
-	__u32 sheet; /* which user's array */
+	__u32 slot_map; /* which user's array */
 	__u32 slot;
 };
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/message.h"
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/abi/message.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 
 #define PATIENCE_MS 10000
 
@@ -239,7 +239,7 @@ int client_status(const char *directory, struct daemon_status *status)
 	return ask(directory, &request, &(struct exchange){ .status = status });
 }
 
-int client_findings(const char *directory, struct message_findings *findings)
+int client_features(const char *directory, struct message_features *features)
 {
 	const struct message_header request = MESSAGE_HEADER(MESSAGE_STATUS);
 	int fd = connect_patiently(directory);
@@ -248,13 +248,13 @@ int client_findings(const char *directory, struct message_findings *findings)
 		return fd;
 
 	int error = send_packets(fd, &request, sizeof(request)) ?: await(fd, POLLIN);
-	ssize_t size = error ? 0 : recv(fd, findings, sizeof(*findings), MSG_TRUNC);
+	ssize_t size = error ? 0 : recv(fd, features, sizeof(*features), MSG_TRUNC);
 
 	close(fd);
 	if (size <= 0)
 		return error ?: -ECONNRESET;
-	if (size != sizeof(*findings) || !message_is(&findings->header, MESSAGE_FINDINGS) ||
-	    findings->default_clock >= CLK_COUNT || findings->event_count > EVENT_FINDINGS_MAX)
+	if (size != sizeof(*features) || !message_is(&features->header, MESSAGE_FEATURES) ||
+	    features->default_clock >= CLK_COUNT || features->event_count > EVENT_TYPES_MAX)
 		return -EBADMSG;
 	return 0;
 }

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "common/control.h"
-#include "common/protocol.h"
-#include "common/query.h"
+#include "common/abi/protocol.h"
+#include "common/codec/control.h"
+#include "common/model/query.h"
 
 /* Fresh figures that the caller may see, exited processes included, since the last `reset`. */
 int client_fetch(const char *directory, const struct query *query, struct snapshot *snapshot);
@@ -21,7 +21,7 @@ int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *s
 int client_reset(const char *directory, const struct query *query, uint64_t *matched);
 
 /* What the broker found when it checked the clocks. */
-int client_findings(const char *directory, struct message_findings *findings);
+int client_features(const char *directory, struct message_features *features);
 
 int client_status(const char *directory, struct daemon_status *status);
 

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/message.h"
-#include "common/snapshot.h"
-#include "common/timer.h"
+#include "common/abi/message.h"
+#include "common/clock/timer.h"
 #include "ctl/client.h"
 #include "ctl/output.h"
+#include "ctl/snapshot/snapshot.h"
 #include "ctl/verbs.h"
 #include "ctl/window.h"
 
@@ -21,7 +21,7 @@ static const char usage[] =
 	"      --interval DURATION  wait that long, and report just that window\n"
 	"      --file SNAPSHOT      read a saved snapshot (- is standard input)\n" OUTPUT_HELP;
 
-struct request {
+struct dump_request {
 	struct query query;
 	bool grouping_chosen;
 	const char *file;
@@ -29,7 +29,7 @@ struct request {
 	struct output output;
 };
 
-static bool take_option(struct request *request, int option)
+static bool take_option(struct dump_request *request, int option)
 {
 	switch (option) {
 	case 'b':
@@ -51,7 +51,7 @@ static bool take_option(struct request *request, int option)
 	}
 }
 
-static bool parse_arguments(struct request *request, int argc, char **argv)
+static bool parse_arguments(struct dump_request *request, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "by", required_argument, NULL, 'b' },
@@ -76,7 +76,7 @@ static bool parse_arguments(struct request *request, int argc, char **argv)
 	return true;
 }
 
-static int fetch_window(const struct request *request, struct snapshot *window)
+static int fetch_window(const struct dump_request *request, struct snapshot *window)
 {
 	struct snapshot earlier = { 0 }, later = { 0 };
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), end_ns = start_ns + request->interval_ns;
@@ -94,7 +94,7 @@ static int fetch_window(const struct request *request, struct snapshot *window)
 	return error ?: query_apply(&request->query, window);
 }
 
-static bool fetch(const struct request *request, struct snapshot *snapshot)
+static bool fetch(const struct dump_request *request, struct snapshot *snapshot)
 {
 	const struct query *query = &request->query;
 	int error;
@@ -112,7 +112,7 @@ static bool fetch(const struct request *request, struct snapshot *snapshot)
 	return !error;
 }
 
-static bool load(const struct request *request, struct snapshot *snapshot)
+static bool load(const struct dump_request *request, struct snapshot *snapshot)
 {
 	struct snapshot_error cause;
 
@@ -134,7 +134,7 @@ static bool load(const struct request *request, struct snapshot *snapshot)
 }
 
 /* Gives whether there being nothing to show is a failure. */
-static bool explain_emptiness(const struct request *request)
+static bool explain_emptiness(const struct dump_request *request)
 {
 	const struct query *query = &request->query;
 
@@ -153,7 +153,7 @@ static bool explain_emptiness(const struct request *request)
 	return query->stat_glob || query->target_count;
 }
 
-static void hint_at_file(const struct request *request)
+static void hint_at_file(const struct dump_request *request)
 {
 	const char *target = request->query.target_count ? request->query.targets[0] : "";
 
@@ -163,7 +163,7 @@ static void hint_at_file(const struct request *request)
 
 int verb_dump(int argc, char **argv)
 {
-	struct request request = { 0 };
+	struct dump_request request = { 0 };
 	struct snapshot snapshot = { 0 };
 
 	if (!parse_arguments(&request, argc, argv))

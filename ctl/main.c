@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 #include "ctl/verbs.h"
 
 static const struct verb {

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/saturate.h"
-#include "common/snapshot.h"
+#include "common/base/saturate.h"
+#include "ctl/snapshot/snapshot.h"
 
 static const struct {
 	const char *name;

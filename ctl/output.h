@@ -4,7 +4,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "common/report.h"
+#include "common/report/report.h"
 
 /* Zeroed, it asks for the table and no file. */
 struct output {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "ctl/client.h"
 #include "ctl/verbs.h"
 

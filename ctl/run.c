@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/message.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/abi/message.h"
+#include "common/base/text.h"
+#include "common/clock/timer.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
 #include "ctl/number.h"
@@ -134,16 +134,16 @@ static int refuse_clock(const struct run *run, const char *cause)
 /* Where the machine lacks the clock, the command need not run for that to show. */
 static int check_clock(const struct run *run)
 {
-	struct message_findings findings;
+	struct message_features features;
 
-	if (run->clock == CLK_NONE || client_findings(runtime_dir(), &findings))
+	if (run->clock == CLK_NONE || client_features(runtime_dir(), &features))
 		return 0;
 
-	struct finding finding = findings.clocks[run->clock].finding;
+	struct support support = features.clocks[run->clock].support;
 
-	if (finding.usable || finding.cause >= CAUSE_COUNT)
+	if (support.usable || support.cause >= CAUSE_COUNT)
 		return 0;
-	return refuse_clock(run, cause_texts[finding.cause]);
+	return refuse_clock(run, cause_texts[support.cause]);
 }
 
 static uint64_t set_environment(const struct run *run)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 
 void find_sibling(const char *name, char path[PATH_MAX])
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 
 /* How long a new process may take to reach the daemon. */
 #define ARRIVAL_NS (NS_PER_SECOND / 4)

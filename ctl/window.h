@@ -1,7 +1,7 @@
 /* What was recorded between two readings of the daemon. */
 #pragma once
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "ctl/client.h"
 
 /* A reading for window_between(): the query's targets, by process and with all their stats. */

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 #include <systemd/sd-event.h>
 
-#include "common/segment_reader.h"
+#include "common/segment/reader.h"
 
 struct broker_settings {
 	enum clock_id clock; /* for programs that leave the choice; CLK_NONE is `auto` */

@@ -10,8 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/protocol.h"
-#include "common/saturate.h"
+#include "common/abi/protocol.h"
+#include "common/base/saturate.h"
 #include "daemon/log.h"
 
 #define SOCKET_NAME "socket"
@@ -64,7 +64,7 @@ static int lock(int fd)
 	return -errno;
 }
 
-static int hand_over(const struct directory *directory, struct account owner)
+static int hand_over(const struct directory *directory, struct user_ids owner)
 {
 	const int fds[] = { directory->top, directory->ipc, directory->exited, directory->state };
 
@@ -99,7 +99,7 @@ static bool is_private_to(int fd, uid_t uid)
 	return fstat(fd, &status) == 0 && status.st_uid == uid && !(status.st_mode & 077);
 }
 
-int directory_open(struct directory *directory, const char *path, struct account *owner)
+int directory_open(struct directory *directory, const char *path, struct user_ids *owner)
 {
 	if (strlen(path) + sizeof("/" SOCKET_PATH) > sizeof((struct sockaddr_un){ 0 }.sun_path))
 		return log_error(-ENAMETOOLONG, "no socket can be reached in %s", path);

@@ -15,7 +15,7 @@ struct directory {
  * Makes what is missing, and gives it to *owner, unless that is NO_USER. A directory that holds
  * others' files is not given away: *owner then becomes NO_USER.
  */
-int directory_open(struct directory *directory, const char *path, struct account *owner);
+int directory_open(struct directory *directory, const char *path, struct user_ids *owner);
 
 /* Gives a listening socket, which appears under its name only once it can be connected to. */
 int directory_listen(const struct directory *directory);

@@ -10,7 +10,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/collector.h"
 #include "daemon/log.h"
 #include "daemon/privilege.h"
@@ -24,7 +24,7 @@ struct daemon {
 	struct broker *broker;
 	sd_event *loop;
 	pid_t collector;
-	int pulse;
+	int heartbeat;
 	uint64_t watchdog_us;
 	bool owns_socket;
 	bool stopping;
@@ -54,15 +54,15 @@ static void prepare_process(void)
 static int fork_collector(struct daemon *daemon)
 {
 	struct inheritance *inheritance = &daemon->inheritance;
-	int pulse[2];
+	int heartbeat[2];
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pulse) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, heartbeat) < 0)
 		return log_error(-errno, "cannot make a socket pair");
 	daemon->collector = fork();
 	if (daemon->collector < 0)
 		return log_error(-errno, "cannot start the collector");
 	if (!daemon->collector) {
-		close(pulse[0]);
+		close(heartbeat[0]);
 		close(inheritance->link[0]);
 		if (inheritance->listener >= 0)
 			close(inheritance->listener);
@@ -70,14 +70,14 @@ static int fork_collector(struct daemon *daemon)
 
 		bool failed = privilege_drop_all() < 0 ||
 			      collector_run(&daemon->settings, &daemon->directory, inheritance,
-					    pulse[1]) < 0;
+					    heartbeat[1]) < 0;
 
 		if (daemon->settings.is_private)
 			directory_remove(&daemon->directory, daemon->settings.directory);
 		exit(failed);
 	}
-	daemon->pulse = pulse[0];
-	close(pulse[1]);
+	daemon->heartbeat = heartbeat[0];
+	close(heartbeat[1]);
 	close(inheritance->link[1]);
 	for (size_t i = 0; i < inheritance->segment_count; i++)
 		close(inheritance->segments[i].fd);
@@ -98,7 +98,7 @@ static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *con
 
 	(void)events;
 	daemon->stopping = true;
-	daemon->collector_is_gone |= fd == daemon->pulse;
+	daemon->collector_is_gone |= fd == daemon->heartbeat;
 	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -108,7 +108,7 @@ static int on_watchdog(sd_event_source *source, uint64_t now, void *context)
 	const struct daemon *daemon = context;
 
 	(void)now;
-	send(daemon->pulse, "", 1, MSG_DONTWAIT);
+	send(daemon->heartbeat, "", 1, MSG_DONTWAIT);
 	sd_event_source_set_time_relative(source, daemon->watchdog_us / 3);
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
@@ -122,7 +122,8 @@ static int make_loop(struct daemon *daemon)
 	if (result >= 0)
 		result = sd_event_add_signal(daemon->loop, NULL, SIGINT, on_signal, daemon);
 	if (result >= 0)
-		result = sd_event_add_io(daemon->loop, NULL, daemon->pulse, 0, on_hangup, daemon);
+		result = sd_event_add_io(daemon->loop, NULL, daemon->heartbeat, 0, on_hangup,
+					 daemon);
 	if (result >= 0 && daemon->settings.is_private)
 		result = sd_event_add_io(daemon->loop, NULL, STDIN_FILENO, 0, on_hangup, daemon);
 	if (result >= 0 && sd_watchdog_enabled(false, &daemon->watchdog_us) > 0)
@@ -139,9 +140,9 @@ static int start_broker(struct daemon *daemon)
 
 	if (result < 0)
 		return log_error(result, "cannot start the broker");
-	if (write(daemon->pulse, broker_clock_facts(daemon->broker), sizeof(struct clock_facts)) <
-		    0 ||
-	    read(daemon->pulse, &ready, 1) != 1)
+	if (write(daemon->heartbeat, broker_clock_facts(daemon->broker),
+		  sizeof(struct clock_facts)) < 0 ||
+	    read(daemon->heartbeat, &ready, 1) != 1)
 		return -EPIPE; /* the collector has said why */
 	if (listener < 0) {
 		listener = directory_listen(&daemon->directory);
@@ -194,7 +195,7 @@ static bool end_collector(const struct daemon *daemon)
 	int options = WEXITED | (fd_store_exists() ? WNOWAIT : 0);
 	siginfo_t end = { 0 };
 
-	close(daemon->pulse);
+	close(daemon->heartbeat);
 	waitid(P_PID, (id_t)daemon->collector, &end, options);
 	if (end.si_code != CLD_EXITED)
 		log_line("the collector was ended by signal %d", end.si_status);

@@ -44,7 +44,7 @@ static int keep_only(uint64_t wanted)
 	return result;
 }
 
-static int become(struct account user)
+static int become(struct user_ids user)
 {
 	if (prctl(PR_SET_KEEPCAPS, 1L, 0L, 0L, 0L) < 0 || setgroups(0, NULL) < 0 ||
 	    setresgid(user.gid, user.gid, user.gid) < 0 ||
@@ -53,7 +53,7 @@ static int become(struct account user)
 	return 0;
 }
 
-int privilege_keep_for_broker(struct account user, bool use_bpf)
+int privilege_keep_for_broker(struct user_ids user, bool use_bpf)
 {
 	/*
 	 * Debian's perf_event_paranoid=3 yields to CAP_SYS_ADMIN alone, and CAP_SYS_PTRACE reads

@@ -7,6 +7,6 @@
 bool privilege_can_change_user(void);
 
 /* Becomes the user, unless that is NO_USER, and keeps only what the broker needs, for good. */
-int privilege_keep_for_broker(struct account user, bool use_bpf);
+int privilege_keep_for_broker(struct user_ids user, bool use_bpf);
 
 int privilege_drop_all(void);

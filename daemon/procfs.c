@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 
 #define ANCESTORS_MAX 64
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "daemon/config_file.h"
 #include "daemon/log.h"
 
@@ -110,9 +110,9 @@ static const char *parse_user(const char *text, void *field)
 	uint64_t id = 0;
 
 	if (user)
-		*(struct account *)field = (struct account){ user->pw_uid, user->pw_gid };
+		*(struct user_ids *)field = (struct user_ids){ user->pw_uid, user->pw_gid };
 	else if (parse_number(text, &id) && id < NO_USER)
-		*(struct account *)field = (struct account){ (uid_t)id, (gid_t)id };
+		*(struct user_ids *)field = (struct user_ids){ (uid_t)id, (gid_t)id };
 	else
 		return "is not a user here";
 	return NULL;

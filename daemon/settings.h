@@ -12,15 +12,15 @@
 /* As many as the fd store can name within the kernel's limit on one environment variable. */
 #define PROCESSES_MAX 16384
 
-struct account {
+struct user_ids {
 	uid_t uid;
 	gid_t gid;
 };
 
 struct settings {
 	char directory[PATH_MAX];
-	struct account user; /* to become, if started as root */
-	gid_t group;	     /* sees every process */
+	struct user_ids user; /* to become, if started as root */
+	gid_t group;	      /* sees every process */
 	struct broker_settings broker;
 	bool is_private; /* it serves one `cyclestatctl run`, and leaves nothing behind */
 

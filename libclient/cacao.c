@@ -3,12 +3,12 @@
 #include <cyclestat/cacao.h>
 #include <errno.h>
 
-#include "common/report.h"
+#include "common/report/report.h"
 #include "libclient/arena.h"
 #include "libclient/process.h"
 #include "libclient/readout.h"
-#include "libclient/route.h"
 #include "libclient/settings.h"
+#include "libclient/shard_lookup.h"
 
 /* The median of the last stat that was printed as the overhead. */
 static uint64_t overhead;

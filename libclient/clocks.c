@@ -6,7 +6,7 @@
 /* A thread that is being single-stepped is switched out during every attempt. */
 #define STAMP_ATTEMPTS 8
 
-/* What a gauge watches when nothing can put it out of date. */
+/* What a source watches when nothing can put it out of date. */
 static const uint32_t unchanging;
 
 static bool slot_is_kept(const struct slot *slot)
@@ -17,46 +17,47 @@ static bool slot_is_kept(const struct slot *slot)
 }
 
 /* With no slot the time off stays unexplained: even a sleep ends in a wait of unknown length. */
-static void split_absence(const struct slot *slot, struct absence absence, struct ledger *ledger)
+static void split_absence(const struct slot *slot, struct absence absence,
+			  struct clock_state *state)
 {
 	if (!slot_is_kept(slot))
 		return;
 
 	uint64_t slot_wait_ns = slot->cells->wait_ns;
-	uint64_t wait_ns = max_u64(slot_wait_ns - ledger->slot_wait_ns, absence.preempted_ns);
+	uint64_t wait_ns = max_u64(slot_wait_ns - state->slot_wait_ns, absence.preempted_ns);
 
 	wait_ns = min_u64(wait_ns, absence.off_ns);
-	ledger->slot_wait_ns = slot_wait_ns;
-	ledger->tally.off_cpu.wait_ns += wait_ns;
-	ledger->tally.off_cpu.sleep_ns += absence.off_ns - wait_ns;
+	state->slot_wait_ns = slot_wait_ns;
+	state->totals.off_cpu.wait_ns += wait_ns;
+	state->totals.off_cpu.sleep_ns += absence.off_ns - wait_ns;
 }
 
 /* The rate over the very interval that held the absence needs no calibration, and cannot drift. */
-static void deduct_absence(struct absence absence, struct ledger *ledger)
+static void deduct_absence(struct absence absence, struct clock_state *state)
 {
 	struct timer_pair now = ticks_pair_now();
-	uint64_t interval_ns = saturating_sub(now.ns, ledger->pair.ns);
-	uint64_t interval_ticks = saturating_sub(now.ticks, ledger->pair.ticks);
+	uint64_t interval_ns = saturating_sub(now.ns, state->pair.ns);
+	uint64_t interval_ticks = saturating_sub(now.ticks, state->pair.ticks);
 
 	if (absence.off_ns < interval_ns)
-		ledger->off_ticks += (uint64_t)((double)interval_ticks * (double)absence.off_ns /
-						(double)interval_ns);
+		state->off_ticks += (uint64_t)((double)interval_ticks * (double)absence.off_ns /
+					       (double)interval_ns);
 	else
-		ledger->off_ticks += interval_ticks;
-	ledger->pair = now;
+		state->off_ticks += interval_ticks;
+	state->pair = now;
 }
 
-static void read_switches(const struct clocks *clocks, struct ledger *ledger)
+static void read_switches(const struct clocks *clocks, struct clock_state *state)
 {
-	struct absence absence = switch_log_read(&clocks->log, &ledger->position);
+	struct absence absence = switch_log_read(&clocks->log, &state->position);
 
 	if (!absence.switches)
 		return;
-	ledger->tally.off_cpu.switches += absence.switches;
-	ledger->tally.off_cpu.off_ns += absence.off_ns;
-	split_absence(&clocks->slot, absence, ledger);
+	state->totals.off_cpu.switches += absence.switches;
+	state->totals.off_cpu.off_ns += absence.off_ns;
+	split_absence(&clocks->slot, absence, state);
 	if (clocks->clock == CLK_CPUTICKS)
-		deduct_absence(absence, ledger);
+		deduct_absence(absence, state);
 }
 
 static bool reads_pages(const struct clocks *clocks)
@@ -64,46 +65,47 @@ static bool reads_pages(const struct clocks *clocks)
 	return clocks->cycles.part_count && !clocks->cycles.by_read;
 }
 
-static void set_faces(const struct clocks *clocks, struct ledger *ledger)
+static void set_timebases(const struct clocks *clocks, struct clock_state *state)
 {
-	struct gauge elapsed = { .word = &unchanging };
+	struct clock_source elapsed = { .word = &unchanging };
 
 	if (clocks->log.page)
-		elapsed = (struct gauge){ .word = switch_log_word(&clocks->log),
-					  .seen = ledger->position.head };
+		elapsed = (struct clock_source){ .word = switch_log_word(&clocks->log),
+						 .seen = state->position.head };
 
-	struct gauge own = elapsed;
+	struct clock_source own = elapsed;
 
 	if (reads_pages(clocks))
-		own = counter_gauge(&clocks->cycles, &ledger->tally.missed_ns);
+		own = counter_source(&clocks->cycles, &state->totals.missed_ns);
 	else
-		own.offset = -ledger->off_ticks;
-	ledger->faces[FACE_OWN] = (struct face){ .gauge = own };
-	ledger->faces[FACE_ELAPSED] = (struct face){ .gauge = elapsed };
+		own.offset = -state->off_ticks;
+	state->timebases[TIMEBASE_THREAD] = (struct timebase){ .source = own };
+	state->timebases[TIMEBASE_ELAPSED] = (struct timebase){ .source = elapsed };
 }
 
-static bool is_current(const struct gauge *gauge)
+static bool is_current(const struct clock_source *source)
 {
 	compiler_barrier();
-	return *gauge->word == gauge->seen;
+	return *source->word == source->seen;
 }
 
-/* A counter that stopped shows no sign of starting again, so its ledger is never up to date. */
-static bool is_up_to_date(const struct clocks *clocks, const struct ledger *ledger)
+/* A counter that stopped shows no sign of starting again, so its state is never up to date. */
+static bool is_up_to_date(const struct clocks *clocks, const struct clock_state *state)
 {
-	const struct gauge *own = &ledger->faces[FACE_OWN].gauge;
+	const struct clock_source *own = &state->timebases[TIMEBASE_THREAD].source;
 
-	return is_current(own) && is_current(&ledger->faces[FACE_ELAPSED].gauge) &&
+	return is_current(own) && is_current(&state->timebases[TIMEBASE_ELAPSED].source) &&
 	       (own->index || !reads_pages(clocks));
 }
 
 static void choose_path(struct clocks *clocks)
 {
-	struct ledger *ledger = clocks->ledger;
-	bool is_quick = !clocks->needs_care && settings.timer_is_usable &&
-			(!clocks->cycles.part_count || ledger->faces[FACE_OWN].gauge.index);
+	struct clock_state *state = clocks->state;
+	bool is_quick =
+		!clocks->needs_care && settings.timer_is_usable &&
+		(!clocks->cycles.part_count || state->timebases[TIMEBASE_THREAD].source.index);
 
-	STORE(clocks->quick, is_quick ? ledger : NULL);
+	STORE(clocks->quick, is_quick ? state : NULL);
 }
 
 /* The cycles since the last stamp that was good are not all in the count. */
@@ -118,23 +120,23 @@ static void note_gap(struct clocks *clocks, struct count count)
 }
 
 /* The guard is held. False if a switch came in between, so that nothing was done. */
-static bool write_ledger(struct clocks *clocks)
+static bool write_state(struct clocks *clocks)
 {
-	struct ledger *next = &clocks->ledgers[clocks->ledger == &clocks->ledgers[0]];
-	uint64_t epoch = clocks->ledger->tally.epoch;
+	struct clock_state *next = &clocks->states[clocks->state == &clocks->states[0]];
+	uint64_t epoch = clocks->state->totals.epoch;
 
-	*next = *clocks->ledger;
-	next->tally.epoch = (uint64_t)EPOCH_OWNER(epoch) << 32 | (uint32_t)(epoch + 2);
+	*next = *clocks->state;
+	next->totals.epoch = (uint64_t)EPOCH_OWNER(epoch) << 32 | (uint32_t)(epoch + 2);
 	if (clocks->log.page)
 		read_switches(clocks, next);
-	set_faces(clocks, next);
-	if (!is_current(&next->faces[FACE_ELAPSED].gauge))
+	set_timebases(clocks, next);
+	if (!is_current(&next->timebases[TIMEBASE_ELAPSED].source))
 		return false;
 	STORE(clocks->quick, NULL);
 	compiler_barrier();
-	STORE(clocks->ledger, next);
+	STORE(clocks->state, next);
 	compiler_barrier();
-	if (reads_pages(clocks) && (clocks->is_lost || next->tally.missed_ns != clocks->missed_ns))
+	if (reads_pages(clocks) && (clocks->is_lost || next->totals.missed_ns != clocks->missed_ns))
 		note_gap(clocks, counter_read(&clocks->cycles));
 	choose_path(clocks);
 	return true;
@@ -142,34 +144,34 @@ static bool write_ledger(struct clocks *clocks)
 
 static bool update(struct clocks *clocks)
 {
-	if (is_up_to_date(clocks, clocks->ledger))
+	if (is_up_to_date(clocks, clocks->state))
 		return true;
 	if (!guard_acquire(&clocks->guard))
 		return false;
-	write_ledger(clocks);
+	write_state(clocks);
 	guard_release(&clocks->guard);
 	return true;
 }
 
-static void start_watching(struct clocks *clocks, struct ledger *ledger)
+static void start_watching(struct clocks *clocks, struct clock_state *state)
 {
-	ledger->pair = ticks_pair_now();
-	ledger->position = switch_log_start(&clocks->log);
-	ledger->tally.watch_starts++;
+	state->pair = ticks_pair_now();
+	state->position = switch_log_start(&clocks->log);
+	state->totals.watch_starts++;
 }
 
 void clocks_start(struct clocks *clocks, uint32_t serial)
 {
-	struct ledger *ledger = &clocks->ledgers[0];
+	struct clock_state *state = &clocks->states[0];
 
-	*ledger = (struct ledger){ .tally.epoch = (uint64_t)serial << 32 };
-	clocks->ledger = ledger;
+	*state = (struct clock_state){ .totals.epoch = (uint64_t)serial << 32 };
+	clocks->state = state;
 	clocks->is_unwatched = !clocks->log.page;
 	if (clocks->log.page)
-		start_watching(clocks, ledger);
+		start_watching(clocks, state);
 	if (clocks->slot.cells)
-		ledger->slot_wait_ns = clocks->slot.cells->wait_ns;
-	set_faces(clocks, ledger);
+		state->slot_wait_ns = clocks->slot.cells->wait_ns;
+	set_timebases(clocks, state);
 	clocks->missed_ns = counter_read(&clocks->cycles).missed_ns;
 	choose_path(clocks);
 }
@@ -179,14 +181,14 @@ void clocks_rewatch(struct clocks *clocks, bool log_is_new)
 	const volatile struct sched_slot *cells = clocks->slot.cells;
 
 	if (log_is_new)
-		start_watching(clocks, clocks->ledger);
+		start_watching(clocks, clocks->state);
 
 	/* The slot knows nothing of the switches so far. */
 	clocks->slot.cells = NULL;
-	for (int attempt = 0; attempt < STAMP_ATTEMPTS && !write_ledger(clocks); attempt++)
+	for (int attempt = 0; attempt < STAMP_ATTEMPTS && !write_state(clocks); attempt++)
 		continue;
 	clocks->slot.cells = cells;
-	clocks->ledger->slot_wait_ns = cells ? cells->wait_ns : 0;
+	clocks->state->slot_wait_ns = cells ? cells->wait_ns : 0;
 	clocks->is_unwatched = !clocks->log.page;
 }
 
@@ -202,38 +204,38 @@ bool clocks_refresh(struct clocks *clocks)
 }
 
 /* False if it must be tried again. */
-static bool try_stamp(struct clocks *clocks, enum face_id face, struct stamp *stamp)
+static bool try_stamp(struct clocks *clocks, enum timebase_id timebase, struct stamp *stamp)
 {
-	const struct ledger *ledger = LOAD(clocks->ledger);
-	struct gauge gauge = ledger->faces[face].gauge;
+	const struct clock_state *state = LOAD(clocks->state);
+	struct clock_source source = state->timebases[timebase].source;
 
-	stamp->tally = ledger->tally;
-	if (face == FACE_ELAPSED || !clocks->cycles.part_count) {
-		stamp->value = ticks_now() + gauge.offset;
-		return is_current(&gauge);
+	stamp->totals = state->totals;
+	if (timebase == TIMEBASE_ELAPSED || !clocks->cycles.part_count) {
+		stamp->value = ticks_now() + source.offset;
+		return is_current(&source);
 	}
-	if (gauge.index && !clocks->is_lost)
-		return gauge_read(&gauge, gauge.seen, &stamp->value);
+	if (source.index && !clocks->is_lost)
+		return source_read(&source, source.seen, &stamp->value);
 
 	struct count count = counter_read(&clocks->cycles);
 
 	note_gap(clocks, count);
 	stamp->value = count.value;
-	stamp->tally.missed_ns = count.missed_ns;
+	stamp->totals.missed_ns = count.missed_ns;
 	if (!count.is_counting)
 		stamp->fault = DROP_NOT_COUNTING;
 	return true;
 }
 
-struct stamp clocks_stamp(struct clocks *clocks, enum face_id face)
+struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
 {
 	struct stamp stamp = { .fault = NOT_DROPPED };
 
 	for (int attempt = 0; attempt < STAMP_ATTEMPTS; attempt++) {
 		if (!update(clocks))
-			return (struct stamp){ .tally = clocks->ledger->tally,
+			return (struct stamp){ .totals = clocks->state->totals,
 					       .fault = DROP_REENTERED };
-		if (try_stamp(clocks, face, &stamp))
+		if (try_stamp(clocks, timebase, &stamp))
 			return stamp;
 	}
 	stamp.fault = DROP_NOT_COUNTING;

@@ -1,6 +1,6 @@
 /*
  * One thread's clocks. Between context switches a stamp is a counter read and a compare. After
- * one, the thread works out what it missed, and writes a new ledger.
+ * one, the thread works out what it missed, and writes a new state.
  */
 #pragma once
 
@@ -10,25 +10,25 @@
 #include "libclient/registry.h"
 #include "libclient/switch_log.h"
 
-/* The thread's serial number, then an even number that changes with each ledger. */
+/* The thread's serial number, then an even number that changes with each state. */
 #define EPOCH_OWNER(epoch) ((uint32_t)((epoch) >> 32))
 
 /* Running totals. What a region saw is their difference. */
-struct tally {
+struct thread_totals {
 	uint64_t epoch;
 	uint32_t missed_ns;    /* the thread ran, but its counter did not */
 	uint32_t watch_starts; /* off_cpu covers only the time since the last */
 	struct off_cpu off_cpu;
 };
 
-struct face {
-	struct gauge gauge;
+struct timebase {
+	struct clock_source source;
 	uint64_t check_at; /* the reading at which to see that the daemon is still there */
 };
 
-struct ledger {
-	struct face faces[FACE_COUNT];
-	struct tally tally;
+struct clock_state {
+	struct timebase timebases[TIMEBASE_COUNT];
+	struct thread_totals totals;
 	struct log_position position;
 	struct timer_pair pair;
 	uint64_t off_ticks;
@@ -43,12 +43,12 @@ struct slot {
 };
 
 struct clocks {
-	struct ledger *quick; /* the ledger, if stamps need nothing else; or NULL */
+	struct clock_state *quick; /* the state, if stamps need nothing else; or NULL */
 	uint64_t is_unwatched;
 	bool has_gaps;
 	bool needs_care; /* never use `quick`: regions have more to do than stamps */
 	enum clock_id clock;
-	struct ledger *ledger;
+	struct clock_state *state;
 	uint64_t guard;
 
 	/* The clock's last reading before it missed some cycles, and whether it is doing so now. */
@@ -61,12 +61,12 @@ struct clocks {
 	struct slot slot;
 
 	/* A signal handler may write one while the code that it interrupted reads the other. */
-	struct ledger ledgers[2];
+	struct clock_state states[2];
 };
 
 struct stamp {
 	uint64_t value;
-	struct tally tally;
+	struct thread_totals totals;
 	enum drop_reason fault;
 };
 
@@ -82,33 +82,33 @@ void clocks_set_care(struct clocks *clocks, bool needs_care);
 bool clocks_refresh(struct clocks *clocks);
 
 /* Works on every clock, at any time. */
-struct stamp clocks_stamp(struct clocks *clocks, enum face_id face);
+struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase);
 
 /* Field by field, or gcc builds cyclestat_begin()'s result on its stack and copies all of it. */
-ALWAYS_INLINE void tally_copy(struct tally *copy, const struct tally *tally)
+ALWAYS_INLINE void totals_copy(struct thread_totals *copy, const struct thread_totals *totals)
 {
-	copy->epoch = tally->epoch;
-	copy->missed_ns = tally->missed_ns;
-	copy->watch_starts = tally->watch_starts;
-	copy->off_cpu.switches = tally->off_cpu.switches;
-	copy->off_cpu.off_ns = tally->off_cpu.off_ns;
-	copy->off_cpu.wait_ns = tally->off_cpu.wait_ns;
-	copy->off_cpu.sleep_ns = tally->off_cpu.sleep_ns;
+	copy->epoch = totals->epoch;
+	copy->missed_ns = totals->missed_ns;
+	copy->watch_starts = totals->watch_starts;
+	copy->off_cpu.switches = totals->off_cpu.switches;
+	copy->off_cpu.off_ns = totals->off_cpu.off_ns;
+	copy->off_cpu.wait_ns = totals->off_cpu.wait_ns;
+	copy->off_cpu.sleep_ns = totals->off_cpu.sleep_ns;
 }
 
-/* False if there is no ledger, or it is out of date. If `tally` is not NULL, it is filled in. */
-ALWAYS_INLINE bool ledger_stamp(const struct ledger *ledger, enum face_id face, uint64_t *value,
-				struct tally *tally)
+/* False if there is no state, or it is out of date. If `totals` is not NULL, it is filled in. */
+ALWAYS_INLINE bool state_stamp(const struct clock_state *state, enum timebase_id timebase,
+			       uint64_t *value, struct thread_totals *totals)
 {
-	if (unlikely(!ledger))
+	if (unlikely(!state))
 		return false;
 
-	const struct gauge *gauge = &ledger->faces[face].gauge;
-	uint32_t seen = gauge->seen;
+	const struct clock_source *source = &state->timebases[timebase].source;
+	uint32_t seen = source->seen;
 
-	/* Whatever is read between `seen` and the word is of one ledger. */
+	/* Whatever is read between `seen` and the word is of one state. */
 	compiler_barrier();
-	if (tally)
-		tally_copy(tally, &ledger->tally);
-	return gauge_read(gauge, seen, value);
+	if (totals)
+		totals_copy(totals, &state->totals);
+	return source_read(source, seen, value);
 }

@@ -63,26 +63,26 @@ void counter_close(struct counter *counter)
  * At most one part runs. The others' pages stand as of when they stopped, so their running times
  * and its own add up to its enabled time, unless the thread ran with none of them counting.
  */
-static struct gauge gather_parts(const struct counter *counter, uint32_t *missed_ns)
+static struct clock_source gather_parts(const struct counter *counter, uint32_t *missed_ns)
 {
-	struct gauge gauge = { .word = &counter->parts[0].page->lock };
+	struct clock_source source = { .word = &counter->parts[0].page->lock };
 	uint64_t missed = 0;
 
 	for (uint32_t i = 0; i < counter->part_count; i++) {
 		struct page_state state = page_state_read(counter->parts[i].page);
 
-		gauge.offset += state.offset;
+		source.offset += state.offset;
 		missed -= state.running_ns;
 		if (state.index) {
-			gauge.word = &counter->parts[i].page->lock;
-			gauge.seen = state.lock;
-			gauge.index = state.index;
-			gauge.unused_bits = state.unused_bits;
+			source.word = &counter->parts[i].page->lock;
+			source.seen = state.lock;
+			source.index = state.index;
+			source.unused_bits = state.unused_bits;
 			missed += state.enabled_ns;
 		}
 	}
 	*missed_ns = (uint32_t)missed;
-	return gauge;
+	return source;
 }
 
 static uint32_t sum_of_locks(const struct counter *counter)
@@ -94,19 +94,19 @@ static uint32_t sum_of_locks(const struct counter *counter)
 	return sum;
 }
 
-struct gauge counter_gauge(const struct counter *counter, uint32_t *missed_ns)
+struct clock_source counter_source(const struct counter *counter, uint32_t *missed_ns)
 {
-	struct gauge gauge;
+	struct clock_source source;
 
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		uint32_t locks = sum_of_locks(counter);
 
-		gauge = gather_parts(counter, missed_ns);
+		source = gather_parts(counter, missed_ns);
 		if (sum_of_locks(counter) == locks)
-			return gauge;
+			return source;
 	}
-	gauge.index = 0;
-	return gauge;
+	source.index = 0;
+	return source;
 }
 
 static struct count read_pages(const struct counter *counter)
@@ -114,11 +114,11 @@ static struct count read_pages(const struct counter *counter)
 	struct count count = { 0 };
 
 	for (int attempt = 0; !count.is_counting && attempt < READ_ATTEMPTS; attempt++) {
-		struct gauge gauge = counter_gauge(counter, &count.missed_ns);
+		struct clock_source source = counter_source(counter, &count.missed_ns);
 
-		if (!gauge.index)
+		if (!source.index)
 			return (struct count){ 0 };
-		count.is_counting = gauge_read(&gauge, gauge.seen, &count.value);
+		count.is_counting = source_read(&source, source.seen, &count.value);
 	}
 	return count;
 }

@@ -1,11 +1,11 @@
 /* A perf event that the daemon granted: one part for each kind of core, added up. */
 #pragma once
 
-#include "common/protocol.h"
+#include "common/abi/protocol.h"
 #include "libclient/base.h"
 
 /* How to read a clock, for as long as *word equals seen. */
-struct gauge {
+struct clock_source {
 	const volatile uint32_t *word;
 	uint32_t seen;
 	uint32_t index; /* of the PMU counter, from 1; 0 for the timer */
@@ -28,19 +28,19 @@ struct count {
 	bool is_counting;   /* if not, the value may be stale */
 };
 
-/* False if the gauge is out of date. Reading a counter that was withdrawn may trap. */
-ALWAYS_INLINE bool gauge_read(const struct gauge *gauge, uint32_t seen, uint64_t *value)
+/* False if the source is out of date. Reading a counter that was withdrawn may trap. */
+ALWAYS_INLINE bool source_read(const struct clock_source *source, uint32_t seen, uint64_t *value)
 {
-	uint32_t index = gauge->index;
+	uint32_t index = source->index;
 
 	if (!index)
-		*value = timer_read() + gauge->offset;
-	else if (likely(*gauge->word == seen))
-		*value = page_count(index, gauge->unused_bits, gauge->offset);
+		*value = timer_read() + source->offset;
+	else if (likely(*source->word == seen))
+		*value = page_count(index, source->unused_bits, source->offset);
 	else
 		return false;
 	compiler_barrier();
-	return likely(*gauge->word == seen);
+	return likely(*source->word == seen);
 }
 
 /* Takes over the descriptors, whatever happens. The process lock is held. */
@@ -49,7 +49,7 @@ enum cause counter_open(struct counter *counter, const struct granted_counter *g
 void counter_close(struct counter *counter);
 
 /* For one that is read through pages. The index is 0 if it cannot be read now. */
-struct gauge counter_gauge(const struct counter *counter, uint32_t *missed_ns);
+struct clock_source counter_source(const struct counter *counter, uint32_t *missed_ns);
 
 struct count counter_read(const struct counter *counter);
 

@@ -22,7 +22,7 @@ struct cyclestat *cyclestat_get_linear(const char *name, uint32_t nbins, uint64_
 
 struct cyclestat *cyclestat_get_elapsed(const char *name)
 {
-	return registry_get((struct stat_key){ .name = name, .face = FACE_ELAPSED });
+	return registry_get((struct stat_key){ .name = name, .timebase = TIMEBASE_ELAPSED });
 }
 
 struct cyclestat *cyclestat_get_work(const char *name, const char *unit)

@@ -1,7 +1,7 @@
 /* Asking the daemon for this thread's counters, and taking what it grants. */
 #pragma once
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "libclient/clocks.h"
 
 struct grant {

@@ -12,24 +12,24 @@
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
-#define LIFELINE_SIZE (LIFELINE_FACTS_OFFSET + sizeof(struct clock_facts))
+#define LIVENESS_SIZE (LIVENESS_FACTS_OFFSET + sizeof(struct clock_facts))
 
 /* `alive` is never this while the link is down. */
-static const uint32_t no_lifeline = UINT32_MAX;
+static const uint32_t no_liveness = UINT32_MAX;
 
-struct link daemon_link = { .lifeline = &no_lifeline };
+struct link daemon_link = { .liveness = &no_liveness };
 
-/* Each daemon's lifeline replaces the last in place, since other threads may be reading it. */
-static void *lifeline_page;
+/* Each daemon's liveness page replaces the last in place, since other threads may be reading it. */
+static void *liveness_page;
 
 void link_reset(void)
 {
-	daemon_link = (struct link){ .lifeline = &no_lifeline, .tried_at = (long)time(NULL) };
+	daemon_link = (struct link){ .liveness = &no_liveness, .tried_at = (long)time(NULL) };
 }
 
 static void set_down(void)
 {
-	PUBLISH(daemon_link.lifeline, &no_lifeline);
+	PUBLISH(daemon_link.liveness, &no_liveness);
 }
 
 uint64_t link_deadline(void)
@@ -56,18 +56,18 @@ ssize_t link_receive(int fd, void *message, size_t size, struct attachments *att
 	return received == -EAGAIN ? -ETIMEDOUT : received;
 }
 
-static bool map_lifeline(int fd, uint32_t alive)
+static bool map_liveness(int fd, uint32_t alive)
 {
-	int flags = MAP_SHARED | (lifeline_page ? MAP_FIXED : 0);
-	void *page = mmap(lifeline_page, LIFELINE_SIZE, PROT_READ, flags, fd, 0);
+	int flags = MAP_SHARED | (liveness_page ? MAP_FIXED : 0);
+	void *page = mmap(liveness_page, LIVENESS_SIZE, PROT_READ, flags, fd, 0);
 
 	if (page == MAP_FAILED)
 		return false;
-	lifeline_page = page;
+	liveness_page = page;
 	/* Whoever sees the link up must also see that this is another daemon. */
 	STORE(daemon_link.generation, daemon_link.generation + 1);
 	STORE(daemon_link.alive, alive);
-	PUBLISH(daemon_link.lifeline, page);
+	PUBLISH(daemon_link.liveness, page);
 	return true;
 }
 
@@ -112,7 +112,7 @@ static bool receive_welcome(uint64_t deadline_ns)
 		return true;
 	}
 	if (size == sizeof(welcome) && message_is(&welcome.header, MESSAGE_WELCOME) &&
-	    attachments.fd_count == 1 && map_lifeline(attachments.fds[0], welcome.alive))
+	    attachments.fd_count == 1 && map_liveness(attachments.fds[0], welcome.alive))
 		daemon_link.timed_out = false;
 	attachments_close(&attachments);
 	kept_fd_close(daemon_link.pending);
@@ -153,25 +153,25 @@ enum cause link_obstacle(void)
 
 OUT_OF_LINE void link_retry(long now)
 {
-	struct shelter shelter;
+	struct critical_section section;
 
 	if (__atomic_exchange_n(&daemon_link.tried_at, now, __ATOMIC_RELAXED) == now ||
-	    !shelter_enter(&shelter))
+	    !critical_enter(&section))
 		return;
 	if (process_lock()) {
 		link_offer();
 		link_await(link_deadline());
 		process_unlock();
 	}
-	shelter_leave(&shelter);
+	critical_leave(&section);
 }
 
 struct clock_facts link_clock_facts(void)
 {
-	const uint32_t *lifeline = ACQUIRE(daemon_link.lifeline);
+	const uint32_t *liveness = ACQUIRE(daemon_link.liveness);
 	struct clock_facts facts = { 0 };
 
-	if (lifeline != &no_lifeline)
-		memcpy(&facts, (const char *)lifeline + LIFELINE_FACTS_OFFSET, sizeof(facts));
+	if (liveness != &no_liveness)
+		memcpy(&facts, (const char *)liveness + LIVENESS_FACTS_OFFSET, sizeof(facts));
 	return facts;
 }

@@ -3,11 +3,11 @@
 
 #include <time.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "libclient/base.h"
 
 struct link {
-	const uint32_t *lifeline; /* holds `alive` for as long as the daemon has the segment */
+	const uint32_t *liveness; /* holds `alive` for as long as the daemon has the segment */
 	uint32_t alive;
 	uint32_t generation;	 /* counts the daemons that took it */
 	long tried_at;		 /* the second of the last attempt */
@@ -19,7 +19,7 @@ INTERNAL struct link daemon_link;
 
 static inline bool link_is_up(void)
 {
-	return LOAD(*ACQUIRE(daemon_link.lifeline)) == LOAD(daemon_link.alive);
+	return LOAD(*ACQUIRE(daemon_link.liveness)) == LOAD(daemon_link.alive);
 }
 
 /* For these, the process lock is held. */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/report.h"
+#include "common/report/report.h"
 #include "libclient/arena.h"
 #include "libclient/link.h"
 #include "libclient/process.h"
@@ -76,10 +76,10 @@ static void write_report(const char *text, size_t length)
 /* A closed pipe or a file-size limit must not change how the program ends. */
 static void write_harmlessly(const char *text, size_t length)
 {
-	struct shelter shelter;
+	struct critical_section section;
 	sigset_t provoked;
 
-	if (!shelter_enter(&shelter))
+	if (!critical_enter(&section))
 		return;
 	write_report(text, length);
 	sigemptyset(&provoked);
@@ -87,7 +87,7 @@ static void write_harmlessly(const char *text, size_t length)
 	sigaddset(&provoked, SIGXFSZ);
 	while (sigtimedwait(&provoked, NULL, &(struct timespec){ 0 }) > 0)
 		continue;
-	shelter_leave(&shelter);
+	critical_leave(&section);
 }
 
 static void report_at_exit(void)
@@ -109,15 +109,15 @@ static void report_at_exit(void)
 /* A daemon that started since the last attempt can still have the samples. */
 static void offer_last_time(void)
 {
-	struct shelter shelter;
+	struct critical_section section;
 
-	if (link_is_up() || !shelter_enter(&shelter))
+	if (link_is_up() || !critical_enter(&section))
 		return;
 	if (process_lock()) {
 		link_offer();
 		process_unlock();
 	}
-	shelter_leave(&shelter);
+	critical_leave(&section);
 }
 
 /* Nothing is torn down: other threads and later destructors may still record. */

@@ -13,36 +13,36 @@
 
 struct process *process;
 
-static THREAD_LOCAL bool is_sheltered;
+static THREAD_LOCAL bool is_in_critical_section;
 static uint32_t last_generation;
 
 /* Drops wait here until there is a segment. */
 static uint64_t early_drops[DROP_COUNT];
 
-bool shelter_enter(struct shelter *shelter)
+bool critical_enter(struct critical_section *section)
 {
 	/* The kernel kills a program that blocks one of these and then causes it. */
 	static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
 	sigset_t blocked;
 
-	if (is_sheltered)
+	if (is_in_critical_section)
 		return false;
-	shelter->saved_errno = errno;
+	section->saved_errno = errno;
 	sigfillset(&blocked);
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
 		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_BLOCK, &blocked, &shelter->signals);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shelter->cancel_state);
-	is_sheltered = true;
+	pthread_sigmask(SIG_BLOCK, &blocked, &section->signals);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &section->cancel_state);
+	is_in_critical_section = true;
 	return true;
 }
 
-void shelter_leave(const struct shelter *shelter)
+void critical_leave(const struct critical_section *section)
 {
-	is_sheltered = false;
-	pthread_setcancelstate(shelter->cancel_state, NULL);
-	pthread_sigmask(SIG_SETMASK, &shelter->signals, NULL);
-	errno = shelter->saved_errno;
+	is_in_critical_section = false;
+	pthread_setcancelstate(section->cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &section->signals, NULL);
+	errno = section->saved_errno;
 }
 
 void *process_private_pages(size_t size)
@@ -186,12 +186,12 @@ void process_unlock(void)
 
 bool process_prepare(void)
 {
-	struct shelter shelter;
+	struct critical_section section;
 
-	if (!process_is_ready() && !LOAD(settings.off) && shelter_enter(&shelter)) {
+	if (!process_is_ready() && !LOAD(settings.off) && critical_enter(&section)) {
 		if (process_lock())
 			process_unlock();
-		shelter_leave(&shelter);
+		critical_leave(&section);
 	}
 	return process_is_ready();
 }

@@ -8,7 +8,8 @@
 
 /* The kernel zeroes this in a child, which frees the locks and asks for a new set-up. */
 struct process {
-	pthread_mutex_t lock; /* taken only under a shelter, so never by a handler of its holder */
+	pthread_mutex_t
+		lock; /* taken only under a critical section, so never by a handler of its holder */
 	pthread_mutex_t trial_lock;
 	uint32_t generation;   /* one more than the parent's; 0 until there is a segment */
 	uint32_t first_serial; /* threads with lower ones were an ancestor's */
@@ -22,21 +23,21 @@ struct process {
 INTERNAL struct process *process;
 
 /* Keeps signal handlers and cancellation away from set-up, and errno as it was. */
-struct shelter {
+struct critical_section {
 	sigset_t signals;
 	int cancel_state;
 	int saved_errno;
 };
 
 /* False if this thread is in one already: the program's allocator or wrappers called back. */
-bool shelter_enter(struct shelter *shelter);
-void shelter_leave(const struct shelter *shelter);
+bool critical_enter(struct critical_section *section);
+void critical_leave(const struct critical_section *section);
 
 /* Takes the lock, and sets up if need be. False, with no lock, if there will be no segment. */
 bool process_lock(void);
 void process_unlock(void);
 
-/* Sets up if need be, from outside a shelter, and says whether there is a segment. */
+/* Sets up if need be, from outside a critical section, and says whether there is a segment. */
 bool process_prepare(void);
 
 static inline bool process_is_ready(void)

@@ -3,8 +3,8 @@
  * Anything unusual goes to span.c, with the stamp if it has been taken.
  */
 #include "libclient/get.h"
-#include "libclient/route.h"
 #include "libclient/settings.h"
+#include "libclient/shard_lookup.h"
 
 #undef cyclestat_begin
 #undef cyclestat_end
@@ -12,19 +12,19 @@
 ALWAYS_INLINE bool start_quickly(struct thread *thread, struct span *span, struct cyclestat *stat,
 				 bool is_scope)
 {
-	const struct ledger *ledger = LOAD(thread->clocks.quick);
+	const struct clock_state *state = LOAD(thread->clocks.quick);
 
-	if (unlikely(!ledger || !stat))
+	if (unlikely(!state || !stat))
 		return false;
 
-	enum face_id face = (enum face_id)stat->face;
+	enum timebase_id timebase = (enum timebase_id)stat->timebase;
 
 	span->stat = stat;
-	span->claimed = thread->claimed;
+	span->foreground = thread->foreground;
 	span->depth = is_scope ? thread->depth + 1 : 0;
 	if (is_scope)
-		span->covered = thread->nest_of[face]->covered;
-	if (!ledger_stamp(ledger, face, &span->value, &span->tally))
+		span->self_sum = thread->times_on[timebase]->self_sum;
+	if (!state_stamp(state, timebase, &span->value, &span->totals))
 		return false;
 	if (is_scope)
 		thread->depth = span->depth;
@@ -91,61 +91,62 @@ static OUT_OF_LINE void finish_slowly(struct span *span, uint64_t work)
 		span_finish(thread_get(), span ? span : &(struct span){ 0 }, work);
 }
 
-/* The ledger, if the span is running and nothing has happened to the thread since it began. */
-ALWAYS_INLINE const struct ledger *undisturbed(const struct thread *thread, const struct span *span)
+/* The state, if the span is running and nothing has happened to the thread since it began. */
+ALWAYS_INLINE const struct clock_state *undisturbed(const struct thread *thread,
+						    const struct span *span)
 {
-	const struct ledger *ledger = LOAD(thread->clocks.quick);
+	const struct clock_state *state = LOAD(thread->clocks.quick);
 
-	return likely(ledger && span && span->tally.epoch == ledger->tally.epoch) ? ledger : NULL;
+	return likely(state && span && span->totals.epoch == state->totals.epoch) ? state : NULL;
 }
 
 /* The stat's shard with its guard taken, if the sample needs nothing but storing. */
 ALWAYS_INLINE struct segment_shard *open_shard(const struct thread *thread,
-					       const struct ledger *ledger,
+					       const struct clock_state *state,
 					       const struct cyclestat *stat, uint64_t now,
 					       uint64_t value)
 {
 	struct segment_shard *shard = thread->shards[stat->index];
 
-	if (unlikely(stat->kind != KIND_TIME || now >= ledger->faces[stat->face].check_at))
+	if (unlikely(stat->kind != KIND_TIME || now >= state->timebases[stat->timebase].check_at))
 		return NULL;
 	return shard_open(shard, value) ? shard : NULL;
 }
 
-ALWAYS_INLINE void leave_nest(struct thread *thread, const struct span *span,
-			      struct segment_shard *shard, uint64_t now)
+ALWAYS_INLINE void leave_scope(struct thread *thread, const struct span *span,
+			       struct segment_shard *shard, uint64_t now)
 {
-	struct nest *nest = thread->nest_of[span->stat->face];
-	uint64_t self = saturating_sub(now - span->value, nest->covered - span->covered);
+	struct scope_times *times = thread->times_on[span->stat->timebase];
+	uint64_t self = saturating_sub(now - span->value, times->self_sum - span->self_sum);
 
 	thread->depth = span->depth - 1;
-	nest->covered += self;
-	STORE(*nest->time, now - nest->origin);
+	times->self_sum += self;
+	STORE(*times->time, now - times->origin);
 	INCREASE(shard->self, self);
 }
 
 ALWAYS_INLINE void finish(struct span *span, uint64_t work)
 {
 	struct thread *thread = current_thread;
-	const struct ledger *ledger = undisturbed(thread, span);
+	const struct clock_state *state = undisturbed(thread, span);
 	struct segment_shard *shard;
 	uint64_t now;
 
-	if (!ledger || !ledger_stamp(ledger, span->stat->face, &now, NULL)) {
+	if (!state || !state_stamp(state, span->stat->timebase, &now, NULL)) {
 		finish_slowly(span, work);
 		return;
 	}
 	if (unlikely(span->depth > thread->depth) ||
-	    !(shard = open_shard(thread, ledger, span->stat, now, now - span->value))) {
+	    !(shard = open_shard(thread, state, span->stat, now, now - span->value))) {
 		span_finish_at(thread, span, work, now);
 		return;
 	}
 
 	uint64_t count = shard_append(shard, now - span->value, thread->clocks.is_unwatched);
 
-	span->tally.epoch = 0;
+	span->totals.epoch = 0;
 	if (span->depth)
-		leave_nest(thread, span, shard, now);
+		leave_scope(thread, span, shard, now);
 	if (work)
 		INCREASE(shard->work, work);
 	shard_close(shard, span->stat, count);
@@ -165,7 +166,7 @@ void cyclestat_end_work(struct cyclestat_span *span, uint64_t units)
 
 static OUT_OF_LINE struct cyclestat *lap_slowly(struct cyclestat *next)
 {
-	struct thread *thread = thread_take_turn(next);
+	struct thread *thread = thread_lock_laps(next);
 
 	if (!thread)
 		return NULL;
@@ -177,7 +178,7 @@ static OUT_OF_LINE struct cyclestat *lap_slowly(struct cyclestat *next)
 	thread->lap.stat = NULL;
 	if (next)
 		start_slowly(&thread->lap, next, false);
-	guard_release(&thread->turn_guard);
+	guard_release(&thread->lap_guard);
 	return last;
 }
 
@@ -188,7 +189,7 @@ static OUT_OF_LINE struct cyclestat *lap_at(struct thread *thread, struct cycles
 
 	thread->lap.stat = next;
 	thread->lap.value = now;
-	guard_release(&thread->turn_guard);
+	guard_release(&thread->lap_guard);
 	span_finish_at(thread, &last, 0, now);
 	return last.stat;
 }
@@ -199,26 +200,26 @@ struct cyclestat *cyclestat_lap(struct cyclestat *next)
 	struct span *lap = &thread->lap;
 	uint64_t now;
 
-	if (unlikely(!next || !thread_is_live(thread)) || !guard_take(&thread->turn_guard))
+	if (unlikely(!next || !thread_is_live(thread)) || !guard_take(&thread->lap_guard))
 		return lap_slowly(next);
 
-	const struct ledger *ledger = undisturbed(thread, lap);
+	const struct clock_state *state = undisturbed(thread, lap);
 	struct cyclestat *last = lap->stat;
 
-	if (unlikely(!ledger || next->face != last->face) ||
-	    !ledger_stamp(ledger, last->face, &now, NULL)) {
-		guard_release(&thread->turn_guard);
+	if (unlikely(!state || next->timebase != last->timebase) ||
+	    !state_stamp(state, last->timebase, &now, NULL)) {
+		guard_release(&thread->lap_guard);
 		return lap_slowly(next);
 	}
 
 	uint64_t value = now - lap->value;
-	struct segment_shard *shard = open_shard(thread, ledger, last, now, value);
+	struct segment_shard *shard = open_shard(thread, state, last, now, value);
 
 	if (!shard)
 		return lap_at(thread, next, now);
 	lap->stat = next;
 	lap->value = now;
-	guard_release(&thread->turn_guard);
+	guard_release(&thread->lap_guard);
 	shard_close(shard, last, shard_append(shard, value, thread->clocks.is_unwatched));
 	return last;
 }
@@ -236,7 +237,7 @@ static OUT_OF_LINE uint64_t now_slowly(void)
 	if (!thread)
 		return thread_obstacle() == DROP_LIMIT || LOAD(settings.off) ? ticks_now() : 0;
 
-	struct stamp now = clocks_stamp(&thread->clocks, FACE_OWN);
+	struct stamp now = clocks_stamp(&thread->clocks, TIMEBASE_THREAD);
 
 	return never_back(thread, now.fault == NOT_DROPPED ? now.value : 0);
 }
@@ -246,7 +247,7 @@ uint64_t cyclestat_now(void)
 	struct thread *thread = current_thread;
 	uint64_t now;
 
-	if (!ledger_stamp(LOAD(thread->clocks.quick), FACE_OWN, &now, NULL))
+	if (!state_stamp(LOAD(thread->clocks.quick), TIMEBASE_THREAD, &now, NULL))
 		return now_slowly();
 	return never_back(thread, now);
 }

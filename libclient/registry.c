@@ -73,9 +73,9 @@ static const char *shortened(const char *text, char *copy, size_t size)
 
 static bool same_key(const struct stat_key *a, const struct stat_key *b)
 {
-	return a->kind == b->kind && a->face == b->face && a->layout.nbins == b->layout.nbins &&
-	       a->layout.divisor == b->layout.divisor && !strcmp(a->name, b->name) &&
-	       (!(*a->unit | *b->unit) || !strcmp(a->unit, b->unit));
+	return a->kind == b->kind && a->timebase == b->timebase &&
+	       a->layout.nbins == b->layout.nbins && a->layout.divisor == b->layout.divisor &&
+	       !strcmp(a->name, b->name) && (!(*a->unit | *b->unit) || !strcmp(a->unit, b->unit));
 }
 
 /* The stat, or NULL and the empty slot where it belongs. */
@@ -147,7 +147,7 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 	stat = &registry.stats[index];
 	*stat = (struct cyclestat){ .index = index,
 				    .kind = (uint8_t)key->kind,
-				    .face = (uint8_t)key->face,
+				    .timebase = (uint8_t)key->timebase,
 				    .is_linear = key->layout.nbins };
 	STORE(registry.count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
@@ -166,17 +166,17 @@ static struct cyclestat *refuse(enum drop_reason reason)
 static OUT_OF_LINE struct cyclestat *add(const struct stat_key *key, uint64_t hash)
 {
 	struct cyclestat *stat = NULL;
-	struct shelter shelter;
+	struct critical_section section;
 
 	if (LOAD(settings.off) || LOAD(registry.count) == SEGMENT_STATS_MAX - 1)
 		return refuse(DROP_LIMIT);
-	if (!shelter_enter(&shelter))
+	if (!critical_enter(&section))
 		return refuse(DROP_REENTERED);
 	if (process_lock()) {
 		stat = insert(key, hash);
 		process_unlock();
 	}
-	shelter_leave(&shelter);
+	critical_leave(&section);
 	return stat ? stat : refuse(DROP_LIMIT);
 }
 
@@ -231,19 +231,19 @@ static uint32_t write_record(const struct stat_key *key)
 uint32_t stat_record(const struct cyclestat *stat)
 {
 	struct stat_details *details = stat_details(stat);
-	uint64_t placement = ACQUIRE(details->placement);
+	uint64_t location = ACQUIRE(details->location);
 	uint64_t generation = process->generation;
 
-	if (placement >> 32 == generation)
-		return (uint32_t)placement;
+	if (location >> 32 == generation)
+		return (uint32_t)location;
 
 	uint32_t offset = write_record(&details->key);
 
 	if (!offset)
 		return 0;
-	if (!__atomic_compare_exchange_n(&details->placement, &placement, generation << 32 | offset,
+	if (!__atomic_compare_exchange_n(&details->location, &location, generation << 32 | offset,
 					 false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-		return (uint32_t)placement;
+		return (uint32_t)location;
 	arena_push(&arena_header()->stats, &((struct segment_stat *)arena_at(offset))->next,
 		   offset);
 	return offset;

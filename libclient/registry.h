@@ -6,24 +6,24 @@
 #include "libclient/base.h"
 
 /* A thread reads two clocks, which may be the same one. */
-enum face_id {
-	FACE_OWN,
-	FACE_ELAPSED,
-	FACE_COUNT
+enum timebase_id {
+	TIMEBASE_THREAD,
+	TIMEBASE_ELAPSED,
+	TIMEBASE_COUNT
 };
 
 /* Only what recording needs, so that many stats share a cache line. */
 struct cyclestat {
 	uint16_t index; /* 0 in one that was refused */
 	uint8_t kind;
-	uint8_t face;
+	uint8_t timebase;
 	bool is_linear;
 	uint8_t padding[3];
 };
 
 struct stat_key {
 	enum stat_kind kind;
-	enum face_id face;
+	enum timebase_id timebase;
 	struct layout layout;
 	const char *name;
 	const char *unit;
@@ -31,7 +31,7 @@ struct stat_key {
 
 struct stat_details {
 	struct stat_key key;
-	uint64_t placement; /* the process's generation, then the offset of its record there */
+	uint64_t location; /* the process's generation, then the offset of its record there */
 	struct trial *trial;
 };
 

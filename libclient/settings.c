@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 
 /* With the work around it, a wait stays under the 50 ms that the manual promises. */
 #define TIMEOUT_MS_DEFAULT 45
@@ -14,7 +14,7 @@
 #define SEPARATORS ", \t\r\n"
 #define WORD_SIZE 32
 
-struct settings settings;
+struct environment settings;
 
 void text_append(char *text, size_t size, const char *more)
 {

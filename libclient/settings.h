@@ -5,7 +5,7 @@
 
 #include "libclient/base.h"
 
-struct settings {
+struct environment {
 	bool off;
 	bool timer_is_usable; /* else ticks are CLOCK_MONOTONIC's nanoseconds */
 	uint8_t event_count;
@@ -21,7 +21,7 @@ struct settings {
 	char report[PATH_MAX];
 };
 
-INTERNAL struct settings settings;
+INTERNAL struct environment settings;
 
 /* Only the first call does anything. The process lock is held. */
 void settings_load(void);

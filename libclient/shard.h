@@ -1,4 +1,5 @@
-/* Writing one thread's samples of one stat. common/segment.h has the rules that readers rely on. */
+/* Writing one thread's samples of one stat. common/abi/segment.h has the rules that readers rely
+ * on. */
 #pragma once
 
 #include "libclient/guard.h"

@@ -1,17 +1,17 @@
 #include "libclient/span.h"
 
 #include "libclient/process.h"
-#include "libclient/route.h"
 #include "libclient/settings.h"
+#include "libclient/shard_lookup.h"
 
 /* A quarter of a second on a 1 MHz timer, and 100 us on a 2.6 GHz one. */
 #define CHECK_INTERVAL (UINT64_C(1) << 18)
 
-#define TURN(total, now) ((total) = (now) - (total))
+#define TOGGLE(total, now) ((total) = (now) - (total))
 
-static enum face_id face_of(const struct span *span)
+static enum timebase_id timebase_of(const struct span *span)
 {
-	return span->stat ? (enum face_id)span->stat->face : FACE_OWN;
+	return span->stat ? (enum timebase_id)span->stat->timebase : TIMEBASE_THREAD;
 }
 
 static void set_fault(struct span *span, enum drop_reason fault)
@@ -22,44 +22,44 @@ static void set_fault(struct span *span, enum drop_reason fault)
 
 static void add_extras(struct span *span)
 {
-	if (!(span->tally.epoch & EPOCH_HAS_EXTRAS))
+	if (!(span->totals.epoch & EPOCH_HAS_EXTRAS))
 		span->extras = (struct span_extras){ .fault = NOT_DROPPED };
-	span->tally.epoch |= EPOCH_HAS_EXTRAS;
+	span->totals.epoch |= EPOCH_HAS_EXTRAS;
 }
 
-static void turn_events(const struct thread *thread, struct span_extras *extras)
+static void toggle_events(const struct thread *thread, struct span_extras *extras)
 {
 	for (uint32_t i = 0; extras->counted_events >> i; i++) {
 		struct count count = counter_read(&thread->events[i]);
 
-		TURN(extras->events[i], count.value);
-		TURN(extras->events_missed_ns[i], count.missed_ns);
+		TOGGLE(extras->events[i], count.value);
+		TOGGLE(extras->events_missed_ns[i], count.missed_ns);
 		if (!count.is_counting)
 			extras->counted_events &= (uint8_t) ~(1U << i);
 	}
 }
 
-static void turn(const struct thread *thread, struct span *span, const struct stamp *now)
+static void toggle(const struct thread *thread, struct span *span, const struct stamp *now)
 {
-	struct tally *tally = &span->tally;
+	struct thread_totals *totals = &span->totals;
 
-	TURN(span->value, now->value);
-	TURN(span->claimed, thread->claimed);
+	TOGGLE(span->value, now->value);
+	TOGGLE(span->foreground, thread->foreground);
 	if (span->depth)
-		TURN(span->covered, thread->nest_of[face_of(span)]->covered);
-	TURN(tally->missed_ns, now->tally.missed_ns);
-	TURN(tally->watch_starts, now->tally.watch_starts);
-	TURN(tally->off_cpu.switches, now->tally.off_cpu.switches);
-	TURN(tally->off_cpu.off_ns, now->tally.off_cpu.off_ns);
-	TURN(tally->off_cpu.wait_ns, now->tally.off_cpu.wait_ns);
-	TURN(tally->off_cpu.sleep_ns, now->tally.off_cpu.sleep_ns);
+		TOGGLE(span->self_sum, thread->times_on[timebase_of(span)]->self_sum);
+	TOGGLE(totals->missed_ns, now->totals.missed_ns);
+	TOGGLE(totals->watch_starts, now->totals.watch_starts);
+	TOGGLE(totals->off_cpu.switches, now->totals.off_cpu.switches);
+	TOGGLE(totals->off_cpu.off_ns, now->totals.off_cpu.off_ns);
+	TOGGLE(totals->off_cpu.wait_ns, now->totals.off_cpu.wait_ns);
+	TOGGLE(totals->off_cpu.sleep_ns, now->totals.off_cpu.sleep_ns);
 	set_fault(span, now->fault);
 }
 
 /* Only elapsed time means the same on another thread. */
 static void check_owner(const struct thread *thread, struct span *span)
 {
-	uint32_t owner = EPOCH_OWNER(span->tally.epoch);
+	uint32_t owner = EPOCH_OWNER(span->totals.epoch);
 
 	add_extras(span);
 	if (owner == thread->serial)
@@ -68,18 +68,18 @@ static void check_owner(const struct thread *thread, struct span *span)
 	span->extras.counted_events = 0;
 	if (owner - process->first_serial > INT32_MAX)
 		set_fault(span, DROP_FORKED);
-	else if (face_of(span) != FACE_ELAPSED)
+	else if (timebase_of(span) != TIMEBASE_ELAPSED)
 		set_fault(span, DROP_OTHER_THREAD);
 }
 
 /* The stamp is the innermost reading, so that reading the events does not count as time. */
 static void run(struct thread *thread, struct span *span)
 {
-	turn_events(thread, &span->extras);
+	toggle_events(thread, &span->extras);
 
-	struct stamp now = clocks_stamp(&thread->clocks, face_of(span));
+	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
 
-	turn(thread, span, &now);
+	toggle(thread, span, &now);
 	span->extras.is_paused = false;
 }
 
@@ -88,27 +88,27 @@ static void stop_at(struct thread *thread, struct span *span, const struct stamp
 	check_owner(thread, span);
 	if (span->extras.is_paused)
 		return;
-	turn_events(thread, &span->extras);
-	turn(thread, span, now);
+	toggle_events(thread, &span->extras);
+	toggle(thread, span, now);
 	span->extras.is_paused = true;
 }
 
 void span_start(struct thread *thread, struct span *span, struct cyclestat *stat, bool is_scope)
 {
-	*span = (struct span){ .stat = stat, .tally.epoch = EPOCH_HAS_EXTRAS };
+	*span = (struct span){ .stat = stat, .totals.epoch = EPOCH_HAS_EXTRAS };
 	span->extras.fault = (uint8_t)(thread ? NOT_DROPPED : thread_obstacle());
 	if (!thread)
 		return;
-	span->tally.epoch |= (uint64_t)thread->serial << 32;
+	span->totals.epoch |= (uint64_t)thread->serial << 32;
 	span->depth = is_scope ? ++thread->depth : 0;
 	span->extras.counted_events = thread->open_events;
 	run(thread, span);
 }
 
 /* A scope that longjmp skipped is forgotten when one around it ends. */
-static uint64_t leave_nest(struct thread *thread, struct span *span, const struct stamp *now)
+static uint64_t leave_scope(struct thread *thread, struct span *span, const struct stamp *now)
 {
-	struct nest *nest = thread->nest_of[face_of(span)];
+	struct scope_times *times = thread->times_on[timebase_of(span)];
 
 	if (!span->depth || span->extras.has_strayed)
 		return 0;
@@ -119,32 +119,32 @@ static uint64_t leave_nest(struct thread *thread, struct span *span, const struc
 	if (span->extras.fault != NOT_DROPPED)
 		return 0;
 
-	uint64_t self = saturating_sub(span->value, span->covered);
+	uint64_t self = saturating_sub(span->value, span->self_sum);
 
-	nest->covered += self;
+	times->self_sum += self;
 	if (now->fault == NOT_DROPPED)
-		STORE(*nest->time, now->value - nest->origin);
+		STORE(*times->time, now->value - times->origin);
 	return self;
 }
 
 /* A region keeps from the background phase what no region inside it has, as far as they overlap. */
-static void claim(struct thread *thread, const struct span *span, const struct stamp *now)
+static void add_foreground(struct thread *thread, const struct span *span, const struct stamp *now)
 {
 	const struct span *phase = &thread->background;
 
 	if (!phase->stat || span->extras.has_strayed || span->extras.fault != NOT_DROPPED ||
-	    thread->nest_of[face_of(span)] != thread->nest_of[face_of(phase)])
+	    thread->times_on[timebase_of(span)] != thread->times_on[timebase_of(phase)])
 		return;
 
-	uint64_t unclaimed =
-		saturating_sub(now->value - phase->value, thread->claimed - phase->claimed);
+	uint64_t background =
+		saturating_sub(now->value - phase->value, thread->foreground - phase->foreground);
 
-	thread->claimed += min_u64(saturating_sub(span->value, span->claimed), unclaimed);
+	thread->foreground += min_u64(saturating_sub(span->value, span->foreground), background);
 }
 
 static void check_value(struct span *span)
 {
-	if (face_of(span) == FACE_OWN && span->tally.missed_ns)
+	if (timebase_of(span) == TIMEBASE_THREAD && span->totals.missed_ns)
 		set_fault(span, DROP_NOT_COUNTING);
 	if (span->value > INT64_MAX)
 		set_fault(span, DROP_BACKWARDS);
@@ -154,9 +154,9 @@ static void describe_interruptions(const struct thread *thread, const struct spa
 				   struct sample *sample)
 {
 	sample->watched = !thread->clocks.is_unwatched && !span->extras.has_strayed &&
-			  !span->tally.watch_starts;
+			  !span->totals.watch_starts;
 	if (sample->watched)
-		sample->off_cpu = span->tally.off_cpu;
+		sample->off_cpu = span->totals.off_cpu;
 	sample->events = span->extras.events;
 	sample->counted_events = span->extras.counted_events;
 	for (uint32_t i = 0; i < EVENTS_MAX; i++)
@@ -168,7 +168,7 @@ static void record(struct thread *thread, struct span *span, struct sample *samp
 {
 	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
 
-	span->tally.epoch = 0;
+	span->totals.epoch = 0;
 	sample->tid = thread->tid;
 	if (shard && span->extras.fault != NOT_DROPPED)
 		shard_drop(shard, (enum drop_reason)span->extras.fault);
@@ -180,16 +180,16 @@ static void finish_stamped(struct thread *thread, struct span *span, uint64_t wo
 			   const struct stamp *now)
 {
 	struct sample sample = { .work = work };
-	enum face_id face = face_of(span);
+	enum timebase_id timebase = timebase_of(span);
 
 	stop_at(thread, span, now);
 	check_value(span);
 	sample.value = span->value;
-	sample.self = leave_nest(thread, span, now);
-	claim(thread, span, now);
+	sample.self = leave_scope(thread, span, now);
+	add_foreground(thread, span, now);
 	describe_interruptions(thread, span, &sample);
 	record(thread, span, &sample);
-	thread->clocks.ledger->faces[face].check_at = now->value + CHECK_INTERVAL;
+	thread->clocks.state->timebases[timebase].check_at = now->value + CHECK_INTERVAL;
 	thread_check_in(thread);
 }
 
@@ -203,30 +203,30 @@ static void count_misuse(struct thread *thread, const struct span *span)
 
 void span_finish(struct thread *thread, struct span *span, uint64_t work)
 {
-	if (!thread || !span->tally.epoch) {
+	if (!thread || !span->totals.epoch) {
 		count_misuse(thread, span);
 		return;
 	}
 
-	struct stamp now = clocks_stamp(&thread->clocks, face_of(span));
+	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
 
 	finish_stamped(thread, span, work, &now);
 }
 
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now)
 {
-	struct stamp stamp = { .value = now, .tally = span->tally, .fault = NOT_DROPPED };
+	struct stamp stamp = { .value = now, .totals = span->totals, .fault = NOT_DROPPED };
 
 	finish_stamped(thread, span, work, &stamp);
 }
 
 static bool is_paused(const struct span *span)
 {
-	return span->tally.epoch & EPOCH_HAS_EXTRAS && span->extras.is_paused;
+	return span->totals.epoch & EPOCH_HAS_EXTRAS && span->extras.is_paused;
 }
 
 /* Whether the span can be paused or resumed. If not, that is counted or will be at its end. */
-static bool can_turn(struct thread *thread, struct span *span, bool to_paused)
+static bool can_toggle(struct thread *thread, struct span *span, bool to_paused)
 {
 	if (!span || LOAD(settings.off))
 		return false;
@@ -235,7 +235,7 @@ static bool can_turn(struct thread *thread, struct span *span, bool to_paused)
 		set_fault(span, thread_obstacle());
 		return false;
 	}
-	if (span->tally.epoch && is_paused(span) != to_paused)
+	if (span->totals.epoch && is_paused(span) != to_paused)
 		return true;
 	count_misuse(thread, span);
 	return false;
@@ -246,8 +246,8 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 	struct thread *thread = thread_get();
 	struct span *span = (struct span *)opaque;
 
-	if (can_turn(thread, span, true)) {
-		struct stamp now = clocks_stamp(&thread->clocks, face_of(span));
+	if (can_toggle(thread, span, true)) {
+		struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
 
 		stop_at(thread, span, &now);
 	}
@@ -258,7 +258,7 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 	struct thread *thread = thread_get();
 	struct span *span = (struct span *)opaque;
 
-	if (can_turn(thread, span, false)) {
+	if (can_toggle(thread, span, false)) {
 		check_owner(thread, span);
 		run(thread, span);
 	}
@@ -267,17 +267,17 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 /* A phase has only self time, and shares its waits and events with the regions inside it. */
 static void finish_phase(struct thread *thread, struct span *phase)
 {
-	struct nest *nest = thread->nest_of[face_of(phase)];
-	struct stamp now = clocks_stamp(&thread->clocks, face_of(phase));
+	struct scope_times *times = thread->times_on[timebase_of(phase)];
+	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(phase));
 	struct sample sample = { 0 };
 
 	stop_at(thread, phase, &now);
 	check_value(phase);
 	if (phase->extras.fault == NOT_DROPPED) {
-		sample.value = sample.self = saturating_sub(phase->value, phase->claimed);
-		thread->claimed += sample.self;
-		nest->covered += sample.self;
-		STORE(*nest->time, now.value - nest->origin);
+		sample.value = sample.self = saturating_sub(phase->value, phase->foreground);
+		thread->foreground += sample.self;
+		times->self_sum += sample.self;
+		STORE(*times->time, now.value - times->origin);
 	}
 	record(thread, phase, &sample);
 }
@@ -300,7 +300,7 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 
 struct cyclestat *cyclestat_background(struct cyclestat *next)
 {
-	struct thread *thread = thread_take_turn(next);
+	struct thread *thread = thread_lock_laps(next);
 
 	if (!thread)
 		return NULL;
@@ -308,6 +308,6 @@ struct cyclestat *cyclestat_background(struct cyclestat *next)
 
 	struct cyclestat *last = span_switch_background(thread, next);
 
-	guard_release(&thread->turn_guard);
+	guard_release(&thread->lap_guard);
 	return last;
 }

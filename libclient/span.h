@@ -4,7 +4,7 @@
 #include "libclient/clocks.h"
 
 /*
- * An odd epoch equals no ledger's, which keeps a span off the quick path. Only such a span has
+ * An odd epoch equals no state's, which keeps a span off the quick path. Only such a span has
  * its `extras` set. An ended span's epoch is 0.
  */
 #define EPOCH_HAS_EXTRAS 1
@@ -24,11 +24,11 @@ struct span_extras {
  */
 struct __attribute__((may_alias)) span {
 	struct cyclestat *stat;
-	struct tally tally;
+	struct thread_totals totals;
 	uint64_t value;
-	uint64_t claimed;
+	uint64_t foreground;
 	uint64_t depth; /* 0 if it is not a scope */
-	uint64_t covered;
+	uint64_t self_sum;
 	struct span_extras extras;
 };
 

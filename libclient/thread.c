@@ -43,16 +43,16 @@ enum drop_reason thread_obstacle(void)
 
 void thread_note_time(struct thread *thread)
 {
-	for (int face = 0; face < FACE_COUNT; face++) {
-		struct nest *nest = &thread->nests[face];
+	for (int timebase = 0; timebase < TIMEBASE_COUNT; timebase++) {
+		struct scope_times *times = &thread->scope_times[timebase];
 
-		if (!nest->covered)
+		if (!times->self_sum)
 			continue;
 
-		struct stamp now = clocks_stamp(&thread->clocks, (enum face_id)face);
+		struct stamp now = clocks_stamp(&thread->clocks, (enum timebase_id)timebase);
 
 		if (now.fault == NOT_DROPPED)
-			STORE(*nest->time, max_u64(*nest->time, now.value - nest->origin));
+			STORE(*times->time, max_u64(*times->time, now.value - times->origin));
 	}
 }
 
@@ -83,7 +83,7 @@ static void retire_vanished(void)
 static void end_thread(void *unused)
 {
 	struct thread *thread = current_thread;
-	struct shelter shelter;
+	struct critical_section section;
 
 	(void)unused;
 	if (!thread_is_live(thread))
@@ -96,12 +96,12 @@ static void end_thread(void *unused)
 	}
 	span_switch_background(thread, NULL);
 	thread_note_time(thread);
-	if (shelter_enter(&shelter)) {
+	if (critical_enter(&section)) {
 		current_thread = &idle_thread;
 		pthread_mutex_lock(&process->lock);
 		retire(thread);
 		process_unlock();
-		shelter_leave(&shelter);
+		critical_leave(&section);
 	}
 }
 
@@ -150,15 +150,16 @@ static struct thread *spare_or_new_thread(enum clock_id clock)
 	return thread;
 }
 
-static void start_nests(struct thread *thread)
+static void start_scope_times(struct thread *thread)
 {
-	for (int face = 0; face < FACE_COUNT; face++) {
-		struct nest *nest = &thread->nests[face];
+	for (int timebase = 0; timebase < TIMEBASE_COUNT; timebase++) {
+		struct scope_times *times = &thread->scope_times[timebase];
 
-		nest->time = &thread->record->time[face];
-		nest->origin =
-			clocks_stamp(&thread->clocks, (enum face_id)face).value - *nest->time;
-		thread->nest_of[face] = thread->clocks.clock == CLK_TICKS ? thread->nests : nest;
+		times->time = &thread->record->time[timebase];
+		times->origin = clocks_stamp(&thread->clocks, (enum timebase_id)timebase).value -
+				*times->time;
+		thread->times_on[timebase] =
+			thread->clocks.clock == CLK_TICKS ? thread->scope_times : times;
 	}
 	thread->depth = 1;
 }
@@ -184,7 +185,7 @@ static struct thread *adopt(struct grant *grant, uint32_t tid)
 	thread->clocks.needs_care = thread->open_events;
 	thread->serial = ++last_serial ? last_serial : ++last_serial;
 	clocks_start(&thread->clocks, thread->serial);
-	start_nests(thread);
+	start_scope_times(thread);
 	process->live_threads++;
 	return thread;
 }
@@ -220,7 +221,7 @@ static struct message_ask first_request(void)
 	return request;
 }
 
-static struct thread *set_up_sheltered(void)
+static struct thread *set_up_uninterrupted(void)
 {
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 	bool was_ready = process_is_ready();
@@ -247,19 +248,19 @@ static struct thread *set_up_sheltered(void)
 
 OUT_OF_LINE struct thread *thread_set_up(void)
 {
-	struct shelter shelter;
+	struct critical_section section;
 
-	if (LOAD(settings.off) || has_failed || !shelter_enter(&shelter))
+	if (LOAD(settings.off) || has_failed || !critical_enter(&section))
 		return NULL;
 
 	/* A signal handler may have got here first. */
 	struct thread *thread =
-		thread_is_live(current_thread) ? current_thread : set_up_sheltered();
+		thread_is_live(current_thread) ? current_thread : set_up_uninterrupted();
 
 	if (thread)
 		current_thread = thread;
 	has_failed = !thread;
-	shelter_leave(&shelter);
+	critical_leave(&section);
 	return thread;
 }
 
@@ -286,12 +287,12 @@ static void watch_again(struct thread *thread)
 
 void thread_check_in(struct thread *thread)
 {
-	struct shelter shelter;
+	struct critical_section section;
 
 	link_check();
 	if (thread->clocks.slot.link_generation != LOAD(daemon_link.generation) && link_is_up() &&
-	    shelter_enter(&shelter)) {
+	    critical_enter(&section)) {
 		watch_again(thread);
-		shelter_leave(&shelter);
+		critical_leave(&section);
 	}
 }

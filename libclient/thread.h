@@ -5,8 +5,8 @@
 #include "libclient/span.h"
 
 /* The scopes on one clock. */
-struct nest {
-	uint64_t covered; /* the self times so far, so a scope's children are what it grows by */
+struct scope_times {
+	uint64_t self_sum; /* the self times so far, so a scope's children are what it grows by */
 	uint64_t origin;
 	uint64_t *time; /* in the segment: the reading less the origin, as of the last scope */
 };
@@ -15,13 +15,13 @@ struct nest {
 struct thread {
 	uint32_t serial; /* 0 if it is not in use */
 	uint32_t tid;
-	uint64_t depth;	  /* 1, and the scopes that are open */
-	uint64_t claimed; /* the time that regions have kept from background phases */
-	uint64_t latest;  /* what cyclestat_now() last gave */
-	struct nest *nest_of[FACE_COUNT];
-	struct nest nests[FACE_COUNT];
+	uint64_t depth;	     /* 1, and the scopes that are open */
+	uint64_t foreground; /* the time that regions have kept from background phases */
+	uint64_t latest;     /* what cyclestat_now() last gave */
+	struct scope_times *times_on[TIMEBASE_COUNT];
+	struct scope_times scope_times[TIMEBASE_COUNT];
 	struct clocks clocks;
-	uint64_t turn_guard; /* over the two spans that belong to the thread */
+	uint64_t lap_guard; /* over the two spans that belong to the thread */
 	struct span lap;
 	struct span background;
 	struct counter events[EVENTS_MAX];

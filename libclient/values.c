@@ -1,15 +1,15 @@
 /* What the program measured by itself: values, counters and allocation pools. */
 #include "libclient/arena.h"
 #include "libclient/link.h"
-#include "libclient/route.h"
 #include "libclient/settings.h"
+#include "libclient/shard_lookup.h"
 
 /* The value is taken to be a difference of stamps that ends at the thread's latest. */
 static bool spans_a_gap(const struct thread *thread, const struct cyclestat *stat, uint64_t value)
 {
 	const struct clocks *clocks = &thread->clocks;
 
-	if (stat->kind != KIND_TIME || stat->face != FACE_OWN)
+	if (stat->kind != KIND_TIME || stat->timebase != TIMEBASE_THREAD)
 		return false;
 	return clocks->is_lost || (clocks->gap_at && thread->latest >= clocks->gap_at &&
 				   value > thread->latest - clocks->gap_at);

@@ -93,7 +93,7 @@ run_stage() {
 	local stage=$1 start=$SECONDS status=0 excuses=.
 	("stage_$stage") </dev/null >"$logs/$stage.log" 2>&1 || status=$?
 	[[ ${CI:-} != true ]] || excuses=$(excuses_for "$stage")
-	awk -f tests/tally.awk -v stage="$stage" -v status="$status" -v excuses="$excuses" \
+	awk -f tests/summarize.awk -v stage="$stage" -v status="$status" -v excuses="$excuses" \
 		-v seconds=$((SECONDS - start)) -v counts="$logs/$stage.counts" "$logs/$stage.log"
 }
 

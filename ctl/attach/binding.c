@@ -73,7 +73,7 @@ static bool next_relocation(struct relocations *walk, struct relocation *relocat
 }
 
 /* Where a slot points now, unless that is back into the PLT because binding is lazy. */
-static struct location read_slot(const struct process *process, struct location slot)
+static struct location read_slot(const struct target_process *process, struct location slot)
 {
 	uint64_t pointer = 0;
 
@@ -91,8 +91,8 @@ static struct location read_slot(const struct process *process, struct location 
 }
 
 /* What the loader has put in any slot that is for this IFUNC; 0 if it has bound none yet. */
-static uint64_t chosen_implementation(const struct process *process, const struct module *definer,
-				      const struct symbol *ifunc)
+static uint64_t chosen_implementation(const struct target_process *process,
+				      const struct module *definer, const struct symbol *ifunc)
 {
 	struct relocation relocation;
 
@@ -115,7 +115,7 @@ static uint64_t chosen_implementation(const struct process *process, const struc
 	return 0;
 }
 
-size_t process_resolve_ifunc(const struct process *process, struct module *module,
+size_t process_resolve_ifunc(const struct target_process *process, struct module *module,
 			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX])
 {
 	struct instruction instruction;
@@ -142,7 +142,7 @@ size_t process_resolve_ifunc(const struct process *process, struct module *modul
 	return count;
 }
 
-static struct location find_definition(const struct process *process, const struct isa *isa,
+static struct location find_definition(const struct target_process *process, const struct isa *isa,
 				       const char *name)
 {
 	for (size_t i = 0; i < process->module_count; i++) {
@@ -162,7 +162,7 @@ static struct location find_definition(const struct process *process, const stru
 	return (struct location){ 0 };
 }
 
-struct location process_follow_slot(const struct process *process, struct location slot)
+struct location process_follow_slot(const struct target_process *process, struct location slot)
 {
 	struct relocations walk = { .module = slot.module };
 	struct location bound = read_slot(process, slot);

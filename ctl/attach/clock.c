@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/selfcheck.h"
+#include "common/clock/selfcheck.h"
 #include "ctl/attach/memory.h"
 
 /* BPF cannot read a counter that new threads inherit, so each CPU has one instead. */
@@ -38,7 +38,7 @@ static enum cause open_counters(struct probe_clock *clock)
 {
 	struct counter_recipe recipe =
 		counter_recipe_for(PMU_DIRECTORY, &event_types[event_find("cycles")]);
-	struct clock_finding findings[CLK_COUNT] = { 0 };
+	struct clock_info features[CLK_COUNT] = { 0 };
 	int cpus = libbpf_num_possible_cpus(), error = -ENOENT;
 	bool any_opened = false;
 
@@ -54,9 +54,9 @@ static enum cause open_counters(struct probe_clock *clock)
 		return cause_of_errno(-error);
 
 	/* Before these start: on ARMv7 they take the only counter that the check could use. */
-	self_check(&recipe, findings);
-	if (!findings[clock->id].finding.usable)
-		return findings[clock->id].finding.cause;
+	self_check(&recipe, features);
+	if (!features[clock->id].support.usable)
+		return features[clock->id].support.cause;
 	for (size_t cpu = 0; cpu < clock->cpu_count; cpu++)
 		if (clock->counters[cpu] >= 0)
 			ioctl(clock->counters[cpu], PERF_EVENT_IOC_ENABLE, 0);

@@ -1,8 +1,8 @@
 /* The clock that the BPF programs read. */
 #pragma once
 
-#include "common/names.h"
-#include "common/timer.h"
+#include "common/abi/names.h"
+#include "common/clock/timer.h"
 
 struct probe_clock {
 	enum clock_id id;

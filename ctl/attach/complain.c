@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ctl/attach/memory.h"
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list arguments,

@@ -1,5 +1,5 @@
 /* Where a function begins and ends. Stripping removes symbols, but leaves the unwind tables. */
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 #include "ctl/attach/memory.h"
 #include "ctl/attach/module.h"
 

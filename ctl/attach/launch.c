@@ -34,7 +34,7 @@ void launch_prepare(void)
 	}
 }
 
-static uintptr_t entry_point(const struct process *process)
+static uintptr_t entry_point(const struct target_process *process)
 {
 	int fd = openat(process->proc_fd, "auxv", O_RDONLY | O_CLOEXEC);
 	ElfW(auxv_t) item = { 0 };
@@ -48,7 +48,7 @@ static uintptr_t entry_point(const struct process *process)
 /* False for a program of another machine or word size, which is refused later. */
 static bool find_landmarks(struct hold *hold)
 {
-	struct process process;
+	struct target_process process;
 	bool is_native = process_open(&process, hold->child) && native_isa &&
 			 process.modules[0]->isa == native_isa;
 

@@ -30,7 +30,7 @@ static const char *find_separator(const char *text)
 	return NULL;
 }
 
-static bool parse_pattern(struct process *process, const char *text, struct pattern *pattern)
+static bool parse_pattern(struct target_process *process, const char *text, struct pattern *pattern)
 {
 	const char *separator = find_separator(text);
 
@@ -113,7 +113,7 @@ static void consider(const char *typed, const struct module *module, const struc
 	spelling_clear(&spelling);
 }
 
-static void suggest(const struct process *process, const struct pattern *pattern)
+static void suggest(const struct target_process *process, const struct pattern *pattern)
 {
 	struct suggestion list[SUGGESTIONS_MAX] = { 0 };
 	const char *start = pattern->function + strspn(pattern->function, "*?");
@@ -135,7 +135,7 @@ static void suggest(const struct process *process, const struct pattern *pattern
 	free(typed);
 }
 
-static void explain_no_match(const struct process *process, const struct pattern *pattern)
+static void explain_no_match(const struct target_process *process, const struct pattern *pattern)
 {
 	const struct module *first = NULL;
 
@@ -161,7 +161,7 @@ static void explain_no_match(const struct process *process, const struct pattern
 		explain("For a file that is loaded later, give its path: /PATH/TO/FILE:FUNCTION.");
 }
 
-static bool match_pattern(struct process *process, const char *text, size_t index,
+static bool match_pattern(struct target_process *process, const char *text, size_t index,
 			  struct matches *matches)
 {
 	struct pattern pattern = { .index = index };
@@ -197,7 +197,7 @@ static int compare_matches(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-bool match_patterns(struct process *process, char *const *patterns, size_t count,
+bool match_patterns(struct target_process *process, char *const *patterns, size_t count,
 		    struct matches *matches)
 {
 	bool all_match = true;

@@ -17,7 +17,7 @@ struct matches {
 };
 
 /* False, with the cause and any near matches printed, unless every pattern matches. */
-bool match_patterns(struct process *process, char *const *patterns, size_t count,
+bool match_patterns(struct target_process *process, char *const *patterns, size_t count,
 		    struct matches *matches);
 void matches_clear(struct matches *matches);
 

@@ -20,12 +20,13 @@ static int print_warning(enum libbpf_print_level level, const char *format, va_l
 	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static struct settings settings_for(const struct probe_clock *clock, const struct process *process)
+static struct attach_settings settings_for(const struct probe_clock *clock,
+					   const struct target_process *process)
 {
 	struct stat pidns = { 0 };
 
 	fstatat(process->proc_fd, "ns/pid", &pidns, 0);
-	return (struct settings){
+	return (struct attach_settings){
 		.pidns_device = pidns.st_dev,
 		.pidns_inode = pidns.st_ino,
 		.tick_scale = ((clock->hz << TICK_SCALE_BITS) + NS_PER_SECOND / 2) / NS_PER_SECOND,
@@ -34,7 +35,7 @@ static struct settings settings_for(const struct probe_clock *clock, const struc
 	};
 }
 
-static bool load(struct meter *meter, const struct process *process)
+static bool load(struct meter *meter, const struct target_process *process)
 {
 	uint32_t functions = (uint32_t)meter->plan->function_count + DECOY_COUNT;
 	struct attach_bpf *bpf = meter->bpf = attach_bpf__open();
@@ -141,7 +142,7 @@ bool meter_open(struct meter *meter)
 	return true;
 }
 
-bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
+bool meter_start(struct meter *meter, const struct target_process *process, const struct plan *plan,
 		 enum clock_id clock)
 {
 	meter->plan = plan;

@@ -1,7 +1,7 @@
 /* The BPF programs, loaded for one plan, and the figures that they keep. */
 #pragma once
 
-#include "common/model.h"
+#include "common/model/model.h"
 #include "ctl/attach/clock.h"
 #include "ctl/attach/uprobes.h"
 
@@ -23,7 +23,7 @@ struct meter {
 
 /* These print the cause of a failure. Close the meter whatever they give. */
 bool meter_open(struct meter *meter);
-bool meter_start(struct meter *meter, const struct process *process, const struct plan *plan,
+bool meter_start(struct meter *meter, const struct target_process *process, const struct plan *plan,
 		 enum clock_id clock);
 void meter_stop(struct meter *meter);
 void meter_close(struct meter *meter);

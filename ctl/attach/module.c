@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 #include "ctl/attach/memory.h"
 
 static const struct isa *isa_of(const GElf_Ehdr *header)

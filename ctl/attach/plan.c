@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/match.h"
 #include "ctl/attach/memory.h"
@@ -138,7 +138,8 @@ static bool add_matches(struct routines *routines, const struct matches *matches
 	return false;
 }
 
-bool plan_make(struct process *process, const struct plan_request *request, struct plan *plan)
+bool plan_make(struct target_process *process, const struct plan_request *request,
+	       struct plan *plan)
 {
 	struct routines routines = { .process = process,
 				     .follows_tail_calls = request->follows_tail_calls };

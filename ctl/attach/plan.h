@@ -34,7 +34,8 @@ struct plan_request {
 };
 
 /* Prints each refusal. False unless every pattern gives some function that can be timed. */
-bool plan_make(struct process *process, const struct plan_request *request, struct plan *plan);
+bool plan_make(struct target_process *process, const struct plan_request *request,
+	       struct plan *plan);
 void plan_clear(struct plan *plan);
 
 /* A line for each probe, on standard output. */

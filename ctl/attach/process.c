@@ -9,7 +9,7 @@
 
 #include "ctl/attach/memory.h"
 
-static struct module *add_module(struct process *process, int fd, const char *path)
+static struct module *add_module(struct target_process *process, int fd, const char *path)
 {
 	struct stat status = { 0 };
 
@@ -30,7 +30,7 @@ static struct module *add_module(struct process *process, int fd, const char *pa
 }
 
 /* Through map_files, this reaches the very file that is mapped: deleted, replaced or contained. */
-static void add_mapping(struct process *process, char *line)
+static void add_mapping(struct target_process *process, char *line)
 {
 	static const char deleted[] = " (deleted)";
 	uint64_t start, end, offset;
@@ -73,7 +73,7 @@ static int compare_search_order(const void *left, const void *right, void *execu
 	return (a->bias < b->bias) - (a->bias > b->bias);
 }
 
-static bool read_mappings(struct process *process)
+static bool read_mappings(struct target_process *process)
 {
 	FILE *maps = fdopen(openat(process->proc_fd, "maps", O_RDONLY | O_CLOEXEC), "r");
 	struct stat executable = { 0 };
@@ -94,11 +94,11 @@ static bool read_mappings(struct process *process)
 	return true;
 }
 
-bool process_open(struct process *process, pid_t pid)
+bool process_open(struct target_process *process, pid_t pid)
 {
 	char path[32];
 
-	*process = (struct process)PROCESS_NONE;
+	*process = (struct target_process)PROCESS_NONE;
 	process->pid = pid;
 	if (!pid) {
 		process->root_fd = open("/", O_PATH | O_CLOEXEC);
@@ -130,7 +130,7 @@ bool process_open(struct process *process, pid_t pid)
 	return true;
 }
 
-void process_close(struct process *process)
+void process_close(struct target_process *process)
 {
 	const int fds[] = { process->pidfd, process->proc_fd, process->root_fd,
 			    process->memory_fd };
@@ -141,10 +141,10 @@ void process_close(struct process *process)
 	for (size_t i = 0; i < process->module_count; i++)
 		module_free(process->modules[i]);
 	free(process->modules);
-	*process = (struct process)PROCESS_NONE;
+	*process = (struct target_process)PROCESS_NONE;
 }
 
-struct module *process_add_file(struct process *process, const char *path)
+struct module *process_add_file(struct target_process *process, const char *path)
 {
 	/* The process may still run an older file of that name. */
 	for (size_t i = 0; i < process->module_count; i++)
@@ -167,14 +167,16 @@ struct module *process_add_file(struct process *process, const char *path)
 	return module;
 }
 
-bool process_read(const struct process *process, struct location from, void *buffer, size_t size)
+bool process_read(const struct target_process *process, struct location from, void *buffer,
+		  size_t size)
 {
 	return from.module->is_loaded &&
 	       pread(process->memory_fd, buffer, size, (off_t)(from.module->bias + from.address)) ==
 		       (ssize_t)size;
 }
 
-bool process_has_patched(const struct process *process, struct module *module, struct code code)
+bool process_has_patched(const struct target_process *process, struct module *module,
+			 struct code code)
 {
 	const struct isa *isa = module->isa;
 	uint8_t *live = must(malloc(code.size));

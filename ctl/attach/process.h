@@ -3,7 +3,7 @@
 
 #include "ctl/attach/module.h"
 
-struct process {
+struct target_process {
 	pid_t pid; /* 0 if there are only files */
 	int pidfd;
 	int proc_fd; /* its directory in /proc */
@@ -19,22 +19,24 @@ struct process {
 	}
 
 /* With pid 0, one that has no modules yet. False, with the cause printed, on failure. */
-bool process_open(struct process *process, pid_t pid);
-void process_close(struct process *process);
+bool process_open(struct target_process *process, pid_t pid);
+void process_close(struct target_process *process);
 
 /* A file that it may load later, unless it has already. NULL, with the cause printed. */
-struct module *process_add_file(struct process *process, const char *path);
+struct module *process_add_file(struct target_process *process, const char *path);
 
 /* Reads the process's own copy of part of a module. False if it has none. */
-bool process_read(const struct process *process, struct location from, void *buffer, size_t size);
+bool process_read(const struct target_process *process, struct location from, void *buffer,
+		  size_t size);
 
 /* Whether the process has changed this code in memory, other than by being probed. */
-bool process_has_patched(const struct process *process, struct module *module, struct code code);
+bool process_has_patched(const struct target_process *process, struct module *module,
+			 struct code code);
 
 /* In binding.c. What the loader has put, or will put, in a GOT slot; no module if unknown. */
-struct location process_follow_slot(const struct process *process, struct location slot);
+struct location process_follow_slot(const struct target_process *process, struct location slot);
 
 /* The implementations that an IFUNC may stand for: just one, if the process has chosen. */
 #define IFUNC_CHOICES_MAX 16
-size_t process_resolve_ifunc(const struct process *process, struct module *module,
+size_t process_resolve_ifunc(const struct target_process *process, struct module *module,
 			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX]);

@@ -2,8 +2,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
-#include "common/figure.h"
-#include "common/saturate.h"
+#include "common/base/saturate.h"
+#include "common/report/format.h"
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
 
@@ -179,8 +179,8 @@ static void note_circumstances(const struct meter *meter, struct entry *entry)
 				  .hz = meter->clock.hz };
 
 	entry_add_note(entry, "each probe costs %s%s, or %s where the kernel must single-step",
-		       figure_sample(&unit, (double)cost[0]).text, unit.hz ? "" : " cycles",
-		       figure_sample(&unit, (double)cost[1]).text);
+		       format_sample(&unit, (double)cost[0]).text, unit.hz ? "" : " cycles",
+		       format_sample(&unit, (double)cost[1]).text);
 	if (meter->clock.cause)
 		entry_add_note(entry, "no cycles: %s", cause_texts[meter->clock.cause]);
 	if (meter->bpf->bss->ignores_callees)

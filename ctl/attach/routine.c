@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 #include "ctl/attach/memory.h"
 
 /* Routines and probes both begin with their location. */

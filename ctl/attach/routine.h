@@ -16,7 +16,7 @@ struct routine {
 };
 
 struct routines {
-	const struct process *process;
+	const struct target_process *process;
 	bool follows_tail_calls;
 	void *tree; /* by start */
 	struct routine **all;

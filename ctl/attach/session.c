@@ -6,8 +6,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "common/message.h"
-#include "common/saturate.h"
+#include "common/abi/message.h"
+#include "common/base/saturate.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/launch.h"
 #include "ctl/attach/memory.h"
@@ -19,7 +19,7 @@
 
 struct session {
 	const struct attach_options *options;
-	struct process process;
+	struct target_process process;
 	struct plan plan;
 	struct meter meter;
 	struct entry identity;
@@ -27,7 +27,7 @@ struct session {
 	int signal_fd;
 };
 
-static void identify(const struct process *process, struct entry *entry)
+static void identify(const struct target_process *process, struct entry *entry)
 {
 	const size_t comm_max = 15;
 	FILE *status = fdopen(openat(process->proc_fd, "status", O_RDONLY | O_CLOEXEC), "r");
@@ -55,7 +55,7 @@ static void identify(const struct process *process, struct entry *entry)
 		fclose(status);
 }
 
-static bool has_ended(const struct process *process)
+static bool has_ended(const struct target_process *process)
 {
 	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;
 }

@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 #include "ctl/attach/match.h"
 #include "ctl/attach/memory.h"
 

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/counters.h"
+#include "common/clock/counters.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/memory.h"
 

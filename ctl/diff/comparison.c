@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/query.h"
-#include "common/saturate.h"
+#include "common/base/saturate.h"
+#include "common/model/query.h"
 #include "ctl/diff/judge.h"
 
 /* A run or a thread that had to fall back on another clock should not fail the whole gate. */

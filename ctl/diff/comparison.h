@@ -1,7 +1,7 @@
 /* What became of each stat between two snapshots. */
 #pragma once
 
-#include "common/figure.h"
+#include "common/report/format.h"
 
 enum side_id {
 	OLD,

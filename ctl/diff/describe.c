@@ -32,7 +32,7 @@ static void describe_trouble(FILE *out, const struct comparison *comparison)
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 		if (comparison->strays[id] > DROPS_MAX)
 			fprintf(out, " %s of the %s samples were dropped before reaching any stat.",
-				figure_percent(comparison->strays[id]).text, side_names[id]);
+				format_percent(comparison->strays[id]).text, side_names[id]);
 }
 
 void describe_outcome(FILE *out, const struct comparison *comparison)

@@ -1,7 +1,7 @@
 /* A comparison as a page: the table, then each stat's old and new samples over each other. */
-#include "common/html.h"
+#include "ctl/html/page.h"
 
-#include "common/ranking.h"
+#include "common/report/ranking.h"
 #include "ctl/diff/judge.h"
 #include "ctl/diff/writers.h"
 
@@ -26,9 +26,9 @@ static bool write_caption(FILE *out, const struct change *change)
 	fprintf(out, " &middot; %s", statistic_names[change->statistic]);
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 		fprintf(out, " <span class=s%u>&#9632; %s %s</span>", id, side_names[id],
-			figure_compared(change, change->sides[id].value).text);
+			format_compared(change, change->sides[id].value).text);
 	fprintf(out, " &middot; <span class=\"%s\">%s %s</span></figcaption>\n",
-		verdict_class(change->verdict), figure_change(change->ratio).text,
+		verdict_class(change->verdict), format_change(change->ratio).text,
 		verdict_names[change->verdict]);
 	return whole;
 }
@@ -56,7 +56,7 @@ static bool draw_change(FILE *out, const struct change *change)
 
 int comparison_html(FILE *out, const struct comparison *comparison)
 {
-	struct grid grid = { .out = out, .render = html_render_grid };
+	struct table table = { .out = out, .render = html_render_table };
 
 	html_begin_page(out, "cyclestat diff");
 	fprintf(out, "<p class=%s><b>",
@@ -65,15 +65,15 @@ int comparison_html(FILE *out, const struct comparison *comparison)
 	fputs("</b></p>\n<p>", out);
 	describe_method(out, comparison);
 	fputs("</p>\n", out);
-	fill_grid(&grid, comparison);
+	fill_table(&table, comparison);
 	fputs("<div class=plots>\n", out);
 	for (size_t i = 0; i < comparison->change_count; i++) {
 		const struct change *change = &comparison->changes[i];
 
 		if (change_has_both_sides(change) && row_has_histogram(change->row))
-			grid.out_of_memory |= !draw_change(out, change);
+			table.out_of_memory |= !draw_change(out, change);
 	}
 	fputs("</div>\n", out);
 	html_end_page(out);
-	return grid_finish(&grid);
+	return table_finish(&table);
 }

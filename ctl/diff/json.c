@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ctl/diff/writers.h"
 
 #define FRACTION_PLACES 6
@@ -41,7 +41,7 @@ static void put_decimal(struct object object, const char *key, double value, int
 {
 	if (isfinite(value))
 		put(object, key,
-		    json_object_new_double_s(value, figure_decimal(value, places).text), false);
+		    json_object_new_double_s(value, format_decimal(value, places).text), false);
 	else
 		put(object, key, NULL, true);
 }

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/ranking.h"
-#include "common/saturate.h"
+#include "common/base/saturate.h"
+#include "common/report/ranking.h"
 #include "ctl/diff/estimate.h"
 
 /* A statistic whose steps are a larger share of its value gives way to a mean. */

@@ -8,21 +8,21 @@
 /* The first columns hold the user's text: a unit stands in for the clock. */
 #define NAME_COLUMNS 3
 
-struct figure figure_compared(const struct change *change, double value)
+struct formatted format_compared(const struct change *change, double value)
 {
 	if (change->row->kind == KIND_POOL)
-		return figure_bytes(value);
-	return row_has_rate(change->row) ? figure_ns(value) : figure_scaled(value);
+		return format_bytes(value);
+	return row_has_rate(change->row) ? format_ns(value) : format_scaled(value);
 }
 
-struct figure figure_change(double ratio)
+struct formatted format_change(double ratio)
 {
 	if (isnan(ratio))
-		return (struct figure){ "" };
+		return (struct formatted){ "" };
 	if (isinf(ratio))
-		return (struct figure){ "+inf" };
+		return (struct formatted){ "+inf" };
 	/* What rounds to 0.0% has no sign. */
-	return figure_join(ratio >= 0.0005 ? "+" : "", figure_percent(ratio).text);
+	return format_join(ratio >= 0.0005 ? "+" : "", format_percent(ratio).text);
 }
 
 static const char *clock_or_unit(const struct row *row)
@@ -32,61 +32,61 @@ static const char *clock_or_unit(const struct row *row)
 	return row->kind == KIND_VALUES && row->unit ? row->unit : kind_names[row->kind];
 }
 
-static void fill_verdict(struct grid *grid, const struct change *change)
+static void fill_verdict(struct table *table, const struct change *change)
 {
 	const struct side *sides = change->sides;
 
-	grid_text(grid, verdict_names[change->verdict]);
+	table_text(table, verdict_names[change->verdict]);
 	if (change->verdict == VERDICT_DROPS) {
 		enum side_id worse = sides[OLD].dropped > sides[NEW].dropped ? OLD : NEW;
 
-		grid_append(grid, ": ");
-		grid_append(grid, figure_percent(sides[worse].dropped).text);
-		grid_append(grid, " of ");
-		grid_append(grid, side_names[worse]);
+		table_append(table, ": ");
+		table_append(table, format_percent(sides[worse].dropped).text);
+		table_append(table, " of ");
+		table_append(table, side_names[worse]);
 	} else if (change->verdict == VERDICT_INCOMPARABLE || change->verdict == VERDICT_IGNORED) {
-		grid_append(grid, sides[OLD].reading_count ? ": new" : ": old");
-		grid_append(grid, " has another clock");
+		table_append(table, sides[OLD].reading_count ? ": new" : ": old");
+		table_append(table, " has another clock");
 	}
 }
 
-static void fill_row(struct grid *grid, const struct change *change, const struct gate *gate)
+static void fill_row(struct table *table, const struct change *change, const struct gate *gate)
 {
-	grid_name(grid, change->program);
-	grid_name(grid, change->row->name);
-	grid_name(grid, clock_or_unit(change->row));
-	grid_text(grid,
-		  change->statistic == gate->statistic ? "" : statistic_names[change->statistic]);
+	table_name(table, change->program);
+	table_name(table, change->row->name);
+	table_name(table, clock_or_unit(change->row));
+	table_text(table,
+		   change->statistic == gate->statistic ? "" : statistic_names[change->statistic]);
 	for (const struct side *side = change->sides; side < change->sides + SIDE_COUNT; side++)
-		grid_text(grid,
-			  side->reading_count ? figure_compared(change, side->value).text : "-");
-	grid_figure(grid, figure_change(change->ratio));
-	grid_figure(grid, figure_change(change->low));
+		table_text(table,
+			   side->reading_count ? format_compared(change, side->value).text : "-");
+	table_number(table, format_change(change->ratio));
+	table_number(table, format_change(change->low));
 	if (!isnan(change->low)) {
-		grid_append(grid, " to ");
-		grid_append(grid, figure_change(change->high).text);
+		table_append(table, " to ");
+		table_append(table, format_change(change->high).text);
 	}
-	fill_verdict(grid, change);
+	fill_verdict(table, change);
 }
 
-void fill_grid(struct grid *grid, const struct comparison *comparison)
+void fill_table(struct table *table, const struct comparison *comparison)
 {
-	grid_begin(grid, HEADINGS);
+	table_begin(table, HEADINGS);
 	for (size_t i = 0; i < comparison->change_count; i++)
-		fill_row(grid, &comparison->changes[i], &comparison->gate);
-	grid_end(grid);
+		fill_row(table, &comparison->changes[i], &comparison->gate);
+	table_end(table);
 }
 
 int comparison_table(FILE *out, const struct comparison *comparison)
 {
-	struct grid grid = { .out = out };
+	struct table table = { .out = out };
 
-	fill_grid(&grid, comparison);
+	fill_table(&table, comparison);
 	describe_method(out, comparison);
 	fputc('\n', out);
 	describe_outcome(out, comparison);
 	fputc('\n', out);
-	return grid_finish(&grid);
+	return table_finish(&table);
 }
 
 static void print_backticks(FILE *out, size_t count)
@@ -116,44 +116,45 @@ static void print_code_span(FILE *out, const char *text)
 }
 
 /* Gives the next line's first cell. */
-static const char *print_markdown_line(const struct grid *grid, const char *cell, size_t code_cells)
+static const char *print_markdown_line(const struct table *table, const char *cell,
+				       size_t code_cells)
 {
-	for (size_t i = 0; i < grid->column_count; i++, cell += strlen(cell) + 1) {
-		if (!grid->columns[i].width)
+	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
+		if (!table->columns[i].width)
 			continue;
-		fputs("| ", grid->out);
+		fputs("| ", table->out);
 		if (i < code_cells && *cell)
-			print_code_span(grid->out, cell);
+			print_code_span(table->out, cell);
 		else
-			fputs(cell, grid->out);
-		fputc(' ', grid->out);
+			fputs(cell, table->out);
+		fputc(' ', table->out);
 	}
-	fputs("|\n", grid->out);
+	fputs("|\n", table->out);
 	return cell;
 }
 
-static void render_markdown(const struct grid *grid)
+static void render_markdown(const struct table *table)
 {
-	const char *cell = print_markdown_line(grid, grid->cells, 0);
+	const char *cell = print_markdown_line(table, table->cells, 0);
 
-	for (size_t i = 0; i < grid->column_count; i++)
-		if (grid->columns[i].width)
-			fputs(grid->columns[i].left_aligned ? "|:--" : "|--:", grid->out);
-	fputs("|\n", grid->out);
-	while (cell < grid->cells + grid->size)
-		cell = print_markdown_line(grid, cell, NAME_COLUMNS);
-	fputc('\n', grid->out);
+	for (size_t i = 0; i < table->column_count; i++)
+		if (table->columns[i].width)
+			fputs(table->columns[i].left_aligned ? "|:--" : "|--:", table->out);
+	fputs("|\n", table->out);
+	while (cell < table->cells + table->size)
+		cell = print_markdown_line(table, cell, NAME_COLUMNS);
+	fputc('\n', table->out);
 }
 
 int comparison_markdown(FILE *out, const struct comparison *comparison)
 {
-	struct grid grid = { .out = out, .render = render_markdown };
+	struct table table = { .out = out, .render = render_markdown };
 
 	fputs("**", out);
 	describe_outcome(out, comparison);
 	fputs("**\n\n", out);
-	fill_grid(&grid, comparison);
+	fill_table(&table, comparison);
 	describe_method(out, comparison);
 	fputc('\n', out);
-	return grid_finish(&grid);
+	return table_finish(&table);
 }

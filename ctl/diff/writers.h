@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "common/grid.h"
+#include "common/report/table.h"
 #include "ctl/diff/comparison.h"
 
 typedef int comparison_writer(FILE *out, const struct comparison *comparison);
@@ -16,9 +16,9 @@ comparison_writer comparison_html;
 /* What the writers share. The sentences hold no text of the user's, and no markup. */
 void describe_outcome(FILE *out, const struct comparison *comparison);
 void describe_method(FILE *out, const struct comparison *comparison);
-void fill_grid(struct grid *grid, const struct comparison *comparison);
+void fill_table(struct table *table, const struct comparison *comparison);
 
 /* A value of the change's sides, with its unit if that is time or bytes. */
-struct figure figure_compared(const struct change *change, double value);
+struct formatted format_compared(const struct change *change, double value);
 /* A signed percentage; empty for NAN. */
-struct figure figure_change(double ratio);
+struct formatted format_change(double ratio);

@@ -1,7 +1,7 @@
 /* Answers HTTP requests for /metrics. */
 #pragma once
 
-#include "common/prometheus/exposition.h"
+#include "ctl/prometheus/exposition.h"
 #include "ctl/serve/token.h"
 
 struct endpoint {

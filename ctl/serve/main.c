@@ -10,7 +10,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "ctl/number.h"
 #include "ctl/serve/endpoint.h"
 #include "ctl/verbs.h"
@@ -19,7 +19,7 @@
 #define LISTEN_DEFAULT LOOPBACK ":9925"
 #define TOKEN_NAME "cyclestat/token"
 
-struct request {
+struct serve_request {
 	const char *address;
 	const char *token_path; /* NULL for the default */
 	size_t series_max;
@@ -37,7 +37,7 @@ static void print_help(void)
 	       SERIES_MAX_DEFAULT);
 }
 
-static bool parse_options(struct request *request, int argc, char **argv)
+static bool parse_options(struct serve_request *request, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "listen", required_argument, NULL, 'l' },
@@ -168,7 +168,8 @@ static int serve_until_stopped(struct endpoint *endpoint, int listener)
 
 int main(int argc, char **argv)
 {
-	struct request request = { .address = LISTEN_DEFAULT, .series_max = SERIES_MAX_DEFAULT };
+	struct serve_request request = { .address = LISTEN_DEFAULT,
+					 .series_max = SERIES_MAX_DEFAULT };
 
 	if (!parse_options(&request, argc, argv))
 		return EXIT_USAGE;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/verdict.h"
+#include "common/clock/assess.h"
 #include "daemon/broker/state.h"
 
 #define ACCEPT_RETRY_US 10000
@@ -17,12 +17,12 @@ int broker_new(const struct broker_settings *settings, struct broker **broker)
 	made->warm_up_fd = -1;
 	catalogue_init(&made->catalogue, settings->clock);
 
-	const struct message_findings *findings = &made->catalogue.findings;
+	const struct message_features *features = &made->catalogue.features;
 
-	made->facts.timer_hz = findings->has_timer ? findings->clocks[CLK_TICKS].hz : 0;
+	made->facts.timer_hz = features->has_timer ? features->clocks[CLK_TICKS].hz : 0;
 	for (size_t i = 0; i < CLK_COUNT; i++) {
-		made->facts.overhead[i] = findings->clocks[i].overhead;
-		made->facts.resolution[i] = findings->clocks[i].resolution;
+		made->facts.overhead[i] = features->clocks[i].overhead;
+		made->facts.resolution[i] = features->clocks[i].resolution;
 	}
 	*broker = made;
 	return 0;
@@ -34,9 +34,9 @@ void broker_free(struct broker *broker)
 		return;
 	sd_event_source_disable_unref(broker->listener);
 	handover_close(&broker->handover);
-	lifeline_close(&broker->lifeline);
-	accounts_clear(&broker->accounts);
-	nudge_close(&broker->nudge);
+	liveness_close(&broker->liveness);
+	quotas_clear(&broker->quotas);
+	interrupt_timer_close(&broker->interrupt_timer);
 	sched_free(broker->sched);
 	if (broker->warm_up_fd >= 0)
 		close(broker->warm_up_fd);
@@ -70,16 +70,16 @@ int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_
 {
 	broker->loop = sd_event_ref(loop);
 	broker->warm_up_fd = warm_up_event_open();
-	accounts_init(&broker->accounts);
+	quotas_init(&broker->quotas);
 	if (broker->settings.use_bpf)
-		broker->catalogue.findings.bpf = finding_of_errno(sched_new(loop, &broker->sched));
+		broker->catalogue.features.bpf = support_of_errno(sched_new(loop, &broker->sched));
 
-	int error = lifeline_open(&broker->lifeline, &broker->facts);
+	int error = liveness_open(&broker->liveness, &broker->facts);
 
 	if (!error)
-		error = nudge_open(&broker->nudge, loop);
+		error = interrupt_timer_open(&broker->interrupt_timer, loop);
 	if (!error)
-		error = handover_open(&broker->handover, loop, link_fd, &broker->lifeline);
+		error = handover_open(&broker->handover, loop, link_fd, &broker->liveness);
 	if (!error)
 		error = sd_event_add_io(loop, &broker->listener, listen_fd, EPOLLIN, on_connection,
 					broker);

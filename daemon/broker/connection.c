@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 #include "daemon/broker/state.h"
 #include "daemon/log.h"
 
@@ -16,15 +16,15 @@
 #define COMPLAINT_INTERVAL_NS (10 * NS_PER_SECOND)
 
 /* A user who has connections. */
-struct account {
-	struct accounts *accounts;
+struct fd_quota {
+	struct fd_quotas *quotas;
 	uid_t uid;
 	size_t held;
 	TAILQ_HEAD(, connection) expendable;
-	LIST_ENTRY(account) link;
+	LIST_ENTRY(fd_quota) link;
 };
 
-void accounts_init(struct accounts *accounts)
+void quotas_init(struct fd_quotas *quotas)
 {
 	struct rlimit files = { 0 };
 
@@ -32,58 +32,58 @@ void accounts_init(struct accounts *accounts)
 
 	rlim_t spare = files.rlim_cur - MIN(files.rlim_cur / 2, DESCRIPTORS_RESERVED);
 
-	*accounts = (struct accounts){ .limit = (size_t)MIN(spare, DESCRIPTORS_MAX) };
-	accounts->user_limit = accounts->limit / 4 * 3;
+	*quotas = (struct fd_quotas){ .limit = (size_t)MIN(spare, DESCRIPTORS_MAX) };
+	quotas->user_limit = quotas->limit / 4 * 3;
 }
 
-static struct account *account_of(struct accounts *accounts, uid_t uid)
+static struct fd_quota *quota_of(struct fd_quotas *quotas, uid_t uid)
 {
-	struct account *account;
+	struct fd_quota *quota;
 
-	LIST_FOREACH(account, &accounts->list, link)
-	if (account->uid == uid)
-		return account;
-	account = calloc(1, sizeof(*account));
-	if (!account)
+	LIST_FOREACH(quota, &quotas->list, link)
+	if (quota->uid == uid)
+		return quota;
+	quota = calloc(1, sizeof(*quota));
+	if (!quota)
 		return NULL;
-	account->accounts = accounts;
-	account->uid = uid;
-	TAILQ_INIT(&account->expendable);
-	LIST_INSERT_HEAD(&accounts->list, account, link);
-	return account;
+	quota->quotas = quotas;
+	quota->uid = uid;
+	TAILQ_INIT(&quota->expendable);
+	LIST_INSERT_HEAD(&quotas->list, quota, link);
+	return quota;
 }
 
-static struct account *heaviest(const struct accounts *accounts)
+static struct fd_quota *heaviest(const struct fd_quotas *quotas)
 {
-	struct account *account, *found = NULL;
+	struct fd_quota *quota, *found = NULL;
 
-	LIST_FOREACH(account, &accounts->list, link)
-	if (!TAILQ_EMPTY(&account->expendable) && (!found || account->held >= found->held))
-		found = account;
+	LIST_FOREACH(quota, &quotas->list, link)
+	if (!TAILQ_EMPTY(&quota->expendable) && (!found || quota->held >= found->held))
+		found = quota;
 	return found;
 }
 
-void accounts_clear(struct accounts *accounts)
+void quotas_clear(struct fd_quotas *quotas)
 {
-	for (struct account *account; (account = heaviest(accounts));)
-		connection_free(TAILQ_FIRST(&account->expendable));
+	for (struct fd_quota *quota; (quota = heaviest(quotas));)
+		connection_free(TAILQ_FIRST(&quota->expendable));
 }
 
 static void set_charge(struct connection *connection, size_t charge)
 {
-	connection->account->held += charge - connection->charge;
-	connection->account->accounts->held += charge - connection->charge;
+	connection->quota->held += charge - connection->charge;
+	connection->quota->quotas->held += charge - connection->charge;
 	connection->charge = charge;
 }
 
-struct connection *connection_new(struct broker *broker, struct accounts *accounts, int fd)
+struct connection *connection_new(struct broker *broker, struct fd_quotas *quotas, int fd)
 {
 	struct connection *connection = calloc(1, sizeof(*connection));
 	socklen_t size = sizeof(struct ucred);
 
 	if (!connection ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->asker.peer, &size) ||
-	    !(connection->account = account_of(accounts, connection->asker.peer.uid))) {
+	    !(connection->quota = quota_of(quotas, connection->asker.peer.uid))) {
 		free(connection);
 		close(fd);
 		return NULL;
@@ -92,7 +92,7 @@ struct connection *connection_new(struct broker *broker, struct accounts *accoun
 	connection->fd = fd;
 	connection->segment_fd = -1;
 	connection->expendable = true;
-	TAILQ_INSERT_TAIL(&connection->account->expendable, connection, by_age);
+	TAILQ_INSERT_TAIL(&connection->quota->expendable, connection, by_age);
 	set_charge(connection, 1);
 	return connection;
 }
@@ -100,7 +100,7 @@ struct connection *connection_new(struct broker *broker, struct accounts *accoun
 void connection_keep(struct connection *connection)
 {
 	if (connection->expendable)
-		TAILQ_REMOVE(&connection->account->expendable, connection, by_age);
+		TAILQ_REMOVE(&connection->quota->expendable, connection, by_age);
 	connection->expendable = false;
 	connection->source = sd_event_source_disable_unref(connection->source);
 	connection->deadline = sd_event_source_disable_unref(connection->deadline);
@@ -108,41 +108,41 @@ void connection_keep(struct connection *connection)
 
 void connection_free(struct connection *connection)
 {
-	nudge_start(&connection->broker->nudge);
+	interrupt_timer_start(&connection->broker->interrupt_timer);
 	connection_keep(connection);
 	offer_close(&connection->offer);
 	if (connection->segment_fd >= 0)
 		close(connection->segment_fd);
 	close(connection->fd);
 	set_charge(connection, 0);
-	if (!connection->account->held) {
-		LIST_REMOVE(connection->account, link);
-		free(connection->account);
+	if (!connection->quota->held) {
+		LIST_REMOVE(connection->quota, link);
+		free(connection->quota);
 	}
 	free(connection);
 }
 
-static void complain(struct accounts *accounts, uid_t uid)
+static void complain(struct fd_quotas *quotas, uid_t uid)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (now < accounts->next_complaint_ns)
+	if (now < quotas->next_complaint_ns)
 		return;
-	accounts->next_complaint_ns = now + COMPLAINT_INTERVAL_NS;
+	quotas->next_complaint_ns = now + COMPLAINT_INTERVAL_NS;
 	log_line("user %u has too many connections waiting; closing some", uid);
 }
 
 bool connection_charge(struct connection *connection)
 {
-	struct account *own = connection->account;
-	struct accounts *accounts = own->accounts;
+	struct fd_quota *own = connection->quota;
+	struct fd_quotas *quotas = own->quotas;
 
 	set_charge(connection, 1U + (connection->segment_fd >= 0) + connection->offer.fd_count);
-	while (own->held > accounts->user_limit || accounts->held > accounts->limit) {
-		struct account *payer = own->held > accounts->user_limit ? own : heaviest(accounts);
+	while (own->held > quotas->user_limit || quotas->held > quotas->limit) {
+		struct fd_quota *payer = own->held > quotas->user_limit ? own : heaviest(quotas);
 		struct connection *oldest = TAILQ_FIRST(&payer->expendable);
 
-		complain(accounts, payer->uid);
+		complain(quotas, payer->uid);
 		if (oldest == connection)
 			return false;
 		connection_free(oldest);

@@ -8,10 +8,10 @@
 #include "daemon/broker/grant.h"
 #include "daemon/link.h"
 
-struct account;
+struct fd_quota;
 
-struct accounts {
-	LIST_HEAD(, account) list;
+struct fd_quotas {
+	LIST_HEAD(, fd_quota) list;
 	size_t held, limit, user_limit; /* descriptors */
 	uint64_t next_complaint_ns;
 };
@@ -26,7 +26,7 @@ struct connection {
 	struct offer offer;
 	sd_event_source *source, *deadline;
 
-	struct account *account;
+	struct fd_quota *quota;
 	size_t charge;
 	bool expendable;
 	TAILQ_ENTRY(connection) by_age;	  /* among its user's expendable ones */
@@ -34,13 +34,13 @@ struct connection {
 };
 
 /* Shares out the descriptors that this process may have. */
-void accounts_init(struct accounts *accounts);
+void quotas_init(struct fd_quotas *quotas);
 
 /* Frees every expendable connection. */
-void accounts_clear(struct accounts *accounts);
+void quotas_clear(struct fd_quotas *quotas);
 
 /* Takes over a socket that was just accepted. NULL, with it closed, on failure. */
-struct connection *connection_new(struct broker *broker, struct accounts *accounts, int fd);
+struct connection *connection_new(struct broker *broker, struct fd_quotas *quotas, int fd);
 void connection_free(struct connection *connection);
 
 /*

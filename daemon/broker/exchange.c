@@ -1,10 +1,10 @@
-/* The broker's side of common/protocol.h. */
+/* The broker's side of common/abi/protocol.h. */
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
 
-#include "common/message.h"
-#include "common/verdict.h"
+#include "common/abi/message.h"
+#include "common/clock/assess.h"
 #include "daemon/broker/state.h"
 
 #define DEADLINE_US 2000000
@@ -77,12 +77,12 @@ static enum outcome on_control(struct connection *connection)
 static enum outcome on_status(struct connection *connection)
 {
 	struct broker *broker = connection->broker;
-	struct message_findings findings =
-		catalogue_findings(&broker->catalogue, is_allowed(connection));
+	struct message_features features =
+		catalogue_features(&broker->catalogue, is_allowed(connection));
 
-	if (findings.bpf.usable)
-		findings.bpf = finding_of_errno(sched_attach_error(broker->sched));
-	return answer(connection, &findings, sizeof(findings));
+	if (features.bpf.usable)
+		features.bpf = support_of_errno(sched_attach_error(broker->sched));
+	return answer(connection, &features, sizeof(features));
 }
 
 /*
@@ -182,7 +182,7 @@ static enum outcome receive(struct connection *connection)
 	union request request = { 0 };
 	struct attachments attachments;
 
-	nudge_start(&connection->broker->nudge);
+	interrupt_timer_start(&connection->broker->interrupt_timer);
 
 	ssize_t size = message_receive(connection->fd, &request, sizeof(request), &attachments);
 
@@ -225,7 +225,7 @@ static bool await(struct connection *connection)
 
 void exchange_begin(struct broker *broker, int fd)
 {
-	struct connection *connection = connection_new(broker, &broker->accounts, fd);
+	struct connection *connection = connection_new(broker, &broker->quotas, fd);
 
 	if (!connection)
 		return;

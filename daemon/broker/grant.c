@@ -4,27 +4,27 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/selfcheck.h"
-#include "common/timer.h"
-#include "common/verdict.h"
+#include "common/clock/assess.h"
+#include "common/clock/selfcheck.h"
+#include "common/clock/timer.h"
 
 void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock)
 {
-	struct message_findings *findings = &catalogue->findings;
+	struct message_features *features = &catalogue->features;
 
-	assert(event_type_count <= EVENT_FINDINGS_MAX);
+	assert(event_type_count <= EVENT_TYPES_MAX);
 	for (size_t i = 0; i < event_type_count; i++)
 		catalogue->recipes[i] = counter_recipe_for(PMU_DIRECTORY, &event_types[i]);
 	catalogue->cycles_event = (size_t)event_find("cycles");
 
-	*findings = (struct message_findings){
-		.header = MESSAGE_HEADER(MESSAGE_FINDINGS),
+	*features = (struct message_features){
+		.header = MESSAGE_HEADER(MESSAGE_FEATURES),
 		.set_clock = (uint8_t)set_clock,
 		.has_timer = timer_is_usable(),
 	};
-	self_check(&catalogue->recipes[catalogue->cycles_event], findings->clocks);
-	findings->default_clock =
-		(uint8_t)choose_clock(findings->clocks, set_clock, findings->has_timer);
+	self_check(&catalogue->recipes[catalogue->cycles_event], features->clocks);
+	features->default_clock =
+		(uint8_t)choose_clock(features->clocks, set_clock, features->has_timer);
 }
 
 /* These happen only in the kernel, so leaving the kernel out would always count 0. */
@@ -34,63 +34,63 @@ static bool is_kernel_event(const struct event_type *event)
 	       event->perf_config == PERF_COUNT_SW_CPU_MIGRATIONS;
 }
 
-static struct finding open_event(const struct catalogue *catalogue, size_t number, pid_t tid,
+static struct support open_event(const struct catalogue *catalogue, size_t number, pid_t tid,
 				 int *fds)
 {
 	const struct event_type *event = &event_types[number];
 	const struct counter_recipe *recipe = &catalogue->recipes[number];
-	const struct finding *pmu = &catalogue->findings.clocks[CLK_CYCLES_USER].finding;
+	const struct support *pmu = &catalogue->features.clocks[CLK_CYCLES_USER].support;
 	bool is_hardware = event->perf_type == PERF_TYPE_HARDWARE;
 
 	if (is_hardware && pmu->cause == CAUSE_IMPLAUSIBLE)
-		return (struct finding){ .cause = CAUSE_IMPLAUSIBLE };
+		return (struct support){ .cause = CAUSE_IMPLAUSIBLE };
 
 	int error = counter_open_all(recipe, tid, is_hardware, fds);
 
 	if (error == -EACCES && !is_hardware && !is_kernel_event(event))
 		error = counter_open_all(recipe, tid, true, fds);
 
-	struct finding finding = finding_of_errno(error);
+	struct support support = support_of_errno(error);
 
-	finding.by_read = !is_hardware || pmu->by_read;
-	return finding;
+	support.by_read = !is_hardware || pmu->by_read;
+	return support;
 }
 
 static void try_events(struct catalogue *catalogue)
 {
 	for (size_t i = 0; i < event_type_count; i++) {
 		int fds[PMUS_MAX];
-		struct finding finding = open_event(catalogue, i, 0, fds);
+		struct support support = open_event(catalogue, i, 0, fds);
 
-		for (size_t j = 0; finding.usable && j < catalogue->recipes[i].count; j++)
+		for (size_t j = 0; support.usable && j < catalogue->recipes[i].count; j++)
 			close(fds[j]);
-		catalogue->findings.events[i] = finding;
+		catalogue->features.events[i] = support;
 	}
-	catalogue->findings.event_count = (uint8_t)event_type_count;
+	catalogue->features.event_count = (uint8_t)event_type_count;
 }
 
-static void withhold(struct finding *finding)
+static void withhold(struct support *support)
 {
-	if (finding->usable)
-		*finding = (struct finding){ .cause = CAUSE_RESTRICTED };
+	if (support->usable)
+		*support = (struct support){ .cause = CAUSE_RESTRICTED };
 }
 
-struct message_findings catalogue_findings(struct catalogue *catalogue, bool allowed)
+struct message_features catalogue_features(struct catalogue *catalogue, bool allowed)
 {
-	if (!catalogue->findings.event_count)
+	if (!catalogue->features.event_count)
 		try_events(catalogue);
 
-	struct message_findings findings = catalogue->findings;
+	struct message_features features = catalogue->features;
 
 	if (allowed)
-		return findings;
-	findings.default_clock = CLK_TICKS;
-	withhold(&findings.bpf);
+		return features;
+	features.default_clock = CLK_TICKS;
+	withhold(&features.bpf);
 	for (size_t i = CLK_CYCLES; i < CLK_TICKS; i++)
-		withhold(&findings.clocks[i].finding);
-	for (size_t i = 0; i < findings.event_count; i++)
-		withhold(&findings.events[i]);
-	return findings;
+		withhold(&features.clocks[i].support);
+	for (size_t i = 0; i < features.event_count; i++)
+		withhold(&features.events[i]);
+	return features;
 }
 
 bool ask_is_valid(const struct message_ask *ask)
@@ -111,12 +111,12 @@ struct message_grant grant_refusal(enum cause cause)
 	return grant;
 }
 
-static struct granted_counter add_counter(struct offer *offer, struct finding finding, size_t count)
+static struct granted_counter add_counter(struct offer *offer, struct support support, size_t count)
 {
-	if (!finding.usable)
-		return (struct granted_counter){ .cause = finding.cause };
+	if (!support.usable)
+		return (struct granted_counter){ .cause = support.cause };
 	offer->fd_count += count;
-	return (struct granted_counter){ .fd_count = (uint8_t)count, .by_read = finding.by_read };
+	return (struct granted_counter){ .fd_count = (uint8_t)count, .by_read = support.by_read };
 }
 
 /* Comes first, as its descriptor does. Gives the cause if it could not be opened. */
@@ -134,21 +134,21 @@ static enum cause add_switch_log(struct offer *offer, pid_t tid)
 static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 		      const struct message_ask *ask, pid_t tid)
 {
-	const struct clock_finding *clocks = catalogue->findings.clocks;
+	const struct clock_info *clocks = catalogue->features.clocks;
 	const struct counter_recipe *recipe = &catalogue->recipes[catalogue->cycles_event];
 	struct message_grant *grant = &offer->grant;
-	enum clock_id wanted = ask->clock ? ask->clock : catalogue->findings.set_clock;
+	enum clock_id wanted = ask->clock ? ask->clock : catalogue->features.set_clock;
 	enum clock_id clock = choose_clock(clocks, wanted, !(ask->flags & ASK_NO_TIMER));
-	enum cause cause = wanted && clock != wanted ? clocks[wanted].finding.cause : CAUSE_NONE;
+	enum cause cause = wanted && clock != wanted ? clocks[wanted].support.cause : CAUSE_NONE;
 	enum cause log_cause = CAUSE_NONE;
 
 	if (ask->flags & ASK_SWITCH_LOG || clock == CLK_CPUTICKS)
 		log_cause = add_switch_log(offer, tid);
 	if (clock_counts_cycles(clock)) {
-		struct finding opened = finding_of_errno(counter_open_all(
+		struct support opened = support_of_errno(counter_open_all(
 			recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
 
-		opened.by_read = clocks[clock].finding.by_read;
+		opened.by_read = clocks[clock].support.by_read;
 		grant->cycles = add_counter(offer, opened, recipe->count);
 		if (!opened.usable) {
 			clock = CLK_CPUTICKS;
@@ -159,7 +159,7 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 		clock = CLK_TICKS;
 	/* `auto` is content with any clock that leaves out the time spent off the CPU. */
 	if (!cause && clock == CLK_TICKS && wanted != CLK_TICKS)
-		cause = log_cause ? log_cause : clocks[CLK_CPUTICKS].finding.cause;
+		cause = log_cause ? log_cause : clocks[CLK_CPUTICKS].support.cause;
 	grant->clock = (uint8_t)clock;
 	grant->cycles.cause = (uint8_t)cause;
 }
@@ -168,7 +168,7 @@ void offer_open(struct offer *offer, const struct catalogue *catalogue,
 		const struct message_ask *ask, pid_t tid)
 {
 	offer->grant = grant_refusal(CAUSE_NONE);
-	offer->wants_slot = ask->flags & ASK_SCHED_SLOT && catalogue->findings.bpf.usable;
+	offer->wants_slot = ask->flags & ASK_SCHED_SLOT && catalogue->features.bpf.usable;
 	add_clock(offer, catalogue, ask, tid);
 	for (size_t i = 0; i < ask->event_count; i++) {
 		size_t number = ask->events[i];
@@ -178,7 +178,7 @@ void offer_open(struct offer *offer, const struct catalogue *catalogue,
 			continue;
 		}
 
-		struct finding opened =
+		struct support opened =
 			open_event(catalogue, number, tid, offer->fds + offer->fd_count);
 
 		offer->grant.events[i] =

@@ -1,13 +1,13 @@
 /* Deciding what a thread gets, and opening it. */
 #pragma once
 
-#include "common/counters.h"
+#include "common/clock/counters.h"
 #include "daemon/broker/asker.h"
 
 /* What this machine can count. */
 struct catalogue {
-	struct message_findings findings; /* its events are tried when first wanted */
-	struct counter_recipe recipes[EVENT_FINDINGS_MAX];
+	struct message_features features; /* its events are tried when first wanted */
+	struct counter_recipe recipes[EVENT_TYPES_MAX];
 	size_t cycles_event;
 };
 
@@ -24,7 +24,7 @@ struct offer {
 void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock);
 
 /* What an asker may have who is, or is not, allowed counters. */
-struct message_findings catalogue_findings(struct catalogue *catalogue, bool allowed);
+struct message_features catalogue_features(struct catalogue *catalogue, bool allowed);
 
 bool ask_is_valid(const struct message_ask *ask);
 

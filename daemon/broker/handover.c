@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 
 /* The link outlives the daemon under systemd, so whatever has been welcomed is safe. */
 static int pass_on(const struct handover *handover, const struct connection *connection)
@@ -11,7 +11,7 @@ static int pass_on(const struct handover *handover, const struct connection *con
 	const int fds[] = { connection->fd, connection->segment_fd };
 	struct message_welcome welcome = {
 		.header = MESSAGE_HEADER(MESSAGE_WELCOME),
-		.alive = handover->lifeline->alive,
+		.alive = handover->liveness->alive,
 	};
 	int error = message_send(sd_event_source_get_io_fd(handover->writable),
 				 &connection->description, sizeof(connection->description), fds,
@@ -19,7 +19,7 @@ static int pass_on(const struct handover *handover, const struct connection *con
 
 	/* This fails if the program has already exited. Its samples count all the same. */
 	if (!error && has_segment)
-		message_send(connection->fd, &welcome, sizeof(welcome), &handover->lifeline->fd, 1);
+		message_send(connection->fd, &welcome, sizeof(welcome), &handover->liveness->fd, 1);
 	return error;
 }
 
@@ -55,10 +55,10 @@ static int on_writable(sd_event_source *source, int fd, uint32_t events, void *h
 }
 
 int handover_open(struct handover *handover, sd_event *loop, int link_fd,
-		  const struct lifeline *lifeline)
+		  const struct liveness *liveness)
 {
 	STAILQ_INIT(&handover->line);
-	handover->lifeline = lifeline;
+	handover->liveness = liveness;
 	return sd_event_add_io(loop, &handover->writable, link_fd, EPOLLOUT, on_writable, handover);
 }
 

@@ -8,8 +8,8 @@
 
 #include "bpf/sched.h"
 #include "bpf/sched.skel.h"
-#include "common/timer.h"
-#include "daemon/broker/sheets.h"
+#include "common/clock/timer.h"
+#include "daemon/broker/slot_maps.h"
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 /* Attaching patches the kernel's code, so stay attached between one short program and the next. */
@@ -17,7 +17,7 @@
 
 struct sched {
 	struct sched_bpf *bpf;
-	struct sheets sheets;
+	struct slot_maps slot_maps;
 	struct ring_buffer *endings;
 	sd_event_source *doorbell, *review;
 	uint64_t last_owner;
@@ -27,7 +27,7 @@ struct sched {
 
 static bool set_owner(const struct sched *sched, const struct sched_place *place, __u64 owner)
 {
-	__u64 arguments[] = { place->sheet, place->slot, owner };
+	__u64 arguments[] = { place->slot_map, place->slot, owner };
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
 	return bpf_prog_test_run_opts(bpf_program__fd(sched->bpf->progs.set_owner), &run) == 0 &&
@@ -36,7 +36,7 @@ static bool set_owner(const struct sched *sched, const struct sched_place *place
 
 static bool is_owned(const struct sched *sched, const struct sched_place *place)
 {
-	const struct sched_slot *slots = sched->sheets.all[place->sheet].slots;
+	const struct sched_slot *slots = sched->slot_maps.all[place->slot_map].slots;
 
 	return slots && slots[place->slot].owner == place->owner;
 }
@@ -90,7 +90,7 @@ static int on_review(sd_event_source *source, uint64_t now, void *userdata)
 	ring_buffer__consume(sched->endings);
 	if (!is_needed(sched))
 		detach(sched);
-	sheets_make_room(&sched->sheets);
+	slot_maps_make_room(&sched->slot_maps);
 	return sd_event_source_set_enabled(sched->doorbell, SD_EVENT_ON);
 }
 
@@ -155,7 +155,7 @@ int sched_new(sd_event *loop, struct sched **sched)
 		sched_free(made);
 		return error;
 	}
-	made->sheets.outer_fd = bpf_map__fd(made->bpf->maps.sheets);
+	made->slot_maps.outer_fd = bpf_map__fd(made->bpf->maps.slot_maps);
 	/* No owner is used twice, even by the next daemon. */
 	made->last_owner = clock_ns(CLOCK_BOOTTIME);
 	*sched = made;
@@ -166,7 +166,7 @@ void sched_free(struct sched *sched)
 {
 	if (!sched)
 		return;
-	sheets_close(&sched->sheets);
+	slot_maps_close(&sched->slot_maps);
 	sd_event_source_disable_unref(sched->doorbell);
 	sd_event_source_disable_unref(sched->review);
 	ring_buffer__free(sched->endings);
@@ -188,18 +188,18 @@ int sched_attach_error(const struct sched *sched)
 }
 
 /* A thread that asks again keeps its slot, unless it has become another user's. */
-static bool place_thread(struct sched *sched, struct sheet *sheet, __u64 thread,
+static bool place_thread(struct sched *sched, struct slot_map *slot_map, __u64 thread,
 			 struct sched_place *place)
 {
-	__u32 sheet_index = (__u32)(sheet - sched->sheets.all);
+	__u32 slot_map_index = (__u32)(slot_map - sched->slot_maps.all);
 
 	if (find_place(sched, thread, place)) {
-		if (place->sheet == sheet_index && is_owned(sched, place))
+		if (place->slot_map == slot_map_index && is_owned(sched, place))
 			return true;
 		forget(sched, thread);
 	}
-	*place = (struct sched_place){ thread, ++sched->last_owner, sheet_index, 0 };
-	if (!sheet_find_free(sheet, &place->slot) || !set_owner(sched, place, place->owner))
+	*place = (struct sched_place){ thread, ++sched->last_owner, slot_map_index, 0 };
+	if (!slot_map_find_free(slot_map, &place->slot) || !set_owner(sched, place, place->owner))
 		return false;
 	sched->bpf->bss->filters.threads[sched_filter_index(thread)] = 1;
 	if (bpf_map_update_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place, 0) == 0)
@@ -215,16 +215,16 @@ static __u64 key_of(const struct asker *asker)
 
 int sched_register(struct sched *sched, const struct asker *asker, struct message_grant *grant)
 {
-	struct sheet *sheet = sheets_find(&sched->sheets, asker->peer.uid);
+	struct slot_map *slot_map = slot_maps_find(&sched->slot_maps, asker->peer.uid);
 	struct sched_place place;
 
 	review_soon(sched);
-	if (!sheet || !attach(sched) || !place_thread(sched, sheet, key_of(asker), &place))
+	if (!slot_map || !attach(sched) || !place_thread(sched, slot_map, key_of(asker), &place))
 		return -1;
 	grant->has_sched_slot = true;
 	grant->slot_offset = place.slot * (uint32_t)sizeof(struct sched_slot);
 	grant->slot_owner = place.owner;
-	return sheet->fd;
+	return slot_map->fd;
 }
 
 void sched_unregister(struct sched *sched, const struct asker *asker)

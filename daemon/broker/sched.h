@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/protocol.h"
+#include "common/abi/protocol.h"
 #include "daemon/broker/asker.h"
 
 struct sched;

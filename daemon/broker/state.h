@@ -3,9 +3,9 @@
 
 #include "daemon/broker.h"
 #include "daemon/broker/handover.h"
-#include "daemon/broker/lifeline.h"
+#include "daemon/broker/liveness.h"
 #include "daemon/broker/sched.h"
-#include "daemon/nudge.h"
+#include "daemon/interrupt_timer.h"
 
 struct broker {
 	struct broker_settings settings;
@@ -15,10 +15,10 @@ struct broker {
 	/* The rest is opened by broker_serve(), so that no other process inherits it. */
 	sd_event *loop;
 	sd_event_source *listener;
-	struct accounts accounts;
+	struct fd_quotas quotas;
 	struct handover handover;
-	struct lifeline lifeline;
-	struct nudge nudge;
+	struct liveness liveness;
+	struct interrupt_timer interrupt_timer;
 	struct sched *sched; /* NULL without BPF */
 	int warm_up_fd;
 };

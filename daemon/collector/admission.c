@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/files.h"
-#include "daemon/collector/placement.h"
 #include "daemon/collector/process.h"
+#include "daemon/collector/service.h"
 #include "daemon/collector/sweep.h"
 #include "daemon/log.h"
 #include "daemon/procfs.h"
 
-static bool serial_is_taken(const struct books *books, uint64_t serial)
+static bool serial_is_taken(const struct store *store, uint64_t serial)
 {
-	const struct record_list *running = &books->lists[RECORD_RUNNING];
+	const struct record_list *running = &store->lists[RECORD_RUNNING];
 
 	for (size_t i = 0; serial > SERIAL_MASK && i < running->count; i++)
 		if (!((running->records[i]->origin.serial ^ serial) & SERIAL_MASK))
@@ -24,32 +24,32 @@ static bool serial_is_taken(const struct books *books, uint64_t serial)
 	return false;
 }
 
-static uint64_t next_serial(struct books *books)
+static uint64_t next_serial(struct store *store)
 {
-	while (serial_is_taken(books, ++books->last_serial))
+	while (serial_is_taken(store, ++store->last_serial))
 		;
-	return books->last_serial;
+	return store->last_serial;
 }
 
 /* Lists a process that is new here, whose identity lacks only its id and its place. */
 static int enrol(struct collector *collector, struct record *process, bool has_ended)
 {
-	struct books *books = &collector->books;
-	const struct usage *user = books_user(books, process->identity.uid);
+	struct store *store = &collector->store;
+	const struct usage *user = store_user(store, process->identity.uid);
 
 	if (!user)
 		return -ENOMEM;
 	/* One that has ended holds nothing for long. */
 	if (!has_ended && (user->records[RECORD_RUNNING] >= collector->settings->user_processes ||
-			   books->all.records[RECORD_RUNNING] >= collector->processes_max))
+			   store->all.records[RECORD_RUNNING] >= collector->processes_max))
 		return -EUSERS;
 	process->identity.processes = 1;
 	process->origin.arrived_ns = clock_ns(CLOCK_REALTIME);
-	process->origin.serial = next_serial(books);
+	process->origin.serial = next_serial(store);
 	snprintf(process->identity.id, ENTRY_ID_SIZE, "%" PRIu32 "-%" PRIx64, process->identity.pid,
 		 process->origin.serial);
-	place_process(collector, process, has_ended);
-	return books_add(books, process);
+	assign_service(collector, process, has_ended);
+	return store_add(store, process);
 }
 
 /* A process that seemed to have ended was only changing segments, or was announced twice. */
@@ -58,15 +58,15 @@ static int revive(struct collector *collector, struct record *process)
 	if (process->state == RECORD_RUNNING)
 		return 0;
 	files_withdraw(collector, process);
-	books_remove(&collector->books, process);
+	store_remove(&collector->store, process);
 	process->state = RECORD_RUNNING;
-	return books_add(&collector->books, process);
+	return store_add(&collector->store, process);
 }
 
 static void keep_or_end(struct collector *collector, struct record *process, bool has_ended)
 {
 	process->publication.is_current = false;
-	books_recount(&collector->books, process);
+	store_recount(&collector->store, process);
 	if (has_ended) {
 		process_end(collector, process);
 		return;
@@ -121,7 +121,7 @@ static int take_segment(struct collector *collector, struct record *arrival)
 
 	/* The id is a secret of the process, which may have changed user since it was first seen.
 	 */
-	struct record *known = books_find(&collector->books, arrival);
+	struct record *known = store_find(&collector->store, arrival);
 	bool has_ended = segment_file_has_ended(&arrival->segment);
 
 	if (!known) {
@@ -153,7 +153,7 @@ void admit_segment(struct collector *collector, struct ucred peer, uint64_t pid_
 	}
 	record_unref(arrival);
 	if (refusal_for(error) != REFUSAL_COUNT)
-		books_refuse(&collector->books, peer.uid, refusal_for(error));
+		store_refuse(&collector->store, peer.uid, refusal_for(error));
 	else if (error && error != -EALREADY)
 		log_error(error, "cannot take the segment of process %d", peer.pid);
 }
@@ -192,7 +192,7 @@ int admit_submission(struct collector *collector, const struct entry *entry)
 	process->origin.key = hash_text(entry->id);
 	figures.processes = 1;
 
-	struct record *known = books_find(&collector->books, process);
+	struct record *known = store_find(&collector->store, process);
 	int error = entry->pid && entry->pid <= INT_MAX ? entry_pack(&figures, &packed) : -EINVAL;
 
 	if (known) {
@@ -236,13 +236,13 @@ static void reclaim_segment(struct record *process, const struct inheritance *in
 
 void admit_survivors(struct collector *collector, const struct inheritance *inheritance)
 {
-	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
 
 	qsort(inheritance->segments, inheritance->segment_count, sizeof(struct stored_segment),
 	      order_stored);
 	for (size_t i = 0; i < running->count; i++) {
 		reclaim_segment(running->records[i], inheritance);
-		books_recount(&collector->books, running->records[i]);
+		store_recount(&collector->store, running->records[i]);
 	}
 	/* The others are counted already, or their HELLO is still on the link. */
 	for (size_t i = 0; i < inheritance->segment_count; i++) {
@@ -255,7 +255,7 @@ void admit_survivors(struct collector *collector, const struct inheritance *inhe
 
 void admit_watch_survivors(struct collector *collector)
 {
-	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
 
 	/* Backwards, since each may leave the list. */
 	for (size_t i = running->count; i--;) {

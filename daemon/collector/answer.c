@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "common/query.h"
-#include "common/saturate.h"
+#include "common/base/saturate.h"
+#include "common/model/query.h"
 #include "daemon/collector/admission.h"
 #include "daemon/collector/process.h"
 #include "daemon/collector/sweep.h"
@@ -49,7 +49,7 @@ static int select_records(struct collector *collector, const struct caller *call
 			  struct answer *answer)
 {
 	for (size_t state = RECORD_STATE_COUNT; state--;) {
-		const struct record_list *list = &collector->books.lists[state];
+		const struct record_list *list = &collector->store.lists[state];
 
 		for (size_t i = 0; i < list->count; i++)
 			if (matches(caller, &answer->request, list->records[i]) &&
@@ -106,10 +106,10 @@ static int put_entry(struct collector *collector, const struct caller *caller,
 
 static int put_status(struct collector *collector, const struct caller *caller, struct buffer *out)
 {
-	struct books *books = &collector->books;
+	struct store *store = &collector->store;
 	const struct usage *usage = caller->sees_all_users && !caller->is_contained
-					    ? &books->all
-					    : books_user(books, caller->uid);
+					    ? &store->all
+					    : store_user(store, caller->uid);
 	struct daemon_status status = {
 		.user_processes_max =
 			min_u64(collector->settings->user_processes, collector->processes_max),
@@ -119,8 +119,8 @@ static int put_status(struct collector *collector, const struct caller *caller, 
 	uint64_t *const counts[] = { &status.running, &status.exited, &status.programs };
 
 	for (size_t state = 0; state < RECORD_STATE_COUNT; state++)
-		for (size_t i = 0; i < books->lists[state].count; i++)
-			*counts[state] += caller_sees(caller, books->lists[state].records[i]);
+		for (size_t i = 0; i < store->lists[state].count; i++)
+			*counts[state] += caller_sees(caller, store->lists[state].records[i]);
 	for (size_t i = 0; usage && i < REFUSAL_COUNT; i++)
 		status.refused[i] = usage->refused[i];
 
@@ -134,7 +134,7 @@ static void forget_run(struct collector *collector, const struct caller *caller,
 {
 	uid_t uid = caller->sees_all_users ? NO_USER : caller->uid;
 
-	books_forget_run(&collector->books, run_tag, uid);
+	store_forget_run(&collector->store, run_tag, uid);
 	journal_forget_run(&collector->journal, run_tag, uid);
 }
 

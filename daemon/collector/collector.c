@@ -6,7 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 #include "daemon/collector/admission.h"
 #include "daemon/collector/control.h"
 #include "daemon/collector/files.h"
@@ -31,7 +31,7 @@ static ssize_t take_from_link(struct collector *collector, int link)
 
 	if (size <= 0)
 		return size;
-	nudge_start(&collector->nudge);
+	interrupt_timer_start(&collector->interrupt_timer);
 	if (message.type == LINK_CONTROL && connection >= 0) {
 		control_accept(collector, connection, message.pid_namespace);
 	} else if (segment >= 0) {
@@ -54,7 +54,7 @@ static int on_link(sd_event_source *source, int fd, uint32_t events, void *colle
 	return 0;
 }
 
-static int on_pulse(sd_event_source *source, int fd, uint32_t events, void *context)
+static int on_heartbeat(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	char beat = 0;
 
@@ -89,7 +89,7 @@ static uint64_t count_processes_max(void)
 static void restore(struct collector *collector, const struct inheritance *inheritance)
 {
 	collector->journal = (struct journal){
-		.books = &collector->books,
+		.store = &collector->store,
 		.directory = collector->settings->is_private ? -1 : collector->directory->state,
 		.fd = -1,
 		.timer_hz = collector->facts.timer_hz,
@@ -101,7 +101,7 @@ static void restore(struct collector *collector, const struct inheritance *inher
 	journal_rewrite(&collector->journal);
 }
 
-static int make_loop(struct collector *collector, int link, int pulse)
+static int make_loop(struct collector *collector, int link, int heartbeat)
 {
 	int result = sd_event_new(&collector->loop);
 	sd_event *loop = collector->loop;
@@ -112,19 +112,19 @@ static int make_loop(struct collector *collector, int link, int pulse)
 	if (result >= 0)
 		result = sd_event_add_io(loop, NULL, link, EPOLLIN, on_link, collector);
 	if (result >= 0)
-		result = sd_event_add_io(loop, NULL, pulse, EPOLLIN, on_pulse, collector);
-	if (result >= 0 && collector->books.lists[RECORD_RUNNING].count)
+		result = sd_event_add_io(loop, NULL, heartbeat, EPOLLIN, on_heartbeat, collector);
+	if (result >= 0 && collector->store.lists[RECORD_RUNNING].count)
 		result = sd_event_add_time_relative(loop, NULL, CLOCK_MONOTONIC, SURVIVORS_GRACE_US,
 						    1, on_grace_over, collector);
 	if (result >= 0)
-		result = nudge_open(&collector->nudge, loop);
+		result = interrupt_timer_open(&collector->interrupt_timer, loop);
 	return result < 0 ? result : sweep_start(collector);
 }
 
 /* The fd store does not outlast a stop, and without systemd there is none. */
 static void save(struct collector *collector, int link)
 {
-	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
 
 	while (take_from_link(collector, link) > 0)
 		;
@@ -141,7 +141,7 @@ static void save(struct collector *collector, int link)
 }
 
 int collector_run(const struct settings *settings, const struct directory *directory,
-		  const struct inheritance *inheritance, int pulse)
+		  const struct inheritance *inheritance, int heartbeat)
 {
 	int link = inheritance->link[1];
 	struct collector collector = {
@@ -149,26 +149,26 @@ int collector_run(const struct settings *settings, const struct directory *direc
 		.directory = directory,
 		.pid_namespace = procfs_pid_namespace(getpid()),
 		.processes_max = count_processes_max(),
-		.books.settings = settings,
+		.store.settings = settings,
 	};
 
-	if (read(pulse, &collector.facts, sizeof(collector.facts)) != sizeof(collector.facts))
+	if (read(heartbeat, &collector.facts, sizeof(collector.facts)) != sizeof(collector.facts))
 		return -EPIPE; /* the broker has said why */
 	restore(&collector, inheritance);
 
-	int result = make_loop(&collector, link, pulse);
+	int result = make_loop(&collector, link, heartbeat);
 
 	if (result >= 0)
-		result = write(pulse, "", 1) < 0 ? -errno : sd_event_loop(collector.loop);
+		result = write(heartbeat, "", 1) < 0 ? -errno : sd_event_loop(collector.loop);
 	if (result < 0)
 		log_error(result, "the collector cannot go on");
 	else if (!settings->is_private)
 		save(&collector, link);
 	control_close_all(&collector);
 	sweep_stop(&collector);
-	nudge_close(&collector.nudge);
+	interrupt_timer_close(&collector.interrupt_timer);
 	journal_close(&collector.journal);
-	books_clear(&collector.books);
+	store_clear(&collector.store);
 	sd_event_unref(collector.loop);
 	return result;
 }

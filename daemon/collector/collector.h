@@ -14,7 +14,7 @@
 #include "daemon/collector/journal.h"
 #include "daemon/directory.h"
 #include "daemon/fd_store.h"
-#include "daemon/nudge.h"
+#include "daemon/interrupt_timer.h"
 
 struct sweep {
 	sd_event_source *timer;
@@ -34,17 +34,17 @@ struct collector {
 	struct clock_facts facts;
 	uint64_t pid_namespace;
 	uint64_t processes_max; /* as many as there are descriptors for */
-	struct books books;
+	struct store store;
 	struct journal journal;
 	struct sweep sweep;
-	struct connection *connections;
-	struct nudge nudge;
+	struct control_connection *connections;
+	struct interrupt_timer interrupt_timer;
 };
 
 /*
- * The pulse is a socket to the broker. It first brings the clock facts, which the collector
+ * The heartbeat is a socket to the broker. It first brings the clock facts, which the collector
  * answers with a byte when it is ready; then a byte whenever the watchdog is due. Each half ends
  * when the other's end closes. A failure has been logged.
  */
 int collector_run(const struct settings *settings, const struct directory *directory,
-		  const struct inheritance *inheritance, int pulse);
+		  const struct inheritance *inheritance, int heartbeat);

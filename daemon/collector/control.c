@@ -5,15 +5,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/answer.h"
 
 #define USER_CONNECTIONS_MAX 32
 #define USER_UNREAD_MAX (128U << 20)
 #define BUFFER_KEPT_MAX (1U << 20)
 #define SILENCE_US_MAX (UINT64_C(30) * 1000000)
-#define TURN_NS (NS_PER_SECOND / 500)
+#define TIME_SLICE_NS (NS_PER_SECOND / 500)
 
 enum stage {
 	STAGE_RECEIVING,
@@ -21,8 +21,8 @@ enum stage {
 	STAGE_FLUSHING,
 };
 
-struct connection {
-	struct connection *next;
+struct control_connection {
+	struct control_connection *next;
 	struct collector *collector;
 	struct usage *user;
 	struct caller caller;
@@ -34,18 +34,18 @@ struct connection {
 	struct answer answer;
 };
 
-static void hang_up(struct connection *connection)
+static void hang_up(struct control_connection *connection)
 {
-	struct connection **link = &connection->collector->connections;
+	struct control_connection **link = &connection->collector->connections;
 
 	while (*link != connection)
 		link = &(*link)->next;
 	*link = connection->next;
 	connection->user->connections--;
-	connection->collector->books.all.connections--;
+	connection->collector->store.all.connections--;
 	sd_event_source_disable_unref(connection->io);
 	sd_event_source_disable_unref(connection->deadline);
-	nudge_start(&connection->collector->nudge);
+	interrupt_timer_start(&connection->collector->interrupt_timer);
 	close(connection->fd);
 	buffer_clear(&connection->buffer);
 	answer_clear(&connection->answer);
@@ -59,13 +59,13 @@ void control_close_all(struct collector *collector)
 }
 
 /* This, flush() and reply() give whether the connection is to go on. */
-static bool receive(struct connection *connection)
+static bool receive(struct control_connection *connection)
 {
 	struct buffer *in = &connection->buffer;
 
 	if (!buffer_reserve(in, CONTROL_PACKET_SIZE))
 		return false;
-	nudge_start(&connection->collector->nudge);
+	interrupt_timer_start(&connection->collector->interrupt_timer);
 
 	ssize_t size =
 		recv(connection->fd, in->bytes + in->size, CONTROL_PACKET_SIZE, MSG_DONTWAIT);
@@ -88,7 +88,7 @@ static bool receive(struct connection *connection)
 	return true;
 }
 
-static bool flush(struct connection *connection)
+static bool flush(struct control_connection *connection)
 {
 	struct buffer *out = &connection->buffer;
 
@@ -110,15 +110,16 @@ static size_t bytes_unread(const struct collector *collector, const struct usage
 {
 	size_t bytes = 0;
 
-	for (const struct connection *each = collector->connections; each; each = each->next)
+	for (const struct control_connection *each = collector->connections; each;
+	     each = each->next)
 		bytes += each->user == user ? each->buffer.size : 0;
 	return bytes;
 }
 
 /* Reads no further than the caller does, and for no longer than a turn. */
-static bool reply(struct connection *connection)
+static bool reply(struct control_connection *connection)
 {
-	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + TURN_NS;
+	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + TIME_SLICE_NS;
 	struct buffer *out = &connection->buffer;
 
 	if (!out->size && bytes_unread(connection->collector, connection->user) > USER_UNREAD_MAX)
@@ -133,7 +134,7 @@ static bool reply(struct connection *connection)
 
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	struct connection *connection = context;
+	struct control_connection *connection = context;
 	bool goes_on = connection->stage != STAGE_RECEIVING || receive(connection);
 
 	(void)source;
@@ -157,20 +158,20 @@ static int on_deadline(sd_event_source *source, uint64_t now, void *connection)
 }
 
 /* The last places are kept for the administrator. */
-static bool is_one_too_many(const struct connection *connection)
+static bool is_one_too_many(const struct control_connection *connection)
 {
 	uint64_t kept = connection->caller.is_administrator ? 0 : USER_CONNECTIONS_MAX;
 
 	return connection->user->connections > USER_CONNECTIONS_MAX ||
-	       connection->collector->books.all.connections > CONNECTIONS_MAX - kept;
+	       connection->collector->store.all.connections > CONNECTIONS_MAX - kept;
 }
 
-static bool begin(struct connection *connection)
+static bool begin(struct control_connection *connection)
 {
 	struct collector *collector = connection->collector;
 
 	if (is_one_too_many(connection)) {
-		books_refuse(&collector->books, connection->caller.uid, REFUSED_CONNECTIONS);
+		store_refuse(&collector->store, connection->caller.uid, REFUSED_CONNECTIONS);
 		connection->answer.error = -EBUSY;
 		answer_step(collector, &connection->caller, &connection->answer,
 			    &connection->buffer);
@@ -185,10 +186,10 @@ static bool begin(struct connection *connection)
 
 void control_accept(struct collector *collector, int fd, uint64_t pid_namespace)
 {
-	struct connection *connection = calloc(1, sizeof(*connection));
+	struct control_connection *connection = calloc(1, sizeof(*connection));
 
 	if (!connection || caller_identify(collector, fd, pid_namespace, &connection->caller) ||
-	    !(connection->user = books_user(&collector->books, connection->caller.uid))) {
+	    !(connection->user = store_user(&collector->store, connection->caller.uid))) {
 		free(connection);
 		close(fd);
 		return;
@@ -198,7 +199,7 @@ void control_accept(struct collector *collector, int fd, uint64_t pid_namespace)
 	connection->next = collector->connections;
 	collector->connections = connection;
 	connection->user->connections++;
-	collector->books.all.connections++;
+	collector->store.all.connections++;
 	if (!begin(connection))
 		hang_up(connection);
 }

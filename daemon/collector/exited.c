@@ -1,7 +1,7 @@
 #include "daemon/collector/exited.h"
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/files.h"
 #include "daemon/log.h"
 
@@ -9,11 +9,11 @@ void exited_fold(struct collector *collector, struct record *process, bool recen
 {
 	record_ref(process);
 
-	int error = books_fold(&collector->books, process, recent);
+	int error = store_fold(&collector->store, process, recent);
 
 	if (error) {
 		log_error(error, "process %s is missing from its total", process->identity.id);
-		books_remove(&collector->books, process);
+		store_remove(&collector->store, process);
 	}
 	files_withdraw(collector, process);
 	journal_fold(&collector->journal, process, recent);
@@ -22,7 +22,7 @@ void exited_fold(struct collector *collector, struct record *process, bool recen
 
 uint64_t exited_ns_to_expiry(const struct collector *collector)
 {
-	const struct record *oldest = collector->books.lists[RECORD_EXITED].records[0];
+	const struct record *oldest = collector->store.lists[RECORD_EXITED].records[0];
 	uint64_t age_ns = collector->settings->exited_seconds * NS_PER_SECOND;
 
 	return saturating_sub(oldest->origin.ended_ns + age_ns, clock_ns(CLOCK_REALTIME));
@@ -32,7 +32,7 @@ uint64_t exited_ns_to_expiry(const struct collector *collector)
 static struct record *next_to_fold(const struct collector *collector)
 {
 	const struct settings *settings = collector->settings;
-	const struct record_list *exited = &collector->books.lists[RECORD_EXITED];
+	const struct record_list *exited = &collector->store.lists[RECORD_EXITED];
 	bool too_many = exited->count > settings->exited_count;
 	struct record *chosen = NULL;
 	uint64_t most = 0;
@@ -41,7 +41,7 @@ static struct record *next_to_fold(const struct collector *collector)
 		return NULL;
 	if (!exited_ns_to_expiry(collector))
 		return exited->records[0];
-	if (!too_many && collector->books.all.bytes[RECORD_EXITED] <= settings->exited_bytes)
+	if (!too_many && collector->store.all.bytes[RECORD_EXITED] <= settings->exited_bytes)
 		return NULL;
 	for (size_t i = 0; i < exited->count; i++) {
 		const struct usage *user = exited->records[i]->user;

@@ -10,8 +10,8 @@
 #include <sys/acl.h>
 #include <unistd.h>
 
-#include "common/report.h"
-#include "common/timer.h"
+#include "common/clock/timer.h"
+#include "common/report/report.h"
 #include "daemon/collector/process.h"
 
 #define DRAFT_NAME "draft"
@@ -48,13 +48,13 @@ static void account(struct collector *collector, struct record *process, uint64_
 
 	process->publication.bytes = bytes;
 	process->user->file_bytes += change;
-	collector->books.all.file_bytes += change;
+	collector->store.all.file_bytes += change;
 }
 
 /* One PID may have several records: a segment and `attach`'s, or two copies of the library. */
 static struct record_list running_with_pid(const struct collector *collector, uint32_t pid)
 {
-	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
 	const struct record first = { .identity.pid = pid };
 	size_t place = record_list_place(running, &first, record_order_processes), end = place;
 
@@ -129,7 +129,7 @@ static bool has_room(const struct collector *collector, const struct record *pro
 	uint64_t limit = collector->settings->file_bytes;
 	uint64_t change = bytes - process->publication.bytes;
 
-	return collector->books.all.file_bytes + change <= limit &&
+	return collector->store.all.file_bytes + change <= limit &&
 	       process->user->file_bytes + change <= limit / 2 &&
 	       directory_has_room(collector->directory->top, bytes, RESERVE_FROM_FILES);
 }
@@ -192,7 +192,7 @@ static int write_files(struct collector *collector, struct record *process,
 	if (error) {
 		/* No file is better than one that has silently stopped changing. */
 		files_withdraw(collector, process);
-		books_refuse(&collector->books, process->identity.uid, REFUSED_FILES);
+		store_refuse(&collector->store, process->identity.uid, REFUSED_FILES);
 	} else {
 		account(collector, process, bytes);
 	}
@@ -222,7 +222,7 @@ int files_publish(struct collector *collector, struct record *process)
 
 static bool is_stray(const struct collector *collector, int directory, const char *name)
 {
-	const struct record_list *exited = &collector->books.lists[RECORD_EXITED];
+	const struct record_list *exited = &collector->store.lists[RECORD_EXITED];
 	bool is_running = directory == collector->directory->top;
 	size_t length = strspn(name, is_running ? "0123456789" : "0123456789abcdef-");
 	bool is_ours = false;
@@ -258,7 +258,7 @@ void files_remove_strays(const struct collector *collector)
 {
 	unlinkat(collector->directory->state, DRAFT_NAME, 0);
 	/* In a directory that no daemon has used, 1.txt is someone's own file. */
-	if (!collector->books.last_serial)
+	if (!collector->store.last_serial)
 		return;
 	remove_strays_in(collector, collector->directory->top);
 	remove_strays_in(collector, collector->directory->exited);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 #include "daemon/directory.h"
 #include "daemon/log.h"
 
@@ -25,7 +25,7 @@ enum change_type {
 };
 
 /* Each type uses some of the members. */
-struct change {
+struct journal_change {
 	uint32_t type;
 	struct record *record;
 	uint64_t timer_hz, last_serial;
@@ -36,7 +36,7 @@ struct change {
 	uid_t uid;
 };
 
-static void wire_change(struct wire *wire, struct change *change)
+static void wire_change(struct wire *wire, struct journal_change *change)
 {
 	if (change->type == CHANGE_BEGIN) {
 		wire_require(wire,
@@ -55,9 +55,9 @@ static void wire_change(struct wire *wire, struct change *change)
 	}
 }
 
-static int apply(struct journal *journal, const struct change *change)
+static int apply(struct journal *journal, const struct journal_change *change)
 {
-	struct books *books = journal->books;
+	struct store *store = journal->store;
 	const struct record named = { .identity.pid = change->pid, .origin.key = change->key };
 	struct record *old = NULL;
 
@@ -65,24 +65,24 @@ static int apply(struct journal *journal, const struct change *change)
 	case CHANGE_BEGIN:
 		if (!rate_compare(journal->timer_hz, change->timer_hz))
 			journal->timer_hz = change->timer_hz;
-		books->last_serial = change->last_serial;
+		store->last_serial = change->last_serial;
 		return 0;
 	case CHANGE_PUT:
-		old = books_find(books, change->record);
+		old = store_find(store, change->record);
 		if (old)
-			books_remove(books, old);
-		return books_add(books, change->record);
+			store_remove(store, old);
+		return store_add(store, change->record);
 	case CHANGE_FOLD:
-		old = books_find(books, &named);
-		return old ? books_fold(books, old, change->recent) : -EBADMSG;
+		old = store_find(store, &named);
+		return old ? store_fold(store, old, change->recent) : -EBADMSG;
 	default:
-		return books_forget_run(books, change->run_tag, change->uid);
+		return store_forget_run(store, change->run_tag, change->uid);
 	}
 }
 
 static int replay_frame(struct journal *journal, const uint8_t *frame)
 {
-	struct change change = { .record = record_new() };
+	struct journal_change change = { .record = record_new() };
 	struct wire wire = frame_open(frame, &change.type);
 
 	if (!change.record)
@@ -132,7 +132,7 @@ void journal_replay(struct journal *journal)
 	}
 }
 
-static int write_change(struct journal *journal, struct change change)
+static int write_change(struct journal *journal, struct journal_change change)
 {
 	struct buffer out = { 0 };
 	struct wire wire = frame_begin(&out, change.type);
@@ -168,20 +168,21 @@ static void fall_behind(struct journal *journal, int error)
 	journal_close(journal);
 }
 
-static int write_books(struct journal *journal)
+static int write_store(struct journal *journal)
 {
-	const struct books *books = journal->books;
-	int error = write_change(journal, (struct change){ .type = CHANGE_BEGIN,
-							   .timer_hz = journal->timer_hz,
-							   .last_serial = books->last_serial });
+	const struct store *store = journal->store;
+	int error =
+		write_change(journal, (struct journal_change){ .type = CHANGE_BEGIN,
+							       .timer_hz = journal->timer_hz,
+							       .last_serial = store->last_serial });
 
 	for (size_t state = 0; state < RECORD_STATE_COUNT; state++) {
-		const struct record_list *list = &books->lists[state];
+		const struct record_list *list = &store->lists[state];
 
 		for (size_t i = 0; !error && i < list->count; i++)
-			error = write_change(
-				journal,
-				(struct change){ .type = CHANGE_PUT, .record = list->records[i] });
+			error = write_change(journal,
+					     (struct journal_change){ .type = CHANGE_PUT,
+								      .record = list->records[i] });
 	}
 	return error;
 }
@@ -198,7 +199,7 @@ void journal_rewrite(struct journal *journal)
 		openat(directory, JOURNAL_DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	journal->size = 0;
 
-	int error = journal->fd < 0 ? -errno : write_books(journal);
+	int error = journal->fd < 0 ? -errno : write_store(journal);
 
 	if (!error && renameat(directory, JOURNAL_DRAFT, directory, JOURNAL_NAME) < 0)
 		error = -errno;
@@ -211,7 +212,7 @@ void journal_rewrite(struct journal *journal)
 	journal->has_complained = false;
 }
 
-static void note(struct journal *journal, struct change change)
+static void note(struct journal *journal, struct journal_change change)
 {
 	if (journal->fd < 0)
 		return;
@@ -226,18 +227,19 @@ static void note(struct journal *journal, struct change change)
 
 void journal_put(struct journal *journal, struct record *record)
 {
-	note(journal, (struct change){ .type = CHANGE_PUT, .record = record });
+	note(journal, (struct journal_change){ .type = CHANGE_PUT, .record = record });
 }
 
 void journal_fold(struct journal *journal, const struct record *process, bool recent)
 {
-	note(journal, (struct change){ .type = CHANGE_FOLD,
-				       .pid = process->identity.pid,
-				       .key = process->origin.key,
-				       .recent = recent });
+	note(journal, (struct journal_change){ .type = CHANGE_FOLD,
+					       .pid = process->identity.pid,
+					       .key = process->origin.key,
+					       .recent = recent });
 }
 
 void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid)
 {
-	note(journal, (struct change){ .type = CHANGE_FORGET_RUN, .run_tag = run_tag, .uid = uid });
+	note(journal,
+	     (struct journal_change){ .type = CHANGE_FORGET_RUN, .run_tag = run_tag, .uid = uid });
 }

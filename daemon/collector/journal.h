@@ -1,25 +1,25 @@
 /*
- * Keeps the books over a restart or a crash, in state/journal: a copy of them, then each change
- * since, in one write apiece. Note a change only once the books show it.
+ * Keeps the store over a restart or a crash, in state/journal: a copy of them, then each change
+ * since, in one write apiece. Note a change only once the store show it.
  */
 #pragma once
 
-#include "daemon/collector/books.h"
+#include "daemon/collector/store.h"
 
 struct journal {
-	struct books *books;
+	struct store *store;
 	int directory;	   /* -1 to keep nothing */
-	int fd;		   /* -1 while the file lags behind the books */
+	int fd;		   /* -1 while the file lags behind the store */
 	uint64_t timer_hz; /* as first measured, so that totals in seconds never fall */
 	uint64_t size;
 	uint64_t size_when_rewritten;
 	bool has_complained;
 };
 
-/* Fills the empty books from what the last daemon left. Nothing is noted until it is rewritten. */
+/* Fills the empty store from what the last daemon left. Nothing is noted until it is rewritten. */
 void journal_replay(struct journal *journal);
 
-/* Replaces the file by a copy of the books. After a failure, try again later. */
+/* Replaces the file by a copy of the store. After a failure, try again later. */
 void journal_rewrite(struct journal *journal);
 
 static inline bool journal_lags(const struct journal *journal)
@@ -29,7 +29,7 @@ static inline bool journal_lags(const struct journal *journal)
 
 void journal_close(struct journal *journal);
 
-/* That the record was added or changed; and that these calls of books.h were made. */
+/* That the record was added or changed; and that these calls of store.h were made. */
 void journal_put(struct journal *journal, struct record *record);
 void journal_fold(struct journal *journal, const struct record *process, bool recent);
 void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid);

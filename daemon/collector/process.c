@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/sweep.h"
@@ -50,7 +50,7 @@ static int map(struct collector *collector, struct record *process, bool ahead)
 	int error = segment_file_map(&process->segment, max_u64(limit, process->segment.view.size),
 				     ahead);
 
-	books_recount(&collector->books, process);
+	store_recount(&collector->store, process);
 	return error;
 }
 
@@ -112,7 +112,7 @@ static void pack_last_reading(struct collector *collector, struct record *proces
 		entry_copy(&entry, &process->identity);
 	}
 	if (refusal != REFUSAL_COUNT) {
-		books_refuse(&collector->books, process->identity.uid, refusal);
+		store_refuse(&collector->store, process->identity.uid, refusal);
 		entry_add_note(&entry, "refused:%s", strchr(refusal_texts[refusal], ':') + 1);
 	} else if (error) {
 		entry_add_note(&entry, "its figures are lost: %s", strerror(-error));
@@ -131,7 +131,7 @@ static void retire(struct collector *collector, struct record *process, int faul
 {
 	pack_last_reading(collector, record_ref(process), fault);
 	files_withdraw(collector, process);
-	books_remove(&collector->books, process);
+	store_remove(&collector->store, process);
 	process->exit_watch = sd_event_source_disable_unref(process->exit_watch);
 
 	struct segment_file segment = process->segment;
@@ -140,7 +140,7 @@ static void retire(struct collector *collector, struct record *process, int faul
 	process->state = RECORD_EXITED;
 	process->origin.ended_ns = clock_ns(CLOCK_REALTIME);
 	process->publication = (struct publication){ .due_ns = clock_ns(CLOCK_MONOTONIC) };
-	if (books_add(&collector->books, process) == 0)
+	if (store_add(&collector->store, process) == 0)
 		journal_put(&collector->journal, process);
 
 	/* Only now that the figures are in the journal may the other copy go. */
@@ -246,7 +246,7 @@ static int pack_now(struct collector *collector, struct record *process, struct 
 	if (!error && process->state == RECORD_RUNNING && !(error = entry_pack(&entry, &packed))) {
 		buffer_clear(kept);
 		*kept = packed;
-		books_recount(&collector->books, process);
+		store_recount(&collector->store, process);
 		journal_put(&collector->journal, process);
 	}
 	entry_clear(&entry);
@@ -264,8 +264,8 @@ int process_reset(struct collector *collector, struct record *record)
 	int error = 0;
 
 	if (record->state == RECORD_TOTAL) {
-		error = books_reset_total(&collector->books, record);
-		record = books_find(&collector->books, record);
+		error = store_reset_total(&collector->store, record);
+		record = store_find(&collector->store, record);
 		if (record)
 			journal_put(&collector->journal, record);
 		return error;

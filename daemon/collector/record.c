@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 
 struct record *record_new(void)
 {

@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/control.h"
+#include "common/codec/control.h"
 #include "daemon/collector/segment_file.h"
 
 /* A record is first running, then exited, and at last folded into its program's total. */

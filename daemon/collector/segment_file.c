@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/saturate.h"
+#include "common/base/saturate.h"
 
 #define COUNTED_SEALS (F_SEAL_SEAL | F_SEAL_FUTURE_WRITE)
 #define STAT_BLOCK_SIZE 512

@@ -1,7 +1,7 @@
 /* A client's memfd, and the collector's read-only mapping of it. */
 #pragma once
 
-#include "common/segment_reader.h"
+#include "common/segment/reader.h"
 
 /* With no file, fd is -1. */
 struct segment_file {

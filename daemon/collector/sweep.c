@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/saturate.h"
-#include "common/timer.h"
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/process.h"
@@ -42,7 +42,7 @@ void sweep_wake(struct collector *collector)
 
 static void look_for_changes(struct collector *collector)
 {
-	const struct record_list *running = &collector->books.lists[RECORD_RUNNING];
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
 
 	/* Backwards, since each may leave the list. */
 	for (size_t i = running->count; i--;) {
@@ -97,9 +97,9 @@ static void begin_round(struct collector *collector)
 	look_for_changes(collector);
 	exited_trim(collector);
 	sweep->began_ns = clock_ns(CLOCK_MONOTONIC);
-	queue_stale(sweep, &collector->books.lists[RECORD_RUNNING]);
+	queue_stale(sweep, &collector->store.lists[RECORD_RUNNING]);
 	sweep->is_paced = sweep->queue.count > PROMPT_PROCESSES;
-	queue_stale(sweep, &collector->books.lists[RECORD_EXITED]);
+	queue_stale(sweep, &collector->store.lists[RECORD_EXITED]);
 	if (sweep->queue.count)
 		qsort((void *)sweep->queue.records, sweep->queue.count, sizeof(void *),
 		      order_last_first);
@@ -147,9 +147,9 @@ static void publish_next(struct collector *collector)
 static void end_round(struct collector *collector)
 {
 	struct sweep *sweep = &collector->sweep;
-	const struct books *books = &collector->books;
-	const struct record_list *exited = &books->lists[RECORD_EXITED];
-	bool is_busy = books->lists[RECORD_RUNNING].count || journal_lags(&collector->journal);
+	const struct store *store = &collector->store;
+	const struct record_list *exited = &store->lists[RECORD_EXITED];
+	bool is_busy = store->lists[RECORD_RUNNING].count || journal_lags(&collector->journal);
 
 	for (size_t i = 0; !is_busy && i < exited->count; i++)
 		is_busy = !exited->records[i]->publication.is_current;

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/saturate.h"
-#include "daemon/collector/books.h"
+#include "common/base/saturate.h"
+#include "daemon/collector/store.h"
 
 #define OVERFLOW_NAME "(other programs)"
 
@@ -68,28 +68,28 @@ static int pack_sum(struct buffer *sum, const struct buffer *earlier, const stru
 	return error;
 }
 
-static bool has_room(const struct books *books, const struct usage *user, uint64_t programs,
+static bool has_room(const struct store *store, const struct usage *user, uint64_t programs,
 		     uint64_t bytes)
 {
-	uint64_t programs_max = books->settings->user_programs;
-	uint64_t bytes_max = books->settings->user_total_bytes;
+	uint64_t programs_max = store->settings->user_programs;
+	uint64_t bytes_max = store->settings->user_total_bytes;
 
 	if (programs && (user->records[RECORD_TOTAL] >= programs_max ||
-			 books->all.records[RECORD_TOTAL] >= programs_max * TOTALS_SHARES))
+			 store->all.records[RECORD_TOTAL] >= programs_max * TOTALS_SHARES))
 		return false;
 	return !bytes ||
 	       (user->bytes[RECORD_TOTAL] + bytes <= bytes_max &&
-		books->all.bytes[RECORD_TOTAL] + bytes <= saturating_mul(bytes_max, TOTALS_SHARES));
+		store->all.bytes[RECORD_TOTAL] + bytes <= saturating_mul(bytes_max, TOTALS_SHARES));
 }
 
 /* Fills `total` with its namesake's figures and the addition, and lists it in that one's place. */
-static int replace(struct books *books, struct record *total, const struct addition *addition,
+static int replace(struct store *store, struct record *total, const struct addition *addition,
 		   bool within_limits)
 {
 	static const struct record none;
-	struct record *old = books_find(books, total);
+	struct record *old = store_find(store, total);
 	const struct record *base = old ?: &none;
-	const struct usage *user = books_user(books, total->identity.uid);
+	const struct usage *user = store_user(store, total->identity.uid);
 	int error = user ? 0 : -ENOMEM;
 
 	buffer_clear(&total->reading);
@@ -102,15 +102,15 @@ static int replace(struct books *books, struct record *total, const struct addit
 	uint64_t growth =
 		saturating_sub(total->reading.size + total->recent.size, base->counted_bytes);
 
-	if (within_limits && !has_room(books, user, !old, growth))
+	if (within_limits && !has_room(store, user, !old, growth))
 		return -EDQUOT;
 	if (old) {
 		total->origin.arrived_ns =
 			min_u64(total->origin.arrived_ns, old->origin.arrived_ns);
 		total->origin.ended_ns = max_u64(total->origin.ended_ns, old->origin.ended_ns);
-		books_remove(books, old);
+		store_remove(store, old);
 	}
-	return books_add(books, total);
+	return store_add(store, total);
 }
 
 static void drop_rows(struct entry *entry)
@@ -129,13 +129,13 @@ static void drop_rows(struct entry *entry)
 
 /* The samples still count, as dropped: in `total` if that is listed, else with the other programs.
  */
-static int add_as_dropped(struct books *books, struct record *total, struct addition *addition)
+static int add_as_dropped(struct store *store, struct record *total, struct addition *addition)
 {
-	books_refuse(books, total->identity.uid, REFUSED_TOTALS);
+	store_refuse(store, total->identity.uid, REFUSED_TOTALS);
 	drop_rows(&addition->lifetime);
 	drop_rows(&addition->recent);
-	if (books_find(books, total))
-		return replace(books, total, addition, false);
+	if (store_find(store, total))
+		return replace(store, total, addition, false);
 
 	struct record *overflow = total_like(total, OVERFLOW_NAME, NULL);
 
@@ -143,33 +143,33 @@ static int add_as_dropped(struct books *books, struct record *total, struct addi
 		return -ENOMEM;
 	overflow->origin.run_tag = overflow->origin.pid_namespace = 0;
 
-	int error = replace(books, overflow, addition, false);
+	int error = replace(store, overflow, addition, false);
 
 	record_unref(overflow);
 	return error;
 }
 
 /* Unlists a total, whose reference passes to the caller along with its figures. */
-static int take_out(struct books *books, struct record *total, struct addition *figures)
+static int take_out(struct store *store, struct record *total, struct addition *figures)
 {
 	int error = unpack_if_any(&figures->lifetime, &total->reading)
 			    ?: unpack_if_any(&figures->recent, &total->recent);
 
 	record_ref(total);
 	if (!error)
-		books_remove(books, total);
+		store_remove(store, total);
 	return error;
 }
 
 /* Makes room for `total` at the cost of the same user's program that has rested longest. */
-static bool drop_stalest(struct books *books, const struct record *total)
+static bool drop_stalest(struct store *store, const struct record *total)
 {
-	const struct record_list *totals = &books->lists[RECORD_TOTAL];
+	const struct record_list *totals = &store->lists[RECORD_TOTAL];
 	struct addition figures = { 0 };
 	struct record *stalest = NULL;
 
 	/* One huge program must not push out all the others. */
-	if (total->reading.size + total->recent.size > books->settings->user_total_bytes / 2)
+	if (total->reading.size + total->recent.size > store->settings->user_total_bytes / 2)
 		return false;
 	for (size_t i = 0; i < totals->count; i++) {
 		struct record *other = totals->records[i];
@@ -183,14 +183,14 @@ static bool drop_stalest(struct books *books, const struct record *total)
 	if (!stalest)
 		return false;
 
-	int error = take_out(books, stalest, &figures) ?: add_as_dropped(books, stalest, &figures);
+	int error = take_out(store, stalest, &figures) ?: add_as_dropped(store, stalest, &figures);
 
 	record_unref(stalest);
 	addition_clear(&figures);
 	return !error;
 }
 
-static int add(struct books *books, const struct record *from, uint64_t run_tag,
+static int add(struct store *store, const struct record *from, uint64_t run_tag,
 	       struct addition *addition)
 {
 	struct record *total = total_like(from, from->identity.name, from->identity.service);
@@ -200,15 +200,15 @@ static int add(struct books *books, const struct record *from, uint64_t run_tag,
 		return -ENOMEM;
 	total->origin.run_tag = run_tag;
 	do
-		error = replace(books, total, addition, true);
-	while (error == -EDQUOT && drop_stalest(books, total));
+		error = replace(store, total, addition, true);
+	while (error == -EDQUOT && drop_stalest(store, total));
 	if (error == -EDQUOT)
-		error = add_as_dropped(books, total, addition);
+		error = add_as_dropped(store, total, addition);
 	record_unref(total);
 	return error;
 }
 
-int books_fold(struct books *books, struct record *process, bool recent)
+int store_fold(struct store *store, struct record *process, bool recent)
 {
 	struct addition addition = { 0 };
 	int error = unpack_if_any(&addition.lifetime, &process->reading);
@@ -216,16 +216,16 @@ int books_fold(struct books *books, struct record *process, bool recent)
 	if (!error && recent)
 		error = entry_copy(&addition.recent, &addition.lifetime)
 				?: record_subtract_baseline(process, &addition.recent);
-	error = error ?: add(books, process, process->origin.run_tag, &addition);
+	error = error ?: add(store, process, process->origin.run_tag, &addition);
 	if (!error)
-		books_remove(books, process);
+		store_remove(store, process);
 	addition_clear(&addition);
 	return error;
 }
 
-int books_reset_total(struct books *books, const struct record *like)
+int store_reset_total(struct store *store, const struct record *like)
 {
-	struct record *old = books_find(books, like);
+	struct record *old = store_find(store, like);
 
 	if (!old || !old->recent.size)
 		return 0;
@@ -235,17 +235,17 @@ int books_reset_total(struct books *books, const struct record *like)
 		total ? pack_sum(&total->reading, &old->reading, &(struct entry){ 0 }) : -ENOMEM;
 
 	if (!error) {
-		books_remove(books, old);
-		error = books_add(books, total);
+		store_remove(store, old);
+		error = store_add(store, total);
 	}
 	record_unref(total);
 	return error;
 }
 
-static int untag_total(struct books *books, struct record *total)
+static int untag_total(struct store *store, struct record *total)
 {
 	struct addition figures = { 0 };
-	int error = take_out(books, total, &figures) ?: add(books, total, 0, &figures);
+	int error = take_out(store, total, &figures) ?: add(store, total, 0, &figures);
 
 	record_unref(total);
 	addition_clear(&figures);
@@ -257,18 +257,18 @@ static bool is_of_run(const struct record *record, uint64_t run_tag, uid_t uid)
 	return record->origin.run_tag == run_tag && (uid == NO_USER || record->identity.uid == uid);
 }
 
-int books_forget_run(struct books *books, uint64_t run_tag, uid_t uid)
+int store_forget_run(struct store *store, uint64_t run_tag, uid_t uid)
 {
-	const struct record_list *totals = &books->lists[RECORD_TOTAL];
+	const struct record_list *totals = &store->lists[RECORD_TOTAL];
 	int error = 0;
 
 	for (size_t state = RECORD_RUNNING; state <= RECORD_EXITED; state++)
-		for (size_t i = 0; i < books->lists[state].count; i++)
-			if (is_of_run(books->lists[state].records[i], run_tag, uid))
-				books->lists[state].records[i]->origin.run_tag = 0;
+		for (size_t i = 0; i < store->lists[state].count; i++)
+			if (is_of_run(store->lists[state].records[i], run_tag, uid))
+				store->lists[state].records[i]->origin.run_tag = 0;
 	for (size_t i = 0; run_tag && !error && i < totals->count;) {
 		if (is_of_run(totals->records[i++], run_tag, uid)) {
-			error = untag_total(books, totals->records[i - 1]);
+			error = untag_total(store, totals->records[i - 1]);
 			i = 0; /* the others have moved */
 		}
 	}

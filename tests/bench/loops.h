@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 
 #define TURN_NS 2000000
 

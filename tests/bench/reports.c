@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/names.h"
-#include "common/timer.h"
+#include "common/abi/names.h"
+#include "common/clock/timer.h"
 
 #define STATS 20
 #define SAMPLES 1000

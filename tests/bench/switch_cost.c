@@ -7,7 +7,7 @@
 
 #include "bpf/sched.h"
 #include "bpf/sched.skel.h"
-#include "common/timer.h"
+#include "common/clock/timer.h"
 
 #define ROUNDS 201
 #define TRIPS 4000

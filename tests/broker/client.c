@@ -80,7 +80,7 @@ struct reply door_reply(int fd)
 
 	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, PATIENCE_MS) != 1)
 		errx(1, "the daemon is silent");
-	reply.size = message_receive(fd, &reply, sizeof(reply.findings), &reply.attachments);
+	reply.size = message_receive(fd, &reply, sizeof(reply.features), &reply.attachments);
 	return reply;
 }
 
@@ -94,15 +94,15 @@ struct message_ask ask_for(enum clock_id clock, uint8_t flags)
 	};
 }
 
-struct message_findings door_findings(void)
+struct message_features door_features(void)
 {
 	int fd = door_knock(MESSAGE_STATUS, -1);
 	struct reply reply = door_reply(fd);
 
 	close(fd);
-	if (!message_is(&reply.header, MESSAGE_FINDINGS))
+	if (!message_is(&reply.header, MESSAGE_FEATURES))
 		errx(1, "the daemon gave no findings");
-	return reply.findings;
+	return reply.features;
 }
 
 int door_ask(const struct message_ask *ask, struct reply *reply)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/sched_slot.h"
-#include "common/message.h"
+#include "common/abi/message.h"
 
 #define NOBODY 65534
 
@@ -12,7 +12,7 @@ struct reply {
 		struct message_welcome welcome;
 		struct message_nonce challenge;
 		struct message_grant grant;
-		struct message_findings findings;
+		struct message_features features;
 	};
 	ssize_t size; /* 0 or less if the connection was closed instead */
 	struct attachments attachments;
@@ -33,7 +33,7 @@ int door_knock(enum message_type type, int attached_fd);
 struct reply door_reply(int fd);
 
 struct message_ask ask_for(enum clock_id clock, uint8_t flags);
-struct message_findings door_findings(void);
+struct message_features door_features(void);
 
 /* Asks on a new connection, which it gives, and takes the first reply. */
 int door_ask(const struct message_ask *ask, struct reply *reply);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 #include "daemon/broker.h"
 #include "daemon/link.h"
 #include "tests/broker/fixture.h"
@@ -61,7 +61,7 @@ static void start_broker(rlim_t files)
 	collector_fd = link[1];
 	close(link[0]);
 	close(listen_fd);
-	door_findings();
+	door_features();
 }
 
 static void pause_broker(void)
@@ -111,7 +111,7 @@ START_TEST(a_burst_that_left_before_being_accepted_arrives_in_order)
 		close(say_hello(i));
 	door_knock(MESSAGE_CONTROL, -1);
 	kill(broker_pid, SIGCONT);
-	door_findings(); /* it answers, though the collector has taken nothing */
+	door_features(); /* it answers, though the collector has taken nothing */
 	for (off_t i = 0; i < count; i++)
 		ck_assert_int_eq(collect(), i);
 	ck_assert_int_eq(collect(), -1);
@@ -130,7 +130,7 @@ START_TEST(a_late_hello_still_precedes_a_control_connection)
 
 	int tool = door_connect();
 
-	door_findings();
+	door_features();
 	pause_broker();
 	message_send(tool, &control, sizeof(control), NULL, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
@@ -142,7 +142,7 @@ START_TEST(a_late_hello_still_precedes_a_control_connection)
 }
 END_TEST
 
-START_TEST(the_lifeline_is_read_only_and_changes_on_kill_9)
+START_TEST(the_liveness_is_read_only_and_changes_on_kill_9)
 {
 	start_broker(most_files());
 
@@ -150,7 +150,7 @@ START_TEST(the_lifeline_is_read_only_and_changes_on_kill_9)
 	int fd = reply.attachments.fds[0];
 	volatile uint32_t *word = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
 	const volatile struct clock_facts *facts =
-		(volatile void *)(word + LIFELINE_FACTS_OFFSET / 4);
+		(volatile void *)(word + LIVENESS_FACTS_OFFSET / 4);
 
 	ck_assert(message_is(&reply.header, MESSAGE_WELCOME));
 	ck_assert_uint_ne(reply.welcome.alive, 0);
@@ -229,7 +229,7 @@ START_TEST(an_attached_socket_that_lingers_holds_nobody_up)
 		ck_assert_int_eq(message_send(fd, "x", 1, &lingering, 1), 0);
 		close(lingering);
 		kill(broker_pid, SIGCONT);
-		door_findings();
+		door_features();
 	}
 }
 END_TEST
@@ -248,7 +248,7 @@ START_TEST(a_silent_client_is_dropped_and_then_the_broker_sleeps)
 
 	int silent = door_connect();
 
-	door_findings();
+	door_features();
 	ck_assert_int_eq(poll(&(struct pollfd){ .fd = silent, .events = POLLIN }, 1, 0), 0);
 	ck_assert_int_eq(door_reply(silent).size, 0);
 
@@ -286,8 +286,8 @@ START_TEST(a_flood_costs_only_its_user)
 	int late = say_hello(2);
 
 	message_send(patient, &status, sizeof(status), NULL, 0);
-	ck_assert_int_eq(door_reply(patient).header.type, MESSAGE_FINDINGS);
-	door_findings();
+	ck_assert_int_eq(door_reply(patient).header.type, MESSAGE_FEATURES);
+	door_features();
 
 	int flooded = 0;
 
@@ -323,7 +323,7 @@ Suite *test_suite(void)
 	tcase_set_timeout(tests, 60);
 	tcase_add_test(tests, a_burst_that_left_before_being_accepted_arrives_in_order);
 	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
-	tcase_add_test(tests, the_lifeline_is_read_only_and_changes_on_kill_9);
+	tcase_add_test(tests, the_liveness_is_read_only_and_changes_on_kill_9);
 	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
 	tcase_add_test(tests, an_attached_socket_that_lingers_holds_nobody_up);
 	tcase_add_test(tests, a_silent_client_is_dropped_and_then_the_broker_sleeps);

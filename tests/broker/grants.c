@@ -17,7 +17,7 @@
 static void start(const char *option)
 {
 	daemon_start(option);
-	if (!door_findings().clocks[CLK_CPUTICKS].finding.usable) {
+	if (!door_features().clocks[CLK_CPUTICKS].support.usable) {
 		daemon_stop();
 		require_root();
 		ck_abort_msg("root cannot open a switch log");
@@ -85,21 +85,21 @@ START_TEST(every_clock_asked_for_is_granted_or_explained)
 {
 	start(NULL);
 
-	struct message_findings findings = door_findings();
+	struct message_features features = door_features();
 
 	for (enum clock_id clock = CLK_NONE; clock < CLK_COUNT; clock++) {
 		struct reply reply = door_grant(ask_for(clock, ASK_SWITCH_LOG));
-		struct finding finding = findings.clocks[clock].finding;
+		struct support support = features.clocks[clock].support;
 
 		ck_assert(reply.grant.has_switch_log);
 		ck_assert_uint_eq(reply.attachments.fd_count, 1U + reply.grant.cycles.fd_count);
 		ck_assert_int_eq(reply.grant.cycles.fd_count > 0,
 				 clock_counts_cycles(reply.grant.clock));
-		if (clock == CLK_NONE || finding.usable)
-			ck_assert_int_eq(reply.grant.clock, clock ? clock : findings.default_clock);
+		if (clock == CLK_NONE || support.usable)
+			ck_assert_int_eq(reply.grant.clock, clock ? clock : features.default_clock);
 		else
 			ck_assert(reply.grant.clock > clock &&
-				  reply.grant.cycles.cause == finding.cause);
+				  reply.grant.cycles.cause == support.cause);
 	}
 	assert_refused(door_grant(ask_for(CLK_TICKS, 0)), CAUSE_NONE);
 	ck_assert(daemon_stop());
@@ -309,7 +309,7 @@ START_TEST(counters_can_be_kept_to_a_group)
 			continue;
 		}
 		ck_assert(!setgroups(is_member, &root_group) && !setgid(NOBODY) && !setuid(NOBODY));
-		ck_assert_int_eq(door_findings().clocks[CLK_CPUTICKS].finding.cause,
+		ck_assert_int_eq(door_features().clocks[CLK_CPUTICKS].support.cause,
 				 is_member ? CAUSE_NONE : CAUSE_RESTRICTED);
 		if (is_member)
 			assert_counts_this_thread();

@@ -17,7 +17,7 @@ static pid_t start(void)
 
 	pid_t pid = daemon_start(NULL);
 
-	ck_assert_int_eq(door_findings().bpf.error, 0);
+	ck_assert_int_eq(door_features().bpf.error, 0);
 	return pid;
 }
 
@@ -280,7 +280,7 @@ START_TEST(the_settings_can_turn_bpf_off)
 	struct reply reply = grant_slot();
 
 	ck_assert(message_is(&reply.header, MESSAGE_GRANT) && !reply.grant.has_sched_slot);
-	ck_assert(!door_findings().bpf.usable);
+	ck_assert(!door_features().bpf.usable);
 	ck_assert(daemon_stop());
 }
 END_TEST

@@ -4,7 +4,7 @@
 load ../harness
 load library
 
-BOOKS=$PROGRAMS/library_books
+TOTALS=$PROGRAMS/library_totals
 
 @test "CYCLESTAT=off, however it is spelt, records nothing" {
 	local value
@@ -14,57 +14,57 @@ BOOKS=$PROGRAMS/library_books
 	done
 	shows '.entries == []'
 	for value in on 1 ''; do
-		CYCLESTAT=$value "$BOOKS" regions 1
+		CYCLESTAT=$value "$TOTALS" regions 1
 	done
 	shows 'count("region") == 3'
 }
 
 @test "CYCLESTAT_NAME names the program" {
 	start_daemon
-	CYCLESTAT_NAME='web worker' "$BOOKS" regions 1
-	CYCLESTAT_NAME='' "$BOOKS" regions 1
-	CYCLESTAT_NAME=$(printf '%05000d' 0) "$BOOKS" regions 1
-	shows '[.entries[].name[:13]] | sort == ["0000000000000", "library_books", "web worker"]'
+	CYCLESTAT_NAME='web worker' "$TOTALS" regions 1
+	CYCLESTAT_NAME='' "$TOTALS" regions 1
+	CYCLESTAT_NAME=$(printf '%05000d' 0) "$TOTALS" regions 1
+	shows '[.entries[].name[:13]] | sort == ["0000000000000", "library_totals", "web worker"]'
 }
 
 @test "CYCLESTAT_CLOCK chooses the clock, and clocks never merge" {
 	start_daemon_with_cputicks
-	CYCLESTAT_CLOCK=ticks "$BOOKS" regions 1
-	CYCLESTAT_CLOCK=CPUticks "$BOOKS" regions 2
+	CYCLESTAT_CLOCK=ticks "$TOTALS" regions 1
+	CYCLESTAT_CLOCK=CPUticks "$TOTALS" regions 2
 	shows 'rows("region") | map([.clock, .count]) | sort == [["cputicks", 2], ["ticks", 1]]'
 }
 
 @test "a clock that cannot be had falls back, and the report says why" {
-	CYCLESTAT_REPORT=stderr CYCLESTAT_CLOCK=cycles run -0 "$BOOKS" regions 1
+	CYCLESTAT_REPORT=stderr CYCLESTAT_CLOCK=cycles run -0 "$TOTALS" regions 1
 	[[ $output == *ticks* && $output == *'cyclestatd was not running'* ]]
-	CYCLESTAT_REPORT=stderr CYCLESTAT_CLOCK=sundial run -0 "$BOOKS" regions 1
+	CYCLESTAT_REPORT=stderr CYCLESTAT_CLOCK=sundial run -0 "$TOTALS" regions 1
 	[[ $output == *ticks* && $output == *'name is unknown'* ]]
 }
 
 @test "CYCLESTAT_EVENTS totals an event, and names one that is unknown" {
 	start_daemon_with_cputicks
-	CYCLESTAT_EVENTS='page-faults, moon-phases' "$BOOKS" regions 1
+	CYCLESTAT_EVENTS='page-faults, moon-phases' "$TOTALS" regions 1
 	shows 'stat("region").events | tostring | contains("page-faults")' \
 		'any(.entries[].notes[]; contains("moon-phases"))'
 }
 
 @test "CYCLESTAT_REPORT prints at exit, on stderr or at the end of a file" {
-	CYCLESTAT_REPORT=stderr run -0 --separate-stderr "$BOOKS" regions 123
+	CYCLESTAT_REPORT=stderr run -0 --separate-stderr "$TOTALS" regions 123
 	# shellcheck disable=SC2154 # run sets it.
 	[[ -z $output && $stderr == *region*123* ]]
-	CYCLESTAT_REPORT=report "$BOOKS" regions 123
-	CYCLESTAT_REPORT=report "$BOOKS" regions 456
+	CYCLESTAT_REPORT=report "$TOTALS" regions 123
+	CYCLESTAT_REPORT=report "$TOTALS" regions 456
 	[[ $(<report) == *region*123*region*456* ]]
 }
 
 @test "a report that cannot be written does not change the exit status" {
-	CYCLESTAT_REPORT=missing/report "$BOOKS" regions 1
-	CYCLESTAT_REPORT=/dev/full "$BOOKS" regions 1
-	CYCLESTAT_REPORT=stderr "$BOOKS" regions 1 2>&-
-	CYCLESTAT_REPORT=report prlimit --fsize=10 "$BOOKS" regions 1
+	CYCLESTAT_REPORT=missing/report "$TOTALS" regions 1
+	CYCLESTAT_REPORT=/dev/full "$TOTALS" regions 1
+	CYCLESTAT_REPORT=stderr "$TOTALS" regions 1 2>&-
+	CYCLESTAT_REPORT=report prlimit --fsize=10 "$TOTALS" regions 1
 	mkfifo pipe
 	# shellcheck disable=SC2094 # The pipe is left with no reader.
-	CYCLESTAT_REPORT=stderr "$BOOKS" regions 1 4<>pipe 2>pipe 4<&-
+	CYCLESTAT_REPORT=stderr "$TOTALS" regions 1 4<>pipe 2>pipe 4<&-
 }
 
 @test "a report goes where its path led when the program started" {
@@ -74,7 +74,7 @@ BOOKS=$PROGRAMS/library_books
 
 @test "CYCLESTAT_RUN keeps other programs out of a run's report" {
 	start_daemon
-	cyclestatctl run -o dump.json -- sh -c "'$BOOKS' regions 1; CYCLESTAT_RUN= '$BOOKS' regions 2"
+	cyclestatctl run -o dump.json -- sh -c "'$TOTALS' regions 1; CYCLESTAT_RUN= '$TOTALS' regions 2"
 	holds 'count("region") == 1'
 	shows 'count("region") == 3'
 }

@@ -48,10 +48,10 @@ setup() {
 }
 
 @test "a program that execs another instrumented one is two entries" {
-	"$LIVES" record_and_exec "exec '$PROGRAMS/library_books' regions 3"
+	"$LIVES" record_and_exec "exec '$PROGRAMS/library_totals' regions 3"
 	dump
 	holds '[.entries[] | [.name, .stats[].count]] | sort ==
-		[["library_books", 3], ["library_lives", 10]]'
+		[["library_totals", 3], ["library_lives", 10]]'
 }
 
 @test "2,000 threads come and go in flat memory" {

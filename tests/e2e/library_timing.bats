@@ -60,8 +60,8 @@ load library
 
 @test "the cost of an empty region is known on each clock" {
 	start_daemon_with_cputicks
-	"$PROGRAMS/library_books" regions 1000
-	CYCLESTAT_CLOCK=ticks "$PROGRAMS/library_books" regions 1000
+	"$PROGRAMS/library_totals" regions 1000
+	CYCLESTAT_CLOCK=ticks "$PROGRAMS/library_totals" regions 1000
 	shows 'rows("region") | length == 2 and all(.overhead | type == "number")'
 }
 

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					.function_limit = 100,
 					.follows_tail_calls = true };
 	struct plan plan = { 0 };
-	struct process process;
+	struct target_process process;
 	int fd = memfd_create("module", MFD_CLOEXEC);
 
 	if (write(fd, data, size) != (ssize_t)size || !process_open(&process, 0))

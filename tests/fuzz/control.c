@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/report.h"
-#include "common/saturate.h"
+#include "common/base/saturate.h"
+#include "common/report/report.h"
 #include "daemon/collector/answer.h"
 
 /* No process has such a PID. */
@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.loop = loop,
 		.pid_namespace = 1,
 		.processes_max = 3,
-		.books.settings = &settings,
+		.store.settings = &settings,
 		.journal = { .directory = -1, .fd = -1 },
 	};
 
@@ -112,6 +112,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		data += 2 + length;
 		size -= 2 + length;
 	}
-	books_clear(&collector.books);
+	store_clear(&collector.store);
 	return 0;
 }

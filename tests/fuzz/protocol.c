@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "daemon/broker/state.h"
 
 #define CLIENTS 4
@@ -47,7 +47,7 @@ static void read_reply(struct client *client)
 	union {
 		struct message_nonce challenge;
 		struct message_grant grant;
-		struct message_findings findings;
+		struct message_features features;
 	} reply = { 0 };
 	struct attachments got;
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/report.h"
+#include "common/report/report.h"
 #include "libclient/arena.h"
 
 struct __attribute__((packed)) change {

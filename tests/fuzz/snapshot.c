@@ -1,5 +1,5 @@
 /* Whatever loads must fold, print in every format, and load again from what it is saved as. */
-#include "common/snapshot.h"
+#include "ctl/snapshot/snapshot.h"
 
 #include <stdlib.h>
 

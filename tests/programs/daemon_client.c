@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "common/segment.h"
+#include "common/abi/segment.h"
 #include "tests/programs/scenario.h"
 
 static void record(long count, uint64_t value)

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 #include "tests/programs/scenario.h"
 
 #define FIRST_FD 3

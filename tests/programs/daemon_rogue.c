@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "common/message.h"
-#include "common/segment.h"
+#include "common/abi/message.h"
+#include "common/abi/segment.h"
 #include "ctl/client.h"
 #include "tests/programs/scenario.h"
 

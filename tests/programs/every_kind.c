@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/segment.h"
+#include "common/abi/segment.h"
 
 #define REQUESTS 100
 

@@ -21,7 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 
 #if defined(__aarch64__) || defined(__arm__)
 #define COUNT_DOWN "subs %0, %0, #1\n bne 1b"

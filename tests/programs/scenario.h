@@ -12,8 +12,8 @@
 
 #include <cyclestat.h>
 
-#include "common/names.h"
-#include "common/timer.h"
+#include "common/abi/names.h"
+#include "common/clock/timer.h"
 
 #define REQUIRE(condition) \
 	((condition) ? (void)0 : err(1, "%s:%d: not so: %s; errno", __FILE__, __LINE__, #condition))

@@ -1,7 +1,7 @@
 /* The decoders behind attach. Each runs on any machine. */
 #include <stdlib.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 #include "ctl/attach/isa.h"
 #include "tests/harness.h"
 

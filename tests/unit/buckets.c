@@ -1,4 +1,4 @@
-#include "common/prometheus/buckets.h"
+#include "ctl/prometheus/buckets.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 #include "tests/harness.h"
 
 #define RUNS_MAX 30

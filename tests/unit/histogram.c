@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/bars.h"
+#include "ctl/format/bars.h"
 #include "tests/unit/made_up.h"
 
 #define ROUNDS 200

@@ -1,7 +1,7 @@
 /* Snapshots for the tests of the model and its reports. Running out of memory fails the test. */
 #pragma once
 
-#include "common/report.h"
+#include "common/report/report.h"
 #include "tests/harness.h"
 
 #define GIGAHERTZ UINT64_C(1000000000)

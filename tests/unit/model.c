@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/figure.h"
-#include "common/query.h"
+#include "common/model/query.h"
+#include "common/report/format.h"
 #include "ctl/window.h"
 #include "tests/unit/made_up.h"
 
@@ -107,8 +107,8 @@ START_TEST(thousands_of_rows_merge_and_subtract_by_name)
 	struct entry *into = add_entry(&snapshot, "a", 1), *from = add_entry(&later, "a", 2);
 
 	for (uint64_t i = 0; i < count; i++) {
-		add_time(into, figure_integer(i).text, i, 1);
-		add_time(from, figure_integer(count - 1 - i).text, 7, 2);
+		add_time(into, format_integer(i).text, i, 1);
+		add_time(from, format_integer(count - 1 - i).text, 7, 2);
 	}
 	ck_assert_int_eq(entry_merge(into, from), 0);
 	ck_assert_uint_eq(into->row_count, count);
@@ -117,7 +117,7 @@ START_TEST(thousands_of_rows_merge_and_subtract_by_name)
 		const struct row *row = &into->rows[i];
 
 		if (row->histogram.count != 1 ||
-		    strcmp(row->name, figure_integer(row->histogram.max).text) != 0)
+		    strcmp(row->name, format_integer(row->histogram.max).text) != 0)
 			ck_abort_msg("%s is wrong", row->name);
 	}
 	clear_all();

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/counters.h"
+#include "common/clock/counters.h"
 #include "tests/harness.h"
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/query.h"
-#include "common/ranking.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/query.h"
+#include "common/report/ranking.h"
 #include "tests/unit/made_up.h"
 
 static struct snapshot snapshot;
@@ -45,24 +45,24 @@ static void use_cycles(struct row *row)
 
 START_TEST(figures_round_into_the_next_unit)
 {
-	const struct figure figures[] = {
-		figure_ns(0),
-		figure_ns(0.04),
-		figure_ns(9.996),
-		figure_ns(999.4),
-		figure_ns(999.6),
-		figure_ns(1234e9),
-		figure_ns(5400e9),
-		figure_scaled(99999),
-		figure_scaled(999600),
-		figure_scaled(2.5),
-		figure_scaled(0x1p64),
-		figure_count(UINT64_MAX),
-		figure_bytes(1023),
-		figure_bytes(-1536),
-		figure_decimal(-0.9996, 3),
-		figure_decimal(1.05, 3),
-		figure_percent(0.99996),
+	const struct formatted figures[] = {
+		format_ns(0),
+		format_ns(0.04),
+		format_ns(9.996),
+		format_ns(999.4),
+		format_ns(999.6),
+		format_ns(1234e9),
+		format_ns(5400e9),
+		format_scaled(99999),
+		format_scaled(999600),
+		format_scaled(2.5),
+		format_scaled(0x1p64),
+		format_count(UINT64_MAX),
+		format_bytes(1023),
+		format_bytes(-1536),
+		format_decimal(-0.9996, 3),
+		format_decimal(1.05, 3),
+		format_percent(0.99996),
 	};
 	const char *const expected[ARRAY_SIZE(figures)] = {
 		"0",	 "0.0400ns", "10.0ns", "999ns", "1.00us", "1234s",
@@ -74,7 +74,7 @@ START_TEST(figures_round_into_the_next_unit)
 		ck_assert_str_eq(figures[i].text, expected[i]);
 	setenv("TZ", "CET-1", 1);
 	tzset();
-	ck_assert_str_eq(figure_time_of_day(1735732800007000000).text,
+	ck_assert_str_eq(format_time_of_day(1735732800007000000).text,
 			 "2025-01-01 13:00:00.007 CET");
 }
 END_TEST

@@ -1,7 +1,7 @@
 /* From a control group's path to a service's or a container's name. */
 #include <stdlib.h>
 
-#include "common/names.h"
+#include "common/abi/names.h"
 #include "daemon/collector/service_name.h"
 #include "tests/harness.h"
 

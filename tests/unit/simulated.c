@@ -10,13 +10,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/message.h"
+#include "common/abi/message.h"
 
 struct simulation simulation;
 
 static char directory[] = "/tmp/cyclestat-XXXXXX";
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
-static int page_fds[1 + SIMULATED_PARTS], lifeline_fd, listen_fd;
+static int page_fds[1 + SIMULATED_PARTS], liveness_fd, listen_fd;
 static int part_count, running_part = -1;
 static uint64_t totals[SIMULATED_PARTS], running_ns[SIMULATED_PARTS], enabled_ns, absent_ns;
 static uint64_t register_mask;
@@ -120,7 +120,7 @@ static void answer(int fd)
 		return;
 	attachments_close(&attachments);
 	if (message_is(&request.header, MESSAGE_HELLO))
-		message_send(fd, &welcome, sizeof(welcome), &lifeline_fd, 1);
+		message_send(fd, &welcome, sizeof(welcome), &liveness_fd, 1);
 	else
 		message_send(fd, &grant, sizeof(grant), page_fds, 1 + (size_t)part_count);
 }
@@ -153,7 +153,7 @@ void simulation_start(int parts, uint16_t width)
 {
 	part_count = parts;
 	register_mask = UINT64_MAX >> (64 - width);
-	*(uint32_t *)shared_pages(&lifeline_fd, 1) = 1;
+	*(uint32_t *)shared_pages(&liveness_fd, 1) = 1;
 	simulation.log = shared_pages(&page_fds[0], 2);
 	for (int part = 0; part < parts; part++) {
 		simulation.cycles[part] = shared_pages(&page_fds[1 + part], 1);

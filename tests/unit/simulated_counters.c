@@ -2,7 +2,7 @@
 #include <cyclestat.h>
 #include <string.h>
 
-#include "common/timer.h"
+#include "common/clock/timer.h"
 #include "libclient/readout.h"
 #include "tests/harness.h"
 #include "tests/unit/simulated.h"

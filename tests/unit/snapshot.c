@@ -1,5 +1,5 @@
 /* Writing snapshots and reading them back, as they were and as other tools leave them. */
-#include "common/snapshot.h"
+#include "ctl/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/wire.h"
+#include "common/codec/wire.h"
 #include "tests/harness.h"
 
 static char *random_text(void)

@@ -1,0 +1,6 @@
+/* Trying each clock on the calling thread. It takes a few milliseconds. */
+#pragma once
+
+#include "common/clock/counters.h"
+
+void self_check(const struct counter_recipe *cycles, struct clock_info clocks[CLK_COUNT]);

@@ -1,0 +1,70 @@
+/*
+ * What cyclestatctl and the collector say after CONTROL: one request, then frames that end with
+ * REPLY_END. docs/control-protocol.md has the bytes.
+ */
+#pragma once
+
+#include "common/codec/wire.h"
+
+/* Frames are cut into packets of at most this size, wherever they happen to break. */
+#define CONTROL_PACKET_SIZE 32768
+
+enum request_type {
+	REQUEST_FETCH = 1, /* since the last reset */
+	REQUEST_LIFETIME,
+	REQUEST_RUN, /* the processes with the tag, which is then forgotten */
+	REQUEST_RESET,
+	REQUEST_STATUS,
+	REQUEST_SUBMIT,
+};
+
+enum reply_type {
+	REPLY_END = 1, /* an errno or 0, and how many entries the request matched */
+	REPLY_ENTRY,
+	REPLY_STATUS,
+};
+
+#define ERRNO_BOUND 4096
+#define REQUEST_TARGETS_MAX 4096
+
+struct control_request {
+	uint32_t type;
+	uint64_t run_tag;
+	char **targets; /* as in struct query */
+	size_t target_count;
+	struct entry entry; /* to submit */
+};
+
+/* Only append. */
+enum refusal {
+	REFUSED_UNSEALED,
+	REFUSED_MALFORMED,
+	REFUSED_VERSION,
+	REFUSED_PROCESSES,
+	REFUSED_MEMORY,
+	REFUSED_TOTALS,
+	REFUSED_CONNECTIONS,
+	REFUSED_FILES,
+	REFUSAL_COUNT,
+};
+
+/* Each reads well after a number. */
+extern const char *const refusal_texts[REFUSAL_COUNT];
+
+/* The counts cover what the caller may see. Refusals are since the daemon started. */
+struct daemon_status {
+	uint64_t running;
+	uint64_t exited;   /* that are still kept apart */
+	uint64_t programs; /* that have a total of earlier processes */
+	uint64_t refused[REFUSAL_COUNT];
+	uint64_t user_processes_max;
+	uint64_t user_programs_max;
+	uint64_t exited_max;
+};
+
+/* The body, without the type. */
+void wire_request(struct wire *wire, struct control_request *request);
+void wire_status(struct wire *wire, struct daemon_status *status);
+
+/* Frees a request that was read. */
+void request_clear(struct control_request *request);

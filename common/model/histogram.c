@@ -1,0 +1,166 @@
+/* Filling, merging and subtracting histograms. */
+#include "common/model/histogram.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/saturate.h"
+
+void histogram_clear(struct histogram *histogram)
+{
+	free(histogram->bins);
+	*histogram = (struct histogram){ 0 };
+}
+
+int histogram_copy(struct histogram *copy, const struct histogram *histogram)
+{
+	*copy = (struct histogram){ .layout = histogram->layout };
+	return histogram_merge(copy, histogram);
+}
+
+/* All but the bins. */
+static void merge_totals(struct histogram *into, const struct histogram *from)
+{
+	into->min = into->count ? min_u64(into->min, from->min) : from->min;
+	into->max = max_u64(into->max, from->max);
+	into->count = saturating_add(into->count, from->count);
+	into->extremes_binned |= from->extremes_binned;
+	into->sum_overflowed |= from->sum_overflowed;
+	into->sum_overflowed |= __builtin_add_overflow(into->sum, from->sum, &into->sum);
+	if (into->sum_overflowed)
+		into->sum = UINT64_MAX;
+}
+
+/* The first place whose index is not below this one. */
+static size_t find_place(const struct histogram *histogram, uint32_t index)
+{
+	size_t low = 0, high = histogram->bin_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (histogram->bins[middle].index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
+{
+	struct histogram added = { .min = value, .max = value };
+	uint32_t index = layout_bin(histogram->layout, value);
+	size_t place = find_place(histogram, index);
+
+	added.count = min_u64(times, UINT64_MAX - histogram->count);
+	if (!added.count)
+		return 0;
+	if (place == histogram->bin_count || histogram->bins[place].index != index) {
+		struct bin *bins =
+			reallocarray(histogram->bins, histogram->bin_count + 1, sizeof(*bins));
+
+		if (!bins)
+			return -ENOMEM;
+		memmove(bins + place + 1, bins + place,
+			(histogram->bin_count++ - place) * sizeof(*bins));
+		bins[place] = (struct bin){ .index = index };
+		histogram->bins = bins;
+	}
+	histogram->bins[place].count += added.count;
+	added.sum_overflowed = __builtin_mul_overflow(value, times, &added.sum);
+	merge_totals(histogram, &added);
+	return 0;
+}
+
+int histogram_merge(struct histogram *into, const struct histogram *from)
+{
+	uint64_t room = UINT64_MAX - into->count;
+	size_t kept = 0, count = 0;
+
+	if (into->layout.nbins != from->layout.nbins ||
+	    into->layout.divisor != from->layout.divisor)
+		return -EINVAL;
+	if (!from->count)
+		return 0;
+
+	struct bin *bins = reallocarray(NULL, into->bin_count + from->bin_count, sizeof(*bins));
+
+	if (!bins)
+		return -ENOMEM;
+	for (size_t i = 0; i < from->bin_count && room; i++) {
+		struct bin bin = { from->bins[i].index, min_u64(from->bins[i].count, room) };
+
+		room -= bin.count;
+		while (kept < into->bin_count && into->bins[kept].index < bin.index)
+			bins[count++] = into->bins[kept++];
+		if (kept < into->bin_count && into->bins[kept].index == bin.index)
+			bin.count += into->bins[kept++].count;
+		bins[count++] = bin;
+	}
+	while (kept < into->bin_count)
+		bins[count++] = into->bins[kept++];
+	merge_totals(into, from);
+	free(into->bins);
+	into->bins = bins;
+	into->bin_count = count;
+	return 0;
+}
+
+static void subtract_bins(struct histogram *histogram, const struct histogram *earlier)
+{
+	size_t old = 0, count = 0;
+
+	histogram->count = 0;
+	for (size_t i = 0; i < histogram->bin_count; i++) {
+		struct bin bin = histogram->bins[i];
+
+		while (old < earlier->bin_count && earlier->bins[old].index < bin.index)
+			old++;
+		if (old < earlier->bin_count && earlier->bins[old].index == bin.index)
+			bin.count = saturating_sub(bin.count, earlier->bins[old].count);
+		if (bin.count)
+			histogram->bins[count++] = bin;
+		histogram->count += bin.count;
+	}
+	histogram->bin_count = count;
+}
+
+void histogram_subtract(struct histogram *histogram, const struct histogram *earlier)
+{
+	if (!earlier->count)
+		return;
+	subtract_bins(histogram, earlier);
+	if (!histogram->count) {
+		free(histogram->bins);
+		*histogram = (struct histogram){ .layout = histogram->layout };
+		return;
+	}
+
+	struct range first = histogram_bin_range(histogram, 0);
+	struct range last = histogram_bin_range(histogram, histogram->bin_count - 1);
+
+	/* An extreme is exact if it is a new record, or if its bin can hold nothing else. */
+	histogram->extremes_binned |= (histogram->min >= earlier->min && first.low != first.high) ||
+				      (histogram->max <= earlier->max && last.low != last.high);
+	histogram->min = first.low;
+	histogram->max = last.high;
+	if (histogram->sum_overflowed)
+		return;
+	histogram->sum = saturating_sub(histogram->sum, earlier->sum);
+	if (histogram->count == 1 && histogram->sum >= first.low && histogram->sum <= first.high) {
+		histogram->min = histogram->max = histogram->sum;
+		histogram->extremes_binned = false;
+	}
+}
+
+struct range histogram_bin_range(const struct histogram *histogram, size_t place)
+{
+	uint32_t index = histogram->bins[place].index;
+	uint64_t low = layout_bin_low(histogram->layout, index);
+	uint64_t high = layout_bin_high(histogram->layout, index);
+
+	low = min_u64(max_u64(low, histogram->min), high);
+	return (struct range){ low, max_u64(min_u64(high, histogram->max), low) };
+}

@@ -1,0 +1,169 @@
+/* Making, copying, ordering and freeing the model's objects. */
+#include "common/model/model.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/saturate.h"
+
+void row_clear(struct row *row)
+{
+	free(row->name);
+	free(row->unit);
+	histogram_clear(&row->histogram);
+	*row = (struct row){ 0 };
+}
+
+void entry_clear(struct entry *entry)
+{
+	for (size_t i = 0; i < entry->row_count; i++)
+		row_clear(&entry->rows[i]);
+	for (size_t i = 0; i < entry->note_count; i++)
+		free(entry->notes[i]);
+	free(entry->rows);
+	free(entry->name);
+	free(entry->service);
+	*entry = (struct entry){ 0 };
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->entry_count; i++)
+		entry_clear(&snapshot->entries[i]);
+	free(snapshot->entries);
+	*snapshot = (struct snapshot){ 0 };
+}
+
+/* Gives the array with a zeroed element after its `count`, or NULL and leaves it alone. */
+static void *extend(void *array, size_t count, size_t *room, size_t element_size)
+{
+	if (count >= *room) {
+		size_t wanted = count + count / 2 + 2;
+
+		array = reallocarray(array, wanted, element_size);
+		if (!array)
+			return NULL;
+		*room = wanted;
+	}
+	memset((char *)array + count * element_size, 0, element_size);
+	return array;
+}
+
+struct row *entry_add_row(struct entry *entry)
+{
+	struct row *rows = extend(entry->rows, entry->row_count, &entry->row_room, sizeof(*rows));
+
+	if (!rows)
+		return NULL;
+	entry->rows = rows;
+	return &rows[entry->row_count++];
+}
+
+struct entry *snapshot_add_entry(struct snapshot *snapshot)
+{
+	struct entry *entries = extend(snapshot->entries, snapshot->entry_count,
+				       &snapshot->entry_room, sizeof(*entries));
+
+	if (!entries)
+		return NULL;
+	snapshot->entries = entries;
+	return &entries[snapshot->entry_count++];
+}
+
+int entry_add_note(struct entry *entry, const char *format, ...)
+{
+	va_list arguments;
+	char *note;
+
+	va_start(arguments, format);
+	int length = vasprintf(&note, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return -ENOMEM;
+
+	bool wanted = entry->note_count < ENTRY_NOTES_MAX;
+
+	for (size_t i = 0; wanted && i < entry->note_count; i++)
+		wanted = strcmp(entry->notes[i], note) != 0;
+	if (wanted)
+		entry->notes[entry->note_count++] = note;
+	else
+		free(note);
+	return 0;
+}
+
+/* Replaces a borrowed string, which may be NULL, by a copy. */
+static bool own_text(char **text)
+{
+	if (!*text)
+		return true;
+	*text = strdup(*text);
+	return *text;
+}
+
+static bool row_copy(struct row *copy, const struct row *row)
+{
+	*copy = *row;
+
+	bool whole = !histogram_copy(&copy->histogram, &row->histogram);
+
+	whole &= own_text(&copy->name);
+	whole &= own_text(&copy->unit);
+	return whole;
+}
+
+int entry_copy(struct entry *copy, const struct entry *entry)
+{
+	*copy = *entry;
+	copy->rows = NULL;
+	copy->row_count = copy->row_room = 0;
+
+	bool whole = own_text(&copy->name);
+
+	whole &= own_text(&copy->service);
+	for (size_t i = 0; i < copy->note_count; i++)
+		whole &= own_text(&copy->notes[i]);
+	for (size_t i = 0; whole && i < entry->row_count; i++) {
+		struct row *row = entry_add_row(copy);
+
+		whole = row && row_copy(row, &entry->rows[i]);
+	}
+	if (!whole)
+		entry_clear(copy);
+	return whole ? 0 : -ENOMEM;
+}
+
+static int compare_text(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
+int rate_compare(uint64_t a_hz, uint64_t b_hz)
+{
+	uint64_t low = min_u64(a_hz, b_hz);
+
+	return max_u64(a_hz, b_hz) - low <= low / 1000 ? 0 : compare_u64(a_hz, b_hz);
+}
+
+int row_compare(const struct row *a, const struct row *b)
+{
+	int order = compare_text(a->name, b->name);
+
+	order = order ?: compare_u64(a->kind, b->kind);
+	order = order ?: compare_text(a->unit, b->unit);
+	order = order ?: compare_u64(a->histogram.layout.nbins, b->histogram.layout.nbins);
+	order = order ?: compare_u64(a->histogram.layout.divisor, b->histogram.layout.divisor);
+	order = order ?: compare_u64(a->clock, b->clock);
+	return order ?: rate_compare(a->hz, b->hz);
+}
+
+int entry_compare_program(const struct entry *a, const struct entry *b)
+{
+	int order = compare_u64(a->uid, b->uid);
+
+	order = order ?: compare_text(a->name, b->name);
+	return order ?: compare_text(a->service, b->service);
+}

@@ -1,0 +1,20 @@
+/* Which part of a snapshot someone asked for. */
+#pragma once
+
+#include "common/model/model.h"
+
+struct query {
+	char *const *targets; /* PIDs, ids or program names; none means all */
+	size_t target_count;
+	const char *stat_glob; /* NULL for all */
+	bool by_program;
+};
+
+/* Looks at the entry's identity alone, so that a caller can skip reading its rows. */
+bool query_matches(const struct query *query, const struct entry *entry);
+
+/* A name such as operator[] also matches itself. */
+bool query_matches_stat(const char *glob, const char *name);
+
+/* Removes what was not asked for, and folds by program if that was. 0 or a negative errno. */
+int query_apply(const struct query *query, struct snapshot *snapshot);

@@ -1,0 +1,299 @@
+/* What follows the summary. Each function adds a stat's rows, if it has any, to one table. */
+#include "common/base/saturate.h"
+#include "common/report/sections.h"
+
+#define UNKNOWN "unknown"
+
+/* The first two cells of a row about a time. */
+static void add_stat(struct table *table, const struct ranking *ranking, const struct row *row)
+{
+	table_name(table, row->name);
+	table_text(table, ranking->clock_count > 1 && row->clock ? clock_names[row->clock] : "");
+}
+
+/* Waiting and asleep. */
+static void add_split(struct table *table, const struct off_cpu *off, bool watched, uint64_t calls)
+{
+	bool known = watched && off_cpu_is_split(off);
+
+	table_text(table, known ? format_ns((double)off->wait_ns / (double)calls).text : UNKNOWN);
+	table_text(table, known ? format_ns((double)off->sleep_ns / (double)calls).text : UNKNOWN);
+}
+
+/* Empty, unless only some of the samples were measured. */
+static void add_coverage(struct table *table, uint64_t measured, uint64_t count)
+{
+	table_text(table, measured < count ? format_count(measured).text : "");
+}
+
+static bool any_is_watched(const struct ranking *ranking)
+{
+	for (size_t i = 0; i < ranking->count; i++)
+		if (row_is_watched(ranking->rows[i].row))
+			return true;
+	return false;
+}
+
+static void add_off_cpu(struct table *table, const struct ranking *ranking,
+			const struct ranked *ranked)
+{
+	const struct row *row = ranked->row;
+	const struct off_cpu *off = &row->off_cpu;
+	uint64_t calls = saturating_sub(row->histogram.count, row->unwatched);
+	uint64_t other = saturating_sub(off->off_ns, saturating_add(off->wait_ns, off->sleep_ns));
+
+	if (row->kind != KIND_TIME || !(off->switches || off->off_ns || row->unwatched))
+		return;
+	add_stat(table, ranking, row);
+	table_text(table, calls ? format_count(off->switches).text : UNKNOWN);
+	add_split(table, off, calls, 1);
+	table_text(table, calls && other > off->off_ns / 50 ? format_ns((double)other).text : "");
+	if (calls && off_cpu_is_split(off))
+		add_split(table, off, true, calls);
+	else
+		table_skip(table, 2);
+	add_coverage(table, calls ?: UINT64_MAX, row->histogram.count);
+}
+
+static void add_outliers(struct table *table, const struct ranking *ranking,
+			 const struct ranked *ranked)
+{
+	const struct row *row = ranked->row;
+
+	if (!row->histogram.count)
+		return;
+
+	struct moments trimmed = ranked_trimmed(ranked);
+
+	if (trimmed.count == row->histogram.count)
+		return;
+	add_stat(table, ranking, row);
+	table_number(table, ranked_sample(ranked, row->histogram.min));
+	table_number(table, ranked_format(ranked, trimmed.mean));
+	table_number(table, format_sample(row, trimmed.deviation));
+	table_number(table, format_count(row->histogram.count - trimmed.count));
+}
+
+static void add_slowest(struct table *table, const struct ranking *ranking,
+			const struct ranked *ranked)
+{
+	const struct slowest *slowest = &ranked->row->slowest;
+	const struct off_cpu *off = &slowest->off_cpu;
+
+	if (!slowest->time_ns)
+		return;
+	add_stat(table, ranking, ranked->row);
+	table_number(table, ranked_sample(ranked, slowest->value));
+	if (slowest->watched || row_is_watched(ranked->row))
+		add_split(table, off, slowest->watched, 1);
+	else
+		table_skip(table, 2);
+	if (slowest->watched && !off_cpu_is_split(off))
+		table_number(table, format_ns((double)off->off_ns));
+	else
+		table_skip(table, 1);
+	table_number(table, format_integer(slowest->tid));
+	table_number(table, format_time_of_day(slowest->time_ns));
+}
+
+static void add_work(struct table *table, const struct ranking *ranking,
+		     const struct ranked *ranked)
+{
+	const struct row *row = ranked->row;
+
+	if (!row->work || !row->histogram.count)
+		return;
+
+	double total = ranked_mean(ranked) * (double)row->histogram.count;
+
+	add_stat(table, ranking, row);
+	table_number(table, format_count(row->work));
+	table_number(table, format_sample(row, total / (double)row->work));
+	table_text(table,
+		   row_has_rate(row) ? "" : format_join(row_sample_unit(row) ?: "", " ").text);
+	table_append(table, "per ");
+	table_append(table, row->unit ?: "unit");
+}
+
+static void add_events(struct table *table, const struct ranking *ranking,
+		       const struct ranked *ranked)
+{
+	const struct row *row = ranked->row;
+
+	for (size_t i = 0; i < row->event_count; i++) {
+		const struct event_total *event = &row->events[i];
+		bool is_instructions = (int)event->type == event_find("instructions");
+		double ipc = is_instructions ? row_instructions_per_cycle(row) : -1;
+
+		add_stat(table, ranking, row);
+		table_text(table, event_types[event->type].name);
+		if (event->samples) {
+			table_number(table, format_count(event->total));
+			table_number(table,
+				     format_scaled((double)event->total / (double)event->samples));
+		} else {
+			table_text(table, UNKNOWN);
+			table_text(table, UNKNOWN);
+		}
+		table_text(table, ipc < 0 ? "" : format_decimal(ipc, 2).text);
+		add_coverage(table, event->samples, row->histogram.count);
+	}
+}
+
+static void print_counters(struct table *table, const struct ranking *ranking)
+{
+	table_begin(table, "<counter|value|<unit");
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct row *row = ranking->rows[i].row;
+
+		if (row->kind != KIND_COUNTER)
+			continue;
+		table_name(table, row->name);
+		table_number(table, format_count(row->counter));
+		table_name(table, row->unit);
+	}
+	table_end(table);
+}
+
+static void print_pools(struct table *table, const struct ranking *ranking)
+{
+	table_begin(table, "<pool|allocations|frees|allocated|freed|net|peak");
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct row *row = ranking->rows[i].row;
+
+		if (row->kind != KIND_POOL)
+			continue;
+		table_name(table, row->name);
+		table_number(table, format_count(row->pool.allocs));
+		table_number(table, format_count(row->pool.frees));
+		table_number(table, format_bytes((double)row->pool.alloc_bytes));
+		table_number(table, format_bytes((double)row->pool.free_bytes));
+		table_number(table, format_bytes((double)row->pool.net_bytes));
+		table_number(table, format_bytes((double)row->pool.peak_bytes));
+	}
+	table_end(table);
+}
+
+static void add_drops(struct table *table, const char *name, const uint64_t dropped[DROP_COUNT])
+{
+	static const char *const meanings[DROP_COUNT] = {
+		[DROP_OTHER_THREAD] = "ended on another thread",
+		[DROP_FORKED] = "begun before a fork",
+		[DROP_BACKWARDS] = "the clock went backwards",
+		[DROP_NOT_COUNTING] = "the counter was not running",
+		[DROP_REENTERED] = "a signal handler interrupted the library",
+		[DROP_MISUSE] = "calls out of order, or on the wrong kind of stat",
+		[DROP_LIMIT] = "a limit was reached",
+		[DROP_UNMATCHED] = "the call's entry or exit was not seen",
+	};
+
+	for (size_t i = 0; i < DROP_COUNT; i++) {
+		if (!dropped[i])
+			continue;
+		table_name(table, name);
+		table_number(table, format_count(dropped[i]));
+		table_text(table, drop_names[i]);
+		table_text(table, meanings[i] ?: "");
+	}
+}
+
+static void print_drops(struct table *table, const struct ranking *ranking)
+{
+	table_begin(table, "<dropped|count|<reason|<");
+	for (size_t i = 0; i < ranking->count; i++)
+		add_drops(table, ranking->rows[i].row->name, ranking->rows[i].row->dropped);
+	add_drops(table, "(no stat)", ranking->entry->dropped);
+	table_end(table);
+}
+
+static void add_clock_note(struct table *table, const struct ranked *ranked, bool unresolved)
+{
+	const struct row *row = ranked->row;
+
+	table_text(table, clock_names[row->clock]);
+	if (row_has_rate(row)) {
+		table_append(table, ": ");
+		table_append(table, format_join(format_scaled((double)row->hz).text, "Hz").text);
+	} else {
+		table_append(table, clock_counts_cycles(row->clock) ? ": figures are in cycles"
+								    : ": in ticks of unknown rate");
+	}
+	if (ranked->overhead) {
+		table_append(table, "; an empty region reads ");
+		table_append(table, format_sample(row, (double)ranked->overhead).text);
+		table_append(table, ranked->subtracted ? " (subtracted)" : "");
+	}
+	if (unresolved) {
+		table_append(table, "; ~ is at or below its resolution, ");
+		table_append(table, format_sample(row, (double)(row->resolution ?: 1)).text);
+	}
+}
+
+static void print_notes(struct table *table, const struct ranking *ranking)
+{
+	const struct ranked *example = NULL;
+	bool unresolved = false, binned = false, timed = false, nested = false;
+
+	table_begin(table, "<");
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct ranked *ranked = &ranking->rows[i];
+		const struct histogram *histogram = &ranked->row->histogram;
+
+		binned |= histogram->extremes_binned;
+		nested |= ranked->row->has_self && ranked->self != ranked->total;
+		if (ranked->row->kind == KIND_TIME && ranked->row->clock && histogram->count) {
+			timed = true;
+			unresolved |= ranked_sample(ranked, histogram->min).text[0] == '~';
+			if (!example || example->row->is_overhead)
+				example = ranked;
+		}
+		if (ranked->ends_clock && example) {
+			add_clock_note(table, example, unresolved);
+			example = NULL;
+			unresolved = false;
+		}
+	}
+	if (nested)
+		table_text(table,
+			   "A scope's share is that of its self time, without the scopes inside.");
+	if (timed && !any_is_watched(ranking))
+		table_text(table,
+			   "Time waiting and asleep is unknown: `cyclestatctl status` says why.");
+	if (binned)
+		table_text(table,
+			   "In a window or after a reset, min and max are right to one bin.");
+	for (size_t i = 0; i < ranking->entry->note_count; i++)
+		table_name(table, ranking->entry->notes[i]);
+	table_end(table);
+}
+
+static void print_per_stat(struct table *table, const struct ranking *ranking, const char *headings,
+			   void (*add)(struct table *, const struct ranking *,
+				       const struct ranked *))
+{
+	table_begin(table, headings);
+	for (size_t i = 0; i < ranking->count; i++)
+		add(table, ranking, &ranking->rows[i]);
+	table_end(table);
+}
+
+void section_details(struct table *table, const struct ranking *ranking)
+{
+	print_counters(table, ranking);
+	print_pools(table, ranking);
+	print_per_stat(table, ranking, "<work|<clock|units|cost|<", add_work);
+	print_per_stat(table, ranking, "<events|<clock|<event|total|per call|per cycle|calls seen",
+		       add_events);
+	if (any_is_watched(ranking))
+		print_per_stat(table, ranking,
+			       "<off the CPU|<clock|switches|waiting|asleep|either|waiting/call|"
+			       "asleep/call|calls seen",
+			       add_off_cpu);
+	print_per_stat(table, ranking,
+		       "<without outliers|<clock|min|trimmed mean|deviation|discarded",
+		       add_outliers);
+	print_per_stat(table, ranking, "<slowest|<clock|took|waiting|asleep|either|thread|<ended",
+		       add_slowest);
+	print_drops(table, ranking);
+	print_notes(table, ranking);
+}

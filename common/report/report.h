@@ -1,0 +1,32 @@
+/* The report formats. Each returns 0 or a negative errno, and ignores the locale. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/model/model.h"
+
+/* Zeroed, it gives plain ASCII and raw figures. */
+struct report_options {
+	bool subtract_overhead;
+	bool unicode; /* the reader's terminal takes UTF-8 */
+};
+
+typedef int report_writer(FILE *out, const struct snapshot *snapshot,
+			  const struct report_options *options);
+
+/* These two are in libcyclestat too, so they use libc alone, and not libm. */
+report_writer report_table;
+report_writer report_cacao;
+
+report_writer report_histogram;
+report_writer report_json;
+report_writer report_csv;
+report_writer report_prometheus;
+report_writer report_hdr;
+report_writer report_html;
+
+/* One stat's part of report_cacao(), with `overhead` taken off its figures. */
+int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead);
+
+/* The median as that shows it, before any overhead is taken off; 0 if there are no samples. */
+uint64_t report_cacao_median(const struct row *row);

@@ -1,0 +1,55 @@
+/* A table of text, filled cell by cell. A column whose cells are all empty is left out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "common/report/format.h"
+
+#define TABLE_COLUMNS_MAX 16
+
+struct table_column {
+	size_t width; /* 0 if it is left out */
+	bool left_aligned;
+	bool optional;
+};
+
+/* Set `out`, and zero the rest. It serves for one table after another, until table_finish(). */
+struct table {
+	FILE *out;
+	const char *margin;			   /* starts each line; may be NULL */
+	void (*render)(const struct table *table); /* NULL for aligned text */
+
+	bool is_title; /* set after table_begin(), for a renderer that can show that */
+	struct table_column columns[TABLE_COLUMNS_MAX];
+	size_t column_count;
+	size_t cell_count; /* headings included */
+	char *cells;	   /* row by row from the headings on, each escaped and ended by NUL */
+	size_t size, room;
+	bool out_of_memory;
+};
+
+/*
+ * The headings are as in "<stat|count|?<remark". < aligns a column to the left, and ? leaves it
+ * out if it would end past column 100.
+ */
+void table_begin(struct table *table, const char *headings);
+
+/* Each fills the next cell. */
+void table_text(struct table *table, const char *safe_text);
+void table_name(struct table *table, const char *name); /* escapes it; NULL is empty */
+void table_number(struct table *table, struct formatted formatted);
+void table_skip(struct table *table, size_t cells);
+
+/* Adds to the cell that was filled last, escaping the text. */
+void table_append(struct table *table, const char *name);
+
+/* Prints the table and a blank line, unless it has no rows. */
+void table_end(struct table *table);
+
+/* Frees the table. 0, or a negative errno if anything was lost. */
+int table_finish(struct table *table);
+
+/* 0, or a negative errno if what was written to the stream did not all arrive. */
+int stream_finish(FILE *out);

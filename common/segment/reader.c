@@ -1,0 +1,352 @@
+#include "common/segment/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/saturate.h"
+#include "common/segment/shard_reader.h"
+
+struct reader {
+	struct walk walk;
+	const struct clock_facts *facts;
+	struct entry *entry;
+	struct bin *scratch;
+	size_t scratch_size;
+};
+
+/* A stat's record, copied so that it cannot change between the check and the use. */
+struct stat_copy {
+	const struct segment_stat *record;
+	enum stat_kind kind;
+	struct layout layout;
+	char name[UINT8_MAX + 1];
+	char unit[UINT8_MAX + 1];
+	struct row rows[CLK_COUNT]; /* in use if named */
+};
+
+static void accumulate(uint64_t *total, uint64_t amount)
+{
+	*total = saturating_add(*total, amount);
+}
+
+static void add_drops(uint64_t *totals, const uint64_t *dropped)
+{
+	for (int reason = 0; reason < DROP_COUNT; reason++)
+		accumulate(&totals[reason], LOAD(dropped[reason]));
+}
+
+static void copy_text(char *copy, const char *text, size_t length)
+{
+	memcpy(copy, text, length);
+	copy[length] = '\0';
+}
+
+int segment_identify(struct segment_view view, struct segment_identity *identity)
+{
+	struct walk walk = walk_begin(view);
+	const struct segment_header *header = walk_header(&walk);
+
+	if (walk.error)
+		return walk.error;
+	identity->id = LOAD(header->id);
+	identity->run_tag = LOAD(header->run_tag);
+	identity->start_ns = LOAD(header->start_ns);
+	identity->pid = LOAD(header->pid);
+	copy_text(identity->name, header->name, sizeof(identity->name) - 1);
+	return 0;
+}
+
+/* Whatever a program does raises one of these cells. */
+static uint64_t shard_activity(const struct segment_shard *shard)
+{
+	uint64_t activity =
+		LOAD(shard->count) + LOAD(shard->unwatched) + LOAD(shard->self) + LOAD(shard->work);
+
+	for (int reason = 0; reason < DROP_COUNT; reason++)
+		activity += LOAD(shard->dropped[reason]);
+	return activity;
+}
+
+int segment_fingerprint(struct segment_view view, uint64_t *fingerprint)
+{
+	struct walk walk = walk_begin(view);
+	const struct segment_header *header = walk_header(&walk);
+	const struct segment_stat *stat;
+	const struct segment_shard *shard;
+
+	if (walk.error)
+		return walk.error;
+	*fingerprint = (uint64_t)LOAD(header->stats) + LOAD(header->notes);
+	for (int reason = 0; reason < DROP_COUNT; reason++)
+		*fingerprint += LOAD(header->dropped[reason]);
+	WALK_LIST(&walk, stat, header->stats)
+		WALK_LIST(&walk, shard, stat->shards)
+			*fingerprint += shard_activity(shard);
+	return walk.error;
+}
+
+static struct off_cpu read_off_cpu(const struct off_cpu *cells)
+{
+	/* The parts are stored after the whole, so they never exceed it. */
+	uint64_t wait_ns = ACQUIRE(cells->wait_ns);
+	uint64_t sleep_ns = ACQUIRE(cells->sleep_ns);
+
+	return (struct off_cpu){ LOAD(cells->switches), LOAD(cells->off_ns), wait_ns, sleep_ns };
+}
+
+static void add_off_cpu(struct off_cpu *total, struct off_cpu more)
+{
+	accumulate(&total->switches, more.switches);
+	accumulate(&total->off_ns, more.off_ns);
+	accumulate(&total->wait_ns, more.wait_ns);
+	accumulate(&total->sleep_ns, more.sleep_ns);
+}
+
+static void read_slowest(const struct segment_shard *shard, struct slowest *best)
+{
+	uint32_t count = ACQUIRE(shard->slowest_count);
+	const struct segment_slowest *latest = &shard->slowest[count % 2];
+	struct slowest slowest = {
+		.value = ACQUIRE(latest->value),
+		.time_ns = ACQUIRE(latest->time_ns),
+		.tid = ACQUIRE(latest->tid),
+		.watched = ACQUIRE(latest->watched),
+		.off_cpu = read_off_cpu(&latest->off_cpu),
+	};
+
+	/* If the count moved, the writer may have begun on this copy again. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (count && LOAD(shard->slowest_count) == count &&
+	    (!best->time_ns || slowest.value > best->value))
+		*best = slowest;
+}
+
+static void read_events(struct walk *walk, const struct segment_shard *shard, struct row *row)
+{
+	const struct segment_events *events =
+		walk_record(walk, ACQUIRE(shard->events), sizeof(*events));
+
+	for (size_t i = 0; events && i < EVENTS_MAX; i++) {
+		uint64_t samples = ACQUIRE(events->of[i].samples);
+		uint32_t type = LOAD(walk_header(walk)->event_types[i]);
+
+		if (samples && type < event_type_count)
+			row_add_event(row, &(struct event_total){ type, LOAD(events->of[i].total),
+								  samples });
+	}
+}
+
+/* What the writer stores after a sample is read before it, so no part exceeds its whole. */
+static void read_time(struct reader *reader, const struct segment_shard *shard, struct row *row)
+{
+	uint64_t count_before = row->histogram.count;
+
+	accumulate(&row->self, ACQUIRE(shard->self));
+	accumulate(&row->work, ACQUIRE(shard->work));
+	add_off_cpu(&row->off_cpu, read_off_cpu(&shard->off_cpu));
+	read_slowest(shard, &row->slowest);
+	read_events(&reader->walk, shard, row);
+	shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
+
+	row->unwatched += min_u64(LOAD(shard->unwatched), row->histogram.count - count_before);
+	row->has_self = row->self;
+}
+
+static void read_pool(const struct segment_shard *shard, struct pool_totals *pool)
+{
+	accumulate(&pool->frees, LOAD(shard->unwatched));
+	accumulate(&pool->free_bytes, LOAD(shard->self));
+	accumulate(&pool->allocs, LOAD(shard->count));
+	accumulate(&pool->alloc_bytes, LOAD(shard->work));
+	pool->net_bytes = (int64_t)(pool->alloc_bytes - pool->free_bytes);
+}
+
+static void read_shard(struct reader *reader, const struct segment_shard *shard, struct row *row)
+{
+	add_drops(row->dropped, shard->dropped);
+	if (row->kind == KIND_TIME)
+		read_time(reader, shard, row);
+	else if (row->kind == KIND_VALUES)
+		shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
+	else if (row->kind == KIND_COUNTER)
+		accumulate(&row->counter, saturating_add(LOAD(shard->work), LOAD(shard->self)));
+	else
+		read_pool(shard, &row->pool);
+}
+
+static void describe_clock(const struct reader *reader, struct row *row)
+{
+	uint64_t own_hz = LOAD(walk_header(&reader->walk)->timer_hz);
+	uint64_t daemon_hz = reader->facts->timer_hz;
+	bool cycles = clock_counts_cycles(row->clock);
+
+	if (!cycles)
+		row->hz = own_hz ? own_hz : daemon_hz;
+	/* What was measured on one timer says nothing of another. */
+	if (cycles || row->hz == daemon_hz) {
+		row->overhead = reader->facts->overhead[row->clock];
+		row->resolution = reader->facts->resolution[row->clock];
+	}
+}
+
+static struct row *row_on(struct reader *reader, struct stat_copy *stat, enum clock_id clock)
+{
+	struct row *row = &stat->rows[clock];
+
+	if (row->name)
+		return row;
+	row->name = strdup(stat->name);
+	row->unit = *stat->unit ? strdup(stat->unit) : NULL;
+	if (!row->name || (*stat->unit && !row->unit))
+		walk_fail(&reader->walk, -ENOMEM);
+	row->kind = stat->kind;
+	row->clock = clock;
+	row->histogram.layout = stat->layout;
+	row->is_overhead = stat->kind == KIND_TIME && LOAD(stat->record->is_overhead);
+	row->pool.peak_bytes = (uint64_t)LOAD(stat->record->peak_bytes) & INT64_MAX;
+	if (clock != CLK_NONE)
+		describe_clock(reader, row);
+	return row;
+}
+
+static void read_shards(struct reader *reader, struct stat_copy *stat)
+{
+	uint32_t size = shard_size(stat->kind, stat->layout);
+	uint32_t offset = ACQUIRE(stat->record->shards);
+	const struct segment_shard *shard;
+
+	if (!offset)
+		row_on(reader, stat, CLK_NONE);
+	for (; (shard = walk_record(&reader->walk, offset, size)); offset = LOAD(shard->next)) {
+		uint32_t clock = LOAD(shard->clock);
+
+		if (clock >= CLK_COUNT || (clock != CLK_NONE) != (stat->kind == KIND_TIME))
+			walk_fail(&reader->walk, -EBADMSG);
+		else
+			read_shard(reader, shard, row_on(reader, stat, (enum clock_id)clock));
+	}
+}
+
+static bool copy_stat(struct walk *walk, uint32_t offset, struct stat_copy *stat)
+{
+	const struct segment_stat *record = walk_record(walk, offset, sizeof(*record));
+
+	if (!record)
+		return false;
+
+	uint32_t kind = LOAD(record->kind);
+	size_t name_length = LOAD(record->name_length);
+	size_t unit_length = LOAD(record->unit_length);
+
+	stat->record = record;
+	stat->kind = (enum stat_kind)kind;
+	stat->layout = (struct layout){ LOAD(record->nbins), LOAD(record->divisor) };
+	if (kind >= KIND_COUNT || !layout_is_valid(stat->layout) ||
+	    (stat->layout.nbins && !kind_has_bins(stat->kind)))
+		walk_fail(walk, -EBADMSG);
+	walk->budget += sizeof(*record); /* it is charged again, with its text */
+	if (!walk_record(walk, offset, sizeof(*record) + name_length + unit_length))
+		return false;
+	copy_text(stat->name, record->text, name_length);
+	copy_text(stat->unit, record->text + name_length, unit_length);
+	return true;
+}
+
+static void make_scratch(struct reader *reader, struct layout layout)
+{
+	if (layout_bin_count(layout) <= reader->scratch_size)
+		return;
+	free(reader->scratch);
+	reader->scratch_size = layout_bin_count(layout);
+	reader->scratch = malloc(reader->scratch_size * sizeof(struct bin));
+	if (!reader->scratch)
+		walk_fail(&reader->walk, -ENOMEM);
+}
+
+static void hand_over_row(struct reader *reader, struct row *row)
+{
+	struct row *place = row->name && !reader->walk.error ? entry_add_row(reader->entry) : NULL;
+
+	if (place) {
+		*place = *row;
+		return;
+	}
+	if (row->name)
+		walk_fail(&reader->walk, -ENOMEM);
+	row_clear(row);
+}
+
+/* Gives the offset of the next. */
+static uint32_t read_stat(struct reader *reader, uint32_t offset)
+{
+	struct stat_copy stat = { 0 };
+
+	if (!copy_stat(&reader->walk, offset, &stat))
+		return 0;
+	make_scratch(reader, stat.layout);
+	read_shards(reader, &stat);
+	for (int clock = 0; clock < CLK_COUNT; clock++)
+		hand_over_row(reader, &stat.rows[clock]);
+	return LOAD(stat.record->next);
+}
+
+int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
+		      struct entry *entry)
+{
+	struct reader reader = { .walk = walk_begin(view), .facts = facts, .entry = entry };
+
+	read_stat(&reader, offset);
+	free(reader.scratch);
+	return reader.walk.error;
+}
+
+static void read_notes(struct walk *walk, struct entry *entry)
+{
+	const struct segment_note *note;
+	char text[SEGMENT_NOTE_SIZE];
+
+	WALK_LIST(walk, note, walk_header(walk)->notes) {
+		copy_text(text, note->text, sizeof(text) - 1);
+		walk_fail(walk, entry_add_note(entry, "%s", text));
+	}
+}
+
+static void read_threads(struct walk *walk, struct entry *entry)
+{
+	const struct segment_thread *thread;
+
+	WALK_LIST(walk, thread, walk_header(walk)->threads) {
+		uint32_t clock = LOAD(thread->clock);
+
+		if (clock == CLK_NONE || clock >= CLK_COUNT) {
+			walk_fail(walk, -EBADMSG);
+			return;
+		}
+		accumulate(&entry->thread_time[clock], LOAD(thread->time[0]));
+		accumulate(&entry->thread_time[CLK_TICKS], LOAD(thread->time[1]));
+	}
+}
+
+int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry)
+{
+	struct reader reader = { .walk = walk_begin(view), .facts = facts, .entry = entry };
+	const struct segment_header *header = walk_header(&reader.walk);
+	size_t stat_count = 0;
+
+	if (reader.walk.error)
+		return reader.walk.error;
+	for (uint32_t offset = ACQUIRE(header->stats); offset; offset = read_stat(&reader, offset))
+		if (++stat_count > SEGMENT_STATS_MAX)
+			walk_fail(&reader.walk, -EBADMSG);
+	free(reader.scratch);
+	read_notes(&reader.walk, entry);
+	read_threads(&reader.walk, entry);
+	add_drops(entry->dropped, header->dropped);
+	entry->wall_ns = LOAD(header->wall_ns);
+
+	/* Where a thread's own clock is `ticks`, a plain stat and an elapsed one are the same. */
+	if (!reader.walk.error)
+		return entry_merge(entry, &(struct entry){ 0 });
+	return reader.walk.error;
+}

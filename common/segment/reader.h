@@ -1,0 +1,62 @@
+/* Turns a segment, which may be changing or hostile, into an entry. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/model/model.h"
+
+/* What the reader knows of this machine's clocks; 0 where it does not. */
+struct clock_facts {
+	uint64_t timer_hz; /* of the TSC or CNTVCT */
+	uint64_t overhead[CLK_COUNT];
+	uint64_t resolution[CLK_COUNT];
+};
+
+/* Where the daemon keeps its facts in the liveness page, for programs that print their own report.
+ */
+#define LIVENESS_FACTS_OFFSET 64
+
+/*
+ * Nothing at or past `size` is touched, nor past segment_used(). Reading a hole of a memfd
+ * allocates it, so check that the file has that many blocks.
+ */
+struct segment_view {
+	const void *base;
+	size_t size;
+};
+
+#define SEGMENT_HEADER_SIZE 4096
+#define SEGMENT_SIZE_MAX (1U << 30)
+#define SEGMENT_NAME_SIZE 256
+
+/* What a client says of itself. */
+struct segment_identity {
+	uint64_t id;	   /* random; the same in a segment that replaces this one */
+	uint64_t run_tag;  /* $CYCLESTAT_RUN, in hexadecimal there; else 0 */
+	uint64_t start_ns; /* since the epoch */
+	uint32_t pid;	   /* in its own namespace */
+	char name[SEGMENT_NAME_SIZE];
+};
+
+/*
+ * Those that return int give 0, -EBADMSG for a malformed segment, -EPROTONOSUPPORT for one of
+ * an unknown version, -ERANGE if it has outgrown the view, or -ENOMEM.
+ */
+int segment_identify(struct segment_view view, struct segment_identity *identity);
+
+/* The bytes in use, by the client's word. It only grows, and the client has touched them all. */
+size_t segment_used(struct segment_view view);
+
+/* A number that changes when anything is recorded, for far less than segment_read() costs. */
+int segment_fingerprint(struct segment_view view, uint64_t *fingerprint);
+
+/*
+ * Adds rows, notes, drops and thread time to an entry with none. Its identity is left alone.
+ * wall_ns is 0 unless the program has called exit().
+ */
+int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry);
+
+/* The same for the rows of the one stat whose record is at `offset`. */
+int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
+		      struct entry *entry);

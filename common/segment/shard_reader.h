@@ -1,0 +1,8 @@
+/* A shard's histogram, read while its thread records, or after it was stopped anywhere. */
+#pragma once
+
+#include "common/segment/walk.h"
+
+/* The shard's chunks[] must be within bounds. `scratch` has room for every bin of the layout. */
+void shard_read_histogram(struct walk *walk, const struct segment_shard *shard, struct bin *scratch,
+			  struct histogram *into);

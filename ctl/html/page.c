@@ -1,0 +1,96 @@
+#include "ctl/html/page.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+void html_text(FILE *out, const char *safe_text)
+{
+	for (const char *next = safe_text; *next; next++) {
+		if (strchr("<>&\"'", *next))
+			fprintf(out, "&#%d;", *next);
+		else
+			putc_unlocked(*next, out);
+	}
+}
+
+bool html_name(FILE *out, const char *name)
+{
+	char *text = text_escape(name);
+
+	if (!text)
+		return false;
+	html_text(out, text);
+	free(text);
+	return true;
+}
+
+void html_begin_page(FILE *out, const char *title)
+{
+	static const char style[] =
+#include "ctl/html/page.css.inc"
+		;
+
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	      "<link rel=\"icon\" href=\"data:,\">\n<title>",
+	      out);
+	html_text(out, title);
+	fprintf(out, "</title>\n<style>\n%s</style>\n<h1>", style);
+	html_text(out, title);
+	fputs("</h1>\n", out);
+}
+
+void html_end_page(FILE *out)
+{
+	static const char script[] =
+#include "ctl/html/page.js.inc"
+		;
+
+	fprintf(out, "<script>\n%s</script>\n</html>\n", script);
+}
+
+static void render_paragraphs(const struct table *table)
+{
+	const char *cell = table->cells + strlen(table->cells) + 1;
+
+	for (; cell < table->cells + table->size; cell += strlen(cell) + 1) {
+		fputs(table->is_title ? "<h2>" : "<p>", table->out);
+		html_text(table->out, cell);
+		fputs(table->is_title ? "</h2>\n" : "</p>\n", table->out);
+	}
+}
+
+/* Gives the next row's first cell. */
+static const char *render_row(const struct table *table, const char *cell, bool is_heading)
+{
+	fputs_unlocked("<tr>", table->out);
+	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
+		if (!table->columns[i].width)
+			continue;
+		fputs_unlocked(is_heading ? "<th" : "<td", table->out);
+		fputs_unlocked(table->columns[i].left_aligned ? " class=text>" : ">", table->out);
+		fputs_unlocked(is_heading && *cell ? "<button>" : "", table->out);
+		html_text(table->out, cell);
+		fputs_unlocked(is_heading && *cell ? "</button>" : "", table->out);
+	}
+	putc_unlocked('\n', table->out);
+	return cell;
+}
+
+void html_render_table(const struct table *table)
+{
+	if (table->column_count == 1) {
+		render_paragraphs(table);
+		return;
+	}
+	fputs("<div class=table><table>\n<thead>", table->out);
+
+	const char *cell = render_row(table, table->cells, true);
+
+	fputs("<tbody>", table->out);
+	while (cell < table->cells + table->size)
+		cell = render_row(table, cell, false);
+	fputs("</table></div>\n", table->out);
+}

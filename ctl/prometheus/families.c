@@ -1,0 +1,71 @@
+#include "ctl/prometheus/families.h"
+
+#include "ctl/prometheus/buckets.h"
+
+#define SECONDS .in_seconds = true
+/* From 10 to 10^11 cycles, or from 10 ns to 100 s. */
+#define REGION_BOUNDS .first_bound = 3, .bound_count = 31
+
+#define FAMILY(family_type, suffix, ...)                                                     \
+	{                                                                                    \
+		.type = TYPE_##family_type, .name = "cyclestat_" suffix, .help = __VA_ARGS__ \
+	}
+
+/* clang-format off */
+const struct family families[FAMILY_COUNT] = {
+	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES)] = FAMILY(HISTOGRAM, "region_cycles",
+		"Core cycles in each region, user and kernel (clock cycles).", REGION_BOUNDS),
+	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES_USER)] = FAMILY(HISTOGRAM, "region_user_cycles",
+		"Core cycles in each region, user mode only (clock cycles:u).", REGION_BOUNDS),
+	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CPUTICKS)] = FAMILY(HISTOGRAM, "region_cpu_seconds",
+		"Time on a CPU in each region (clock cputicks).", REGION_BOUNDS, SECONDS),
+	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_TICKS)] = FAMILY(HISTOGRAM, "region_elapsed_seconds",
+		"Time in each region, running or not (clock ticks).", REGION_BOUNDS, SECONDS),
+
+	[FAMILY_FOR_CLOCK(FAMILY_SELF, CLK_CYCLES)] = FAMILY(COUNTER, "self_cycles_total",
+		"Cycles in a scope but in none of its inner scopes."),
+	[FAMILY_FOR_CLOCK(FAMILY_SELF, CLK_CYCLES_USER)] = FAMILY(COUNTER, "self_user_cycles_total",
+		"User-mode cycles in a scope but in none of its inner scopes."),
+	[FAMILY_FOR_CLOCK(FAMILY_SELF, CLK_CPUTICKS)] = FAMILY(COUNTER, "self_cpu_seconds_total",
+		"Time on a CPU in a scope but in none of its inner scopes.", SECONDS),
+	[FAMILY_FOR_CLOCK(FAMILY_SELF, CLK_TICKS)] = FAMILY(COUNTER, "self_elapsed_seconds_total",
+		"Time in a scope but in none of its inner scopes.", SECONDS),
+
+	[FAMILY_SWITCHES] = FAMILY(COUNTER, "switches_total",
+		"Times that a thread left the CPU inside a region."),
+	[FAMILY_OFF_CPU] = FAMILY(COUNTER, "off_cpu_seconds_total",
+		"Time off the CPU inside regions.", SECONDS),
+	[FAMILY_WAIT] = FAMILY(COUNTER, "wait_seconds_total",
+		"Time inside regions that a thread was ready to run but had no CPU.", SECONDS),
+	[FAMILY_SLEEP] = FAMILY(COUNTER, "sleep_seconds_total",
+		"Time inside regions that a thread was blocked.", SECONDS),
+	[FAMILY_WORK] = FAMILY(COUNTER, "work_total",
+		"Units of work that regions reported."),
+	[FAMILY_EVENTS] = FAMILY(COUNTER, "events_total",
+		"Perf events counted inside regions."),
+	[FAMILY_EVENT_SAMPLES] = FAMILY(COUNTER, "event_samples_total",
+		"Regions in which a perf event was counted."),
+
+	[FAMILY_VALUES] = FAMILY(HISTOGRAM, "values",
+		"Values that a program recorded, in its own unit.", .bound_count = BOUND_COUNT),
+	[FAMILY_COUNTED] = FAMILY(COUNTER, "counted_total",
+		"A counter that a program keeps."),
+	[FAMILY_ALLOCATIONS] = FAMILY(COUNTER, "pool_allocations_total",
+		"Allocations from a pool."),
+	[FAMILY_FREES] = FAMILY(COUNTER, "pool_frees_total",
+		"Frees to a pool."),
+	[FAMILY_ALLOCATED] = FAMILY(COUNTER, "pool_allocated_bytes_total",
+		"Bytes allocated from a pool."),
+	[FAMILY_FREED] = FAMILY(COUNTER, "pool_freed_bytes_total",
+		"Bytes freed to a pool."),
+	[FAMILY_NET] = FAMILY(GAUGE, "pool_net_bytes",
+		"Bytes allocated and not freed, by running and exited processes."),
+	[FAMILY_PEAK] = FAMILY(PEAK, "pool_peak_bytes",
+		"The most bytes that any one process has held in a pool."),
+
+	[FAMILY_DROPPED] = FAMILY(COUNTER, "dropped_samples_total",
+		"Samples that could not be trusted, and so are in no histogram."),
+	[FAMILY_PROCESSES] = FAMILY(COUNTER, "processes_total",
+		"Processes that a program's figures cover."),
+};
+/* clang-format on */

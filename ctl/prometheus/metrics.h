@@ -1,0 +1,27 @@
+/* A snapshot in Prometheus's terms. */
+#pragma once
+
+#include "common/model/model.h"
+#include "ctl/prometheus/families.h"
+
+/* One row's or entry's part of a series, or of a histogram's set of series. */
+struct metric {
+	const struct family *family;
+	char *labels; /* as they are written between the braces */
+	double value;
+	const struct row *row; /* of a histogram */
+	uint64_t start_ns;     /* of its program */
+	size_t sequence;       /* its place before sorting, which keeps a stat's metrics together */
+};
+
+struct metrics {
+	struct metric *items;
+	size_t count, room;
+};
+
+/* Fills an empty list, sorted by metric_compare(). 0 or a negative errno; clear it either way. */
+int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot);
+void metrics_clear(struct metrics *metrics);
+
+/* For qsort() and bsearch(): by family, then by labels. 0 means the same series. */
+int metric_compare(const void *left, const void *right);

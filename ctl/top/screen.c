@@ -1,0 +1,331 @@
+#include <curses.h>
+#include <err.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "common/abi/message.h"
+#include "common/base/saturate.h"
+#include "common/base/text.h"
+#include "ctl/format/bars.h"
+#include "ctl/output.h"
+#include "ctl/top/top.h"
+
+#define SPREAD_WIDTH 8
+#define PROCESS_WIDTH_MAX 24
+#define STAT_WIDTH_MAX 60
+#define HEADING_LINES 2
+
+static const struct column {
+	const char *heading;
+	int width;	  /* names share what is left */
+	int least_screen; /* on a narrower screen it is left out */
+	bool left_aligned;
+} columns[TOP_COLUMN_COUNT] = {
+	[TOP_PROCESS] = { "process", 0, 0, true },
+	[TOP_STAT] = { "stat", 0, 0, true },
+	[TOP_RATE] = { "rate/s", 6, 0, false },
+	[TOP_SHARE] = { "share", 6, 54, false },
+	[TOP_TOTAL] = { "total", 7, 100, false },
+	[TOP_P50] = { "p50", 7, 0, false },
+	[TOP_P99] = { "p99", 7, 46, false },
+	[TOP_WAITING] = { "waiting", 7, 70, false },
+	[TOP_ASLEEP] = { "asleep", 7, 92, false },
+	[TOP_SPREAD] = { "spread", SPREAD_WIDTH, 79, true },
+	[TOP_CLOCK] = { "clock", 8, 0, true },
+};
+
+static SCREEN *screen;
+static short accent; /* a colour pair, or 0 for none */
+static bool unicode;
+
+bool top_screen_open(void)
+{
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
+		warnx("top needs a terminal; `dump --interval 1s` gives the same figures once");
+		return false;
+	}
+	setlocale(LC_CTYPE, "");
+	unicode = terminal_takes_unicode();
+	screen = newterm(NULL, stdout, stdin);
+	if (!screen) {
+		warnx("cannot draw on a terminal of type '%s'; check $TERM", getenv("TERM") ?: "");
+		return false;
+	}
+	cbreak();
+	noecho();
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(50);
+	curs_set(0);
+	if (!*(getenv("NO_COLOR") ?: "") && has_colors() && start_color() == OK &&
+	    use_default_colors() == OK && init_pair(1, COLOR_CYAN, -1) == OK)
+		accent = 1;
+	return true;
+}
+
+void top_screen_close(void)
+{
+	endwin();
+	delscreen(screen);
+}
+
+/* Draws as much of safe text as fits in `width` columns and on the line. */
+static void draw_text(int y, int x, int width, const char *text)
+{
+	if (move(y, x) == ERR)
+		return;
+	width = width < COLS - x ? width : COLS - x;
+	for (size_t left = strlen(text); left;) {
+		wchar_t wide = 0;
+		size_t length = mbrtowc(&wide, text, left, &(mbstate_t){ 0 });
+		int columns_taken = length <= left ? wcwidth(wide) : -1;
+
+		width -= columns_taken < 0 ? 1 : columns_taken;
+		if (width < 0)
+			return;
+		length = length <= left ? length : 1;
+		if (columns_taken < 0)
+			addch('?');
+		else
+			addnstr(text, (int)length);
+		text += length;
+		left -= length;
+	}
+}
+
+/* A name that is cut short ends in +. */
+static void draw_name(int y, int x, int width, const char *name, const char *suffix)
+{
+	char *text = text_escape(name);
+	int room = width - (int)strlen(suffix), needed = text ? (int)text_width(text) : 0;
+
+	draw_text(y, x, needed > room ? room - 1 : room, text ?: "");
+	if (needed > room)
+		draw_text(y, getcurx(stdscr), 1, "+");
+	draw_text(y, getcurx(stdscr), width, suffix);
+	free(text);
+}
+
+static struct formatted spread(const struct histogram *histogram)
+{
+	static const char *const levels[][8] = { { "_", ".", ":", "-", "=", "+", "*", "#" },
+						 { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
+	struct formatted formatted = { "" };
+	struct bar bars[SPREAD_WIDTH];
+	size_t count = bars_make(histogram, bars, SPREAD_WIDTH);
+	double peak = (double)bars_peak(bars, count);
+
+	for (size_t i = 0; i < count; i++) {
+		int level = (int)lround((double)bars[i].count / peak * 7);
+
+		formatted =
+			format_join(formatted.text, bars[i].count ? levels[unicode][level] : " ");
+	}
+	return formatted;
+}
+
+static struct formatted cell(const struct top_view *view, const struct ranked *ranked,
+			     enum top_column column)
+{
+	const struct row *row = ranked->row;
+	double value = top_value(view, ranked, column);
+	bool is_off_cpu = column == TOP_WAITING || column == TOP_ASLEEP;
+
+	if (value < 0)
+		return format_join(is_off_cpu && row->clock && row->histogram.count ? "?" : "-",
+				   "");
+	switch (column) {
+	case TOP_RATE:
+		return format_scaled(value);
+	case TOP_SHARE:
+		return format_percent(value);
+	case TOP_TOTAL:
+		return row->kind == KIND_POOL ? format_bytes(value) : ranked_total(ranked);
+	case TOP_P50:
+	case TOP_P99:
+		return ranked_quantile(ranked, column == TOP_P50 ? 500 : 990);
+	case TOP_SPREAD:
+		return spread(&row->histogram);
+	case TOP_CLOCK:
+		return format_join(row->clock ? clock_names[row->clock] : kind_names[row->kind],
+				   "");
+	default:
+		return format_ns(value);
+	}
+}
+
+static struct formatted pid_suffix(const struct entry *entry)
+{
+	return entry->pid ? format_join(":", format_integer(entry->pid).text) : format_join("", "");
+}
+
+static void lay_out(const struct top_view *view, int widths[TOP_COLUMN_COUNT])
+{
+	uint64_t process = strlen(columns[TOP_PROCESS].heading), stat = strlen("stat");
+	int left = COLS + 1;
+
+	for (size_t i = 0; i < TOP_COLUMN_COUNT; i++) {
+		widths[i] = COLS >= columns[i].least_screen ? columns[i].width : -1;
+		left -= widths[i] + 1;
+	}
+	for (size_t i = 0; i < view->line_count; i++) {
+		const struct entry *entry = view->lines[i].entry;
+
+		process = max_u64(process, strlen(entry->name) + strlen(pid_suffix(entry).text));
+		stat = max_u64(stat, strlen(view->lines[i].ranked.row->name));
+	}
+
+	uint64_t room = left > 16 ? (uint64_t)left : 16;
+
+	process = min_u64(min_u64(process, PROCESS_WIDTH_MAX),
+			  max_u64(room / 2, saturating_sub(room, stat)));
+	widths[TOP_PROCESS] = (int)process;
+	widths[TOP_STAT] = (int)min_u64(min_u64(stat + 2, STAT_WIDTH_MAX), room - process);
+}
+
+/* With no line, draws the headings. */
+static void draw_line(const struct top_view *view, const struct top_line *line, int y,
+		      const int widths[TOP_COLUMN_COUNT], attr_t look)
+{
+	int x = 0;
+
+	mvhline(y, 0, ' ' | look, COLS);
+	for (enum top_column i = 0; i < TOP_COLUMN_COUNT; x += widths[i++] + 1) {
+		if (widths[i] < 0 || x >= COLS)
+			continue;
+		attr_set(look | (!line && i == view->sort ? A_UNDERLINE : 0), 0, NULL);
+		if (line && i == TOP_SPREAD && !look)
+			attr_set(A_NORMAL, accent, NULL);
+		if (line && i == TOP_PROCESS) {
+			draw_name(y, x, widths[i], line->entry->name, pid_suffix(line->entry).text);
+		} else if (line && i == TOP_STAT) {
+			draw_name(y, x, widths[i], line->ranked.row->name, "");
+		} else {
+			struct formatted text = line ? cell(view, &line->ranked, i)
+						     : format_join(columns[i].heading, "");
+			int indent =
+				columns[i].left_aligned ? 0 : widths[i] - (int)strlen(text.text);
+
+			draw_text(y, x + indent, COLS, text.text);
+		}
+	}
+	attr_set(A_NORMAL, 0, NULL);
+}
+
+static void draw_list(struct top_view *view)
+{
+	size_t height = LINES > HEADING_LINES + 1 ? (size_t)(LINES - HEADING_LINES - 1) : 1;
+	int widths[TOP_COLUMN_COUNT];
+
+	view->first_shown = (size_t)min_u64(min_u64(view->first_shown, view->cursor),
+					    saturating_sub(view->line_count, height));
+	if (view->cursor >= view->first_shown + height)
+		view->first_shown = view->cursor - height + 1;
+	lay_out(view, widths);
+	draw_line(view, NULL, HEADING_LINES - 1, widths, A_BOLD);
+	for (size_t i = view->first_shown; i < view->line_count && i < view->first_shown + height;
+	     i++)
+		draw_line(view, &view->lines[i], HEADING_LINES + (int)(i - view->first_shown),
+			  widths, i == view->cursor ? A_REVERSE : A_NORMAL);
+}
+
+/* The histogram report, of one stat. The caller frees it; NULL if out of memory. */
+static char *describe(const struct top_view *view, const struct top_line *line)
+{
+	struct ranked ranked = line->ranked;
+	struct ranking ranking = { line->entry, &ranked, 1, 1 };
+	char *text = NULL;
+	size_t size;
+	struct table table = { .out = open_memstream(&text, &size) };
+
+	if (!table.out)
+		return NULL;
+	ranked.ends_clock = true;
+	ranked.unscoped = 0;
+	section_heading(&table, line->entry, view->window.interval_ns);
+	section_bars(&table, &ranked, unicode);
+	section_summary(&table, &ranking);
+	section_details(&table, &ranking);
+	table_finish(&table);
+	fclose(table.out);
+	return text;
+}
+
+static void draw_opened(struct top_view *view)
+{
+	char *text = top_is_on_chosen(view) ? describe(view, &view->lines[view->cursor]) : NULL;
+	size_t line_count = 0;
+
+	if (!text) {
+		draw_text(HEADING_LINES, 0, COLS, "This stat is not being recorded now.");
+		return;
+	}
+	for (const char *next = text; *next; next++)
+		line_count += *next == '\n';
+	view->scroll =
+		(size_t)min_u64(view->scroll, saturating_sub(line_count + 1, (uint64_t)LINES));
+
+	char *rest = text;
+
+	for (int y = 1 - (int)view->scroll; rest && y < LINES - 1; y++) {
+		const char *line = strsep(&rest, "\n");
+
+		if (y >= 1)
+			draw_text(y, 0, COLS, line);
+	}
+	free(text);
+}
+
+static void draw_status(const struct top_view *view)
+{
+	char text[512];
+
+	if (view->error)
+		snprintf(text, sizeof(text), "waiting for cyclestatd in %s: %s", runtime_dir(),
+			 strerror(-view->error));
+	else if (!view->window.interval_ns)
+		snprintf(text, sizeof(text), "measuring");
+	else
+		snprintf(text, sizeof(text), "%zu %s in the last %s, by %s%s%s%s%s",
+			 view->line_count, view->line_count == 1 ? "stat" : "stats",
+			 format_ns((double)view->window.interval_ns).text,
+			 columns[view->sort].heading, view->reversed ? " reversed" : "",
+			 view->filter[0] ? ", matching " : "", view->filter,
+			 view->paused ? ", paused" : "");
+	attr_set(A_BOLD, accent, NULL);
+	draw_text(0, 0, COLS, "cyclestat ");
+	attr_set(A_NORMAL, 0, NULL);
+	draw_text(0, getcurx(stdscr), COLS, text);
+}
+
+static void draw_keys(const struct top_view *view)
+{
+	move(LINES - 1, 0);
+	clrtoeol();
+	if (view->editing_filter) {
+		draw_text(LINES - 1, 0, COLS, "filter: ");
+		draw_name(LINES - 1, getcurx(stdscr), COLS, view->filter, "_");
+	} else if (view->opened) {
+		draw_text(LINES - 1, 0, COLS, "Esc back  Up/Down scroll  Space pause  q quit");
+	} else {
+		draw_text(LINES - 1, 0, COLS,
+			  "Enter open  / filter  < > sort  r reverse  p by program  Space pause  q "
+			  "quit");
+	}
+}
+
+void top_screen_draw(struct top_view *view)
+{
+	erase();
+	draw_status(view);
+	if (view->opened)
+		draw_opened(view);
+	else
+		draw_list(view);
+	draw_keys(view);
+	refresh();
+}

@@ -1,0 +1,61 @@
+/* What `top` shows: top.c keeps it up to date and takes keys, and top_screen.c draws it. */
+#pragma once
+
+#include "common/report/ranking.h"
+
+enum top_column {
+	TOP_PROCESS,
+	TOP_STAT,
+	TOP_RATE,
+	TOP_SHARE,
+	TOP_TOTAL,
+	TOP_P50,
+	TOP_P99,
+	TOP_WAITING,
+	TOP_ASLEEP,
+	TOP_SPREAD, /* this and what follows do not sort */
+	TOP_CLOCK,
+	TOP_COLUMN_COUNT,
+};
+
+struct top_line {
+	const struct entry *entry;
+	struct ranked ranked;
+	double key; /* of the sort, if that is by a figure */
+};
+
+struct top_view {
+	struct snapshot window;
+	struct top_line *lines;
+	size_t line_count;
+
+	int error; /* why the daemon gave no reading */
+	bool subtract_overhead;
+	bool paused;
+	enum top_column sort;
+	bool reversed;
+	char filter[64];
+	bool editing_filter;
+
+	size_t cursor, first_shown;
+	struct entry chosen; /* a copy with one row, by which the cursor finds its line again */
+	bool opened;	     /* the chosen stat fills the screen */
+	size_t scroll;	     /* of that */
+};
+
+/* Filters and sorts the window's rows into lines. 0 or a negative errno. */
+int top_list(struct top_view *view);
+
+/* Moves the cursor, as far as there are lines. */
+void top_move(struct top_view *view, long lines);
+
+/* Whether the cursor's line is the chosen one, which may have gone. */
+bool top_is_on_chosen(const struct top_view *view);
+
+/* A column's figure in the row's own unit, or per second; negative if it is unknown. */
+double top_value(const struct top_view *view, const struct ranked *ranked, enum top_column column);
+
+/* False, with the cause printed, if there is no terminal to draw on. */
+bool top_screen_open(void);
+void top_screen_draw(struct top_view *view);
+void top_screen_close(void);

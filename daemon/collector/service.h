@@ -1,0 +1,9 @@
+#pragma once
+
+#include "daemon/collector/collector.h"
+
+/*
+ * Sets the service or container of a process that is not listed yet. One that is already gone
+ * goes with the latest process of the same user and name, or else with the next.
+ */
+void assign_service(struct collector *collector, struct record *process, bool has_ended);
