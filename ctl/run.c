@@ -220,8 +220,8 @@ static const char *missing_clock(const struct run *run)
 		const struct entry *entry = &run->snapshot.entries[i];
 
 		for (size_t n = 0; n < entry->note_count; n++)
-			if (!strncmp(entry->notes[n], start, (size_t)length))
-				return entry->notes[n] + length;
+			if (!strncmp(entry->notes[n].text, start, (size_t)length))
+				return entry->notes[n].text + length;
 	}
 	return NULL;
 }

@@ -56,6 +56,13 @@ enum cause {
 	CAUSE_COUNT,
 };
 
+/* What a note says, for code that acts on it. People read its text. */
+enum note_type {
+	NOTE_OTHER,
+	NOTE_NO_CLOCK, /* its subject is a clock that was wanted and could not be had */
+	NOTE_NO_EVENT, /* the same for an event */
+};
+
 /* The further events that one process may total per region. */
 #define EVENTS_MAX 6
 

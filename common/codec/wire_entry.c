@@ -173,8 +173,8 @@ void wire_entry(struct wire *wire, struct entry *entry)
 	wire_list(wire, entry->dropped, DROP_COUNT);
 	entry->note_count = wire_below(wire, entry->note_count, ENTRY_NOTES_MAX + 1);
 	for (size_t i = 0; i < entry->note_count; i++) {
-		wire_text(wire, &entry->notes[i]);
-		wire_require(wire, entry->notes[i]);
+		wire_text(wire, &entry->notes[i].text);
+		wire_require(wire, entry->notes[i].text);
 	}
 
 	size_t row_count = wire_below(wire, entry->row_count, UINT32_MAX);

@@ -176,7 +176,7 @@ static int absorb(struct entry *into, struct entry *from)
 	combine(&into->processes, from->processes, ADD);
 	into->start_ns = least_known(into->start_ns, from->start_ns);
 	for (size_t i = 0; !error && i < from->note_count; i++)
-		error = entry_add_note(into, "%s", from->notes[i]);
+		error = entry_copy_note(into, &from->notes[i]);
 	for (size_t i = 0; !error && i < from->row_count; i++) {
 		struct row *row = entry_add_row(into);
 

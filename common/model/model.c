@@ -22,7 +22,7 @@ void entry_clear(struct entry *entry)
 	for (size_t i = 0; i < entry->row_count; i++)
 		row_clear(&entry->rows[i]);
 	for (size_t i = 0; i < entry->note_count; i++)
-		free(entry->notes[i]);
+		free(entry->notes[i].text);
 	free(entry->rows);
 	free(entry->name);
 	free(entry->service);
@@ -73,26 +73,37 @@ struct entry *snapshot_add_entry(struct snapshot *snapshot)
 	return &entries[snapshot->entry_count++];
 }
 
+int entry_copy_note(struct entry *entry, const struct note *note)
+{
+	struct note copy = *note;
+
+	if (entry->note_count == ENTRY_NOTES_MAX)
+		return 0;
+	for (size_t i = 0; i < entry->note_count; i++)
+		if (!strcmp(entry->notes[i].text, note->text))
+			return 0;
+	copy.text = strdup(note->text);
+	if (!copy.text)
+		return -ENOMEM;
+	entry->notes[entry->note_count++] = copy;
+	return 0;
+}
+
 int entry_add_note(struct entry *entry, const char *format, ...)
 {
+	struct note note = { .type = NOTE_OTHER };
 	va_list arguments;
-	char *note;
 
 	va_start(arguments, format);
-	int length = vasprintf(&note, format, arguments);
+	int length = vasprintf(&note.text, format, arguments);
 	va_end(arguments);
 	if (length < 0)
 		return -ENOMEM;
 
-	bool wanted = entry->note_count < ENTRY_NOTES_MAX;
+	int error = entry_copy_note(entry, &note);
 
-	for (size_t i = 0; wanted && i < entry->note_count; i++)
-		wanted = strcmp(entry->notes[i], note) != 0;
-	if (wanted)
-		entry->notes[entry->note_count++] = note;
-	else
-		free(note);
-	return 0;
+	free(note.text);
+	return error;
 }
 
 /* Replaces a borrowed string, which may be NULL, by a copy. */
@@ -125,7 +136,7 @@ int entry_copy(struct entry *copy, const struct entry *entry)
 
 	whole &= own_text(&copy->service);
 	for (size_t i = 0; i < copy->note_count; i++)
-		whole &= own_text(&copy->notes[i]);
+		whole &= own_text(&copy->notes[i].text);
 	for (size_t i = 0; whole && i < entry->row_count; i++) {
 		struct row *row = entry_add_row(copy);
 

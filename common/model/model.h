@@ -65,6 +65,14 @@ struct row {
 	size_t event_count;
 };
 
+/* Why a clock or an event is missing, and the like. */
+struct note {
+	uint32_t type; /* an enum note_type */
+	uint32_t subject;
+	uint32_t cause; /* an enum cause, which may be a later release's */
+	char *text;
+};
+
 #define ENTRY_ID_SIZE 32
 #define ENTRY_NOTES_MAX 16
 
@@ -86,7 +94,7 @@ struct entry {
 	/* Of the rows that a query removed, so that the others keep their shares. */
 	uint64_t omitted_self[CLK_COUNT], omitted_total[CLK_COUNT];
 	uint64_t dropped[DROP_COUNT]; /* samples that reached no stat */
-	char *notes[ENTRY_NOTES_MAX]; /* why a clock or an event is missing, and the like */
+	struct note notes[ENTRY_NOTES_MAX];
 	size_t note_count;
 	struct row *rows;
 	size_t row_count;
@@ -118,6 +126,7 @@ struct entry *snapshot_add_entry(struct snapshot *snapshot);
 void row_add_event(struct row *row, const struct event_total *event);
 
 /* Repeats, and notes past ENTRY_NOTES_MAX, are left out. */
+int entry_copy_note(struct entry *entry, const struct note *note);
 int entry_add_note(struct entry *entry, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

@@ -263,7 +263,7 @@ static void print_notes(struct table *table, const struct ranking *ranking)
 		table_text(table,
 			   "In a window or after a reset, min and max are right to one bin.");
 	for (size_t i = 0; i < ranking->entry->note_count; i++)
-		table_name(table, ranking->entry->notes[i]);
+		table_name(table, ranking->entry->notes[i].text);
 	table_end(table);
 }
 

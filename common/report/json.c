@@ -258,7 +258,7 @@ static void put_entry(struct writer *writer, const struct entry *entry)
 	put_drops(writer, entry->dropped);
 	begin(writer, "notes", "[");
 	for (size_t i = 0; i < entry->note_count; i++)
-		put_string(writer, NULL, entry->notes[i]);
+		put_string(writer, NULL, entry->notes[i].text);
 	end(writer, "]");
 	begin(writer, "stats", "[");
 	for (size_t i = 0; i < entry->row_count; i++)

@@ -204,7 +204,7 @@ void assert_same_entry(const struct entry *a, const struct entry *b)
 	SAME_BYTES(thread_time), SAME_BYTES(omitted_self), SAME_BYTES(omitted_total);
 	SAME_BYTES(dropped), SAME(note_count), SAME(row_count);
 	for (size_t i = 0; i < a->note_count; i++)
-		SAME_TEXT(notes[i]);
+		SAME_TEXT(notes[i].text);
 	for (size_t i = 0; i < a->row_count; i++)
 		assert_same_row(&a->rows[i], &b->rows[i]);
 }

@@ -240,7 +240,7 @@ START_TEST(a_counter_that_someone_else_holds_gives_a_labelled_fallback)
 	ck_assert_int_eq(readout(NULL, &entry), 0);
 	ck_assert_int_eq(entry.rows[0].clock, CLK_CPUTICKS);
 	ck_assert_uint_eq(entry.note_count, 1);
-	ck_assert_ptr_nonnull(strstr(entry.notes[0], cause_texts[CAUSE_TAKEN]));
+	ck_assert_ptr_nonnull(strstr(entry.notes[0].text, cause_texts[CAUSE_TAKEN]));
 	ck_assert_uint_eq(simulation.reads, 0);
 	entry_clear(&entry);
 }

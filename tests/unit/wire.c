@@ -90,7 +90,7 @@ static void fill_entry(struct entry *entry)
 	randomise(entry->thread_time, sizeof(entry->thread_time));
 	randomise(entry->dropped, sizeof(entry->dropped));
 	for (uint64_t i = random_below(ENTRY_NOTES_MAX + 1); i--;)
-		entry->notes[entry->note_count++] = random_text();
+		entry->notes[entry->note_count++].text = random_text();
 	for (uint64_t i = random_below(6); i--;)
 		fill_row(entry_add_row(entry));
 }
@@ -128,7 +128,7 @@ static void assert_same_entries(const struct entry *a, const struct entry *b)
 	ASSERT_SAME(a, b, dropped);
 	ck_assert_uint_eq(a->note_count, b->note_count);
 	for (size_t i = 0; i < a->note_count; i++)
-		ck_assert_str_eq(a->notes[i], b->notes[i]);
+		ck_assert_str_eq(a->notes[i].text, b->notes[i].text);
 	ck_assert_uint_eq(a->row_count, b->row_count);
 	for (size_t i = 0; i < a->row_count; i++)
 		assert_same_rows(&a->rows[i], &b->rows[i]);
