@@ -24,6 +24,7 @@ const char *const drop_names[DROP_COUNT] = {
 	[DROP_MISUSE] = "misuse",
 	[DROP_LIMIT] = "limit",
 	[DROP_UNMATCHED] = "unmatched",
+	[DROP_UNKNOWN] = "unknown",
 };
 
 const char *const cause_texts[CAUSE_COUNT] = {
