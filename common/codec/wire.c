@@ -6,44 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool buffer_reserve(struct buffer *buffer, size_t more)
-{
-	if (buffer->bytes && more <= buffer->room - buffer->size)
-		return true;
-	if (more > SIZE_MAX / 2 - buffer->size)
-		return false;
-
-	size_t room = buffer->size + buffer->size / 2 + more + 256;
-	uint8_t *bytes = realloc(buffer->bytes, room);
-
-	if (bytes) {
-		buffer->bytes = bytes;
-		buffer->room = room;
-	}
-	return bytes;
-}
-
-void buffer_discard(struct buffer *buffer, size_t leading_bytes)
-{
-	buffer->size -= leading_bytes;
-	if (buffer->size && leading_bytes)
-		memmove(buffer->bytes, buffer->bytes + leading_bytes, buffer->size);
-}
-
-void buffer_shrink(struct buffer *buffer)
-{
-	uint8_t *bytes = buffer->size ? realloc(buffer->bytes, buffer->size) : NULL;
-
-	if (bytes)
-		*buffer = (struct buffer){ bytes, buffer->size, buffer->size };
-}
-
-void buffer_clear(struct buffer *buffer)
-{
-	free(buffer->bytes);
-	*buffer = (struct buffer){ 0 };
-}
-
 bool wire_require(struct wire *wire, bool condition)
 {
 	if (!condition && !wire->error)

@@ -5,20 +5,8 @@
  */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/model/model.h"
-
-/* Zeroed, it is empty. */
-struct buffer {
-	uint8_t *bytes;
-	size_t size;
-	size_t room;
-};
-
-/* Makes room for `more` bytes after its size. */
-bool buffer_reserve(struct buffer *buffer, size_t more);
-void buffer_discard(struct buffer *buffer, size_t leading_bytes);
-void buffer_shrink(struct buffer *buffer);
-void buffer_clear(struct buffer *buffer);
 
 struct wire {
 	struct buffer *out;	   /* NULL when reading */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/buffer.h"
 #include "common/base/saturate.h"
 
 void row_clear(struct row *row)
@@ -37,24 +38,10 @@ void snapshot_clear(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){ 0 };
 }
 
-/* Gives the array with a zeroed element after its `count`, or NULL and leaves it alone. */
-static void *extend(void *array, size_t count, size_t *room, size_t element_size)
-{
-	if (count >= *room) {
-		size_t wanted = count + count / 2 + 2;
-
-		array = reallocarray(array, wanted, element_size);
-		if (!array)
-			return NULL;
-		*room = wanted;
-	}
-	memset((char *)array + count * element_size, 0, element_size);
-	return array;
-}
-
 struct row *entry_add_row(struct entry *entry)
 {
-	struct row *rows = extend(entry->rows, entry->row_count, &entry->row_room, sizeof(*rows));
+	struct row *rows =
+		array_extend(entry->rows, entry->row_count, &entry->row_room, sizeof(*rows));
 
 	if (!rows)
 		return NULL;
@@ -64,8 +51,8 @@ struct row *entry_add_row(struct entry *entry)
 
 struct entry *snapshot_add_entry(struct snapshot *snapshot)
 {
-	struct entry *entries = extend(snapshot->entries, snapshot->entry_count,
-				       &snapshot->entry_room, sizeof(*entries));
+	struct entry *entries = array_extend(snapshot->entries, snapshot->entry_count,
+					     &snapshot->entry_room, sizeof(*entries));
 
 	if (!entries)
 		return NULL;
@@ -147,11 +134,6 @@ int entry_copy(struct entry *copy, const struct entry *entry)
 	return whole ? 0 : -ENOMEM;
 }
 
-static int compare_text(const char *a, const char *b)
-{
-	return strcmp(a ? a : "", b ? b : "");
-}
-
 int rate_compare(uint64_t a_hz, uint64_t b_hz)
 {
 	uint64_t low = min_u64(a_hz, b_hz);
@@ -161,12 +143,8 @@ int rate_compare(uint64_t a_hz, uint64_t b_hz)
 
 int row_compare(const struct row *a, const struct row *b)
 {
-	int order = compare_text(a->name, b->name);
+	int order = stat_id_compare(row_stat_id(a), row_stat_id(b));
 
-	order = order ?: compare_u64(a->kind, b->kind);
-	order = order ?: compare_text(a->unit, b->unit);
-	order = order ?: compare_u64(a->histogram.layout.nbins, b->histogram.layout.nbins);
-	order = order ?: compare_u64(a->histogram.layout.divisor, b->histogram.layout.divisor);
 	order = order ?: compare_u64(a->clock, b->clock);
 	return order ?: rate_compare(a->hz, b->hz);
 }

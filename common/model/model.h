@@ -7,6 +7,7 @@
 
 #include "common/abi/names.h"
 #include "common/model/histogram.h"
+#include "common/model/stat_id.h"
 
 /* Time that regions spent off the CPU. What off_ns has beyond wait and sleep is unexplained. */
 struct off_cpu {
@@ -37,7 +38,10 @@ struct pool_totals {
 	uint64_t peak_bytes; /* over several processes, the highest of their peaks */
 };
 
-/* One stat on one clock. Names are any bytes but NUL: each format makes them safe. */
+/*
+ * One stat on one clock. Names are any bytes but NUL: each format makes them safe.
+ * A new number here needs a line in fields.c.
+ */
 struct row {
 	char *name;
 	char *unit; /* of values, or of a time's work; may be NULL */
@@ -130,7 +134,12 @@ int entry_copy_note(struct entry *entry, const struct note *note);
 int entry_add_note(struct entry *entry, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Orders by name, kind, unit, layout, clock and tick rate: 0 means the same stat and clock. */
+static inline struct stat_id row_stat_id(const struct row *row)
+{
+	return (struct stat_id){ row->name, row->kind, row->unit, row->histogram.layout };
+}
+
+/* Orders by stat, clock and tick rate: 0 means the same stat and clock. */
 int row_compare(const struct row *a, const struct row *b);
 
 /* Two measurements of one timer's rate differ a little, so within 0.1% is equal. */

@@ -97,15 +97,12 @@ size_t record_list_place(const struct record_list *list, const struct record *re
 
 bool record_list_insert(struct record_list *list, size_t place, struct record *record)
 {
-	if (list->count == list->room) {
-		size_t room = 2 * list->room + 16;
-		void *records = reallocarray((void *)list->records, room, sizeof(void *));
+	void *records =
+		array_extend((void *)list->records, list->count, &list->room, sizeof(void *));
 
-		if (!records)
-			return false;
-		list->records = (struct record **)records;
-		list->room = room;
-	}
+	if (!records)
+		return false;
+	list->records = (struct record **)records;
 	memmove((void *)&list->records[place + 1], (void *)&list->records[place],
 		(list->count++ - place) * sizeof(void *));
 	list->records[place] = record_ref(record);
