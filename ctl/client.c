@@ -12,7 +12,7 @@
 
 #define PATIENCE_MS 10000
 
-/* With totals per program, so many entries arrive between two folds. */
+/* When totalling by program, at least this many entries arrive between two folds. */
 #define FOLD_BATCH 8
 
 struct exchange {
@@ -90,7 +90,7 @@ static int take_entry(struct exchange *exchange, struct wire *wire)
 
 	if (!entry)
 		return -ENOMEM;
-	wire_entry(wire, entry);
+	wire_entry(wire, REPLY_ENTRY_TAG, entry);
 	if (wire->error || !exchange->folds ||
 	    snapshot->entry_count < 2 * exchange->folded_count + FOLD_BATCH)
 		return wire->error;
@@ -106,18 +106,16 @@ static int take_frame(struct exchange *exchange, const uint8_t *bytes)
 {
 	uint32_t type = 0;
 	struct wire wire = frame_open(bytes, &type);
-	int refusal = 0;
 
+	if (type == REPLY_END) {
+		exchange->ended = true;
+		return wire_outcome(&wire, 0, &exchange->matched);
+	}
 	if (type == REPLY_ENTRY && exchange->snapshot)
 		return take_entry(exchange, &wire);
-	if (type == REPLY_STATUS && exchange->status) {
+	if (type == REPLY_STATUS && exchange->status)
 		wire_status(&wire, exchange->status);
-	} else if (wire_require(&wire, type == REPLY_END)) {
-		refusal = (int)wire_below(&wire, 0, ERRNO_BOUND);
-		wire_u64(&wire, &exchange->matched);
-		exchange->ended = true;
-	}
-	return wire.error ?: -refusal;
+	return wire.error; /* a frame of any other type is skipped */
 }
 
 static int receive_packet(int fd, struct buffer *in)
@@ -274,8 +272,8 @@ bool client_found_no_daemon(int error)
 void client_explain(const char *directory, int error)
 {
 	if (client_found_no_daemon(error))
-		warnx("cyclestatd is not running in %s; start it with `systemctl start "
-		      "cyclestatd`, "
+		warnx("cyclestatd is not running in %s; start it with "
+		      "`systemctl start cyclestatd`, "
 		      "or use `cyclestatctl run -- COMMAND`, which needs none",
 		      directory);
 	else if (error == -ETIMEDOUT)

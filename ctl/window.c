@@ -99,7 +99,7 @@ static int add_difference(struct snapshot *window, const struct entry *now,
 	return entry_subtract(&window->entries[window->entry_count - 1], before);
 }
 
-/* As when the daemon has just started: which of its samples fell in the window is unknown. */
+/* A process that was running unseen has no rows: which samples fell in the window is unknown. */
 static int add_latecomer(struct snapshot *window, const struct entry *entry)
 {
 	struct entry identity = *entry;

@@ -17,7 +17,7 @@ struct trial {
 	for (uint32_t at = ACQUIRE(((struct segment_stat *)arena_at(stat_record(stat)))->shards); \
 	     at && ((shard) = arena_at(at)); at = LOAD((shard)->next))
 
-/* What a subtraction cannot give. */
+/* A subtraction gives these only to a bin, so each shard keeps them for the trial. */
 struct extremes {
 	uint64_t min, max, last;
 };
@@ -105,16 +105,6 @@ static struct trial *trial_of(const struct cyclestat *stat)
 	return trial && trial->generation == process->generation ? trial : NULL;
 }
 
-/* With no daemon the tick rate is measured at each reading, and rows of two rates never match. */
-static int subtract_baseline(struct entry *entry, struct trial *trial)
-{
-	for (size_t i = 0; i < trial->baseline.row_count; i++)
-		for (size_t j = 0; j < entry->row_count; j++)
-			if (trial->baseline.rows[i].clock == entry->rows[j].clock)
-				trial->baseline.rows[i].hz = entry->rows[j].hz;
-	return entry_subtract(entry, &trial->baseline);
-}
-
 static int read_trial(const struct cyclestat *stat, struct cyclestat_figures *figures)
 {
 	struct entry entry = { 0 };
@@ -122,14 +112,14 @@ static int read_trial(const struct cyclestat *stat, struct cyclestat_figures *fi
 	int error = readout(stat, &entry);
 
 	if (!error && trial)
-		error = subtract_baseline(&entry, trial);
+		error = entry_subtract(&entry, &trial->baseline);
 	if (!error && entry.row_count)
 		describe(stat, &entry, figures);
 	entry_clear(&entry);
 	return error;
 }
 
-/* An ancestor's trial is left alone: one of its threads may have been changing it. */
+/* A trial inherited over a fork is not freed: another thread may have been changing it. */
 static int begin_trial(const struct cyclestat *stat, struct cyclestat_figures *unused)
 {
 	struct trial *trial = trial_of(stat);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define ERRNO_BOUND 4096
+
 const char *const refusal_texts[REFUSAL_COUNT] = {
 	[REFUSED_UNSEALED] = "segments refused: not a sealed memfd",
 	[REFUSED_MALFORMED] = "segments refused: malformed",
@@ -12,39 +14,60 @@ const char *const refusal_texts[REFUSAL_COUNT] = {
 		"totals dropped: too many or too large (user-programs, user-total-bytes)",
 	[REFUSED_CONNECTIONS] = "requests refused: too many at once",
 	[REFUSED_FILES] = "files not written: no room (file-bytes, or the file system)",
+	[REFUSED_OLD_LIBRARY] =
+		"segments refused: from an older libcyclestat; restart or relink the program",
 };
+
+static void take_targets(struct wire *wire, uint32_t tag, struct control_request *request)
+{
+	size_t room = 0;
+	char *target = NULL;
+
+	for (wire_text(wire, tag, &target); target; wire_text(wire, tag, &target)) {
+		char **targets = (char **)array_extend(
+			(void *)request->targets, request->target_count, &room, sizeof(char *));
+
+		if (!targets) {
+			free(target);
+			wire_allocated(wire, false);
+			return;
+		}
+		request->targets = targets;
+		targets[request->target_count++] = target;
+		wire_require(wire, request->target_count <= REQUEST_TARGETS_MAX);
+	}
+}
 
 void wire_request(struct wire *wire, struct control_request *request)
 {
-	if (request->type == REQUEST_SUBMIT) {
-		wire_entry(wire, &request->entry);
-		return;
-	}
-	wire_u64(wire, &request->run_tag);
-
-	size_t count = wire_below(wire, request->target_count, REQUEST_TARGETS_MAX + 1);
-
-	if (!wire->out) {
-		request->targets = (char **)calloc(count + 1, sizeof(char *));
-		request->target_count = request->targets ? count : 0;
-		wire_allocated(wire, request->targets);
-	}
-	for (size_t i = 0; i < request->target_count; i++) {
-		wire_text(wire, &request->targets[i]);
-		wire_require(wire, request->targets[i]);
-	}
+	wire_u64(wire, 1, &request->run_tag);
+	if (!wire->out)
+		take_targets(wire, 2, request);
+	for (size_t i = 0; wire->out && i < request->target_count; i++)
+		wire_text(wire, 2, &request->targets[i]);
+	if (request->type == REQUEST_SUBMIT)
+		wire_entry(wire, 3, &request->entry);
+	wire_finish(wire);
 }
 
 void wire_status(struct wire *wire, struct daemon_status *status)
 {
-	wire_u64(wire, &status->running);
-	wire_u64(wire, &status->exited);
-	wire_u64(wire, &status->programs);
-	wire_u64(wire, &status->user_processes_max);
-	wire_u64(wire, &status->user_programs_max);
-	wire_u64(wire, &status->exited_max);
-	for (size_t i = 0; i < REFUSAL_COUNT; i++)
-		wire_u64(wire, &status->refused[i]);
+	wire_u64(wire, 1, &status->running);
+	wire_u64(wire, 2, &status->exited);
+	wire_u64(wire, 3, &status->programs);
+	wire_u64(wire, 4, &status->user_processes_max);
+	wire_u64(wire, 5, &status->user_programs_max);
+	wire_u64(wire, 6, &status->exited_max);
+	wire_list(wire, 7, status->refused, REFUSAL_COUNT);
+	wire_finish(wire);
+}
+
+int wire_outcome(struct wire *wire, int error, uint64_t *matched)
+{
+	error = -(int)wire_below(wire, 1, (size_t)-error, ERRNO_BOUND);
+	wire_u64(wire, 2, matched);
+	wire_finish(wire);
+	return wire->error ?: error;
 }
 
 void request_clear(struct control_request *request)

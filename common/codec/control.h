@@ -24,7 +24,9 @@ enum reply_type {
 	REPLY_STATUS,
 };
 
-#define ERRNO_BOUND 4096
+/* The field of a REPLY_ENTRY. */
+#define REPLY_ENTRY_TAG 1
+
 #define REQUEST_TARGETS_MAX 4096
 
 struct control_request {
@@ -45,6 +47,7 @@ enum refusal {
 	REFUSED_TOTALS,
 	REFUSED_CONNECTIONS,
 	REFUSED_FILES,
+	REFUSED_OLD_LIBRARY,
 	REFUSAL_COUNT,
 };
 
@@ -65,6 +68,9 @@ struct daemon_status {
 /* The body, without the type. */
 void wire_request(struct wire *wire, struct control_request *request);
 void wire_status(struct wire *wire, struct daemon_status *status);
+
+/* The body of REPLY_END. Gives the error that it carries, or else the wire's. */
+int wire_outcome(struct wire *wire, int error, uint64_t *matched);
 
 /* Frees a request that was read. */
 void request_clear(struct control_request *request);

@@ -1,7 +1,9 @@
 /*
- * The compact form in which entries cross the control connection and rest in the daemon's
+ * The compact form in which entries cross the control connection and are kept in the daemon's
  * journal; see docs/control-protocol.md. Each wire_ function both writes and reads, as the wire
- * is set, so a layout is stated once. A failure sticks: check `error` at the end.
+ * is set, so a layout is stated once: as calls in ascending order of tag. A reader skips the
+ * fields that it does not ask for, and takes an absent one as zero.
+ * A failure sticks: check `error` at the end.
  */
 #pragma once
 
@@ -12,6 +14,7 @@ struct wire {
 	struct buffer *out;	   /* NULL when reading */
 	size_t frame;		   /* where in it the frame began */
 	const uint8_t *next, *end; /* what is left to read */
+	uint32_t last_tag;	   /* that was asked for in this record */
 	int error;		   /* -EBADMSG or -ENOMEM */
 };
 
@@ -21,21 +24,42 @@ static inline struct wire wire_reader(const uint8_t *bytes, size_t size)
 }
 
 /* Reading overwrites what is passed, and leaves it fit to be cleared even after a failure. */
-void wire_u64(struct wire *wire, uint64_t *value);
-void wire_u32(struct wire *wire, uint32_t *value);
-void wire_bool(struct wire *wire, bool *value);
-void wire_text(struct wire *wire, char **text);
-void wire_buffer(struct wire *wire, struct buffer *buffer);
-void wire_entry(struct wire *wire, struct entry *entry);
+void wire_u64(struct wire *wire, uint32_t tag, uint64_t *value);
+void wire_u32(struct wire *wire, uint32_t tag, uint32_t *value);
+void wire_bool(struct wire *wire, uint32_t tag, bool *value);
+void wire_text(struct wire *wire, uint32_t tag, char **text);
+void wire_buffer(struct wire *wire, uint32_t tag, struct buffer *buffer);
+void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry);
 
 /* For counts and enumerations: writes `value` or reads one, which must be below `bound`. */
-uint32_t wire_below(struct wire *wire, size_t value, size_t bound);
+uint32_t wire_below(struct wire *wire, uint32_t tag, size_t value, size_t bound);
+
+/* An array that later releases may lengthen. Gives the sum of what was read past its end. */
+uint64_t wire_list(struct wire *wire, uint32_t tag, uint64_t *values, size_t count);
+
+/*
+ * Enters a nested record, whose tags are its own, if there is one: a writer says so by `present`.
+ * Call it in a loop for a repeated record, and leave each one with wire_close().
+ */
+bool wire_open(struct wire *wire, uint32_t tag, bool present);
+void wire_close(struct wire *wire, uint32_t tag);
+
+/* After the last field of a frame. A reader checks that only unknown fields are left. */
+void wire_finish(struct wire *wire);
+
+/* A field of bytes. The reader gets them in place, and with `next` NULL if there are none. */
+void wire_put_bytes(struct wire *wire, uint32_t tag, const void *bytes, size_t size);
+struct wire wire_take_bytes(struct wire *wire, uint32_t tag);
+
+/* What has no tag: a number that must be below `bound`, and `size` bytes, copied with a NUL. */
+uint32_t wire_untagged(struct wire *wire, uint32_t value, uint32_t bound);
+void *wire_copy(struct wire *wire, size_t size);
 
 /* Each fails the wire unless it is passed true, and gives whether the wire is still sound. */
 bool wire_require(struct wire *wire, bool condition);
 bool wire_allocated(struct wire *wire, bool succeeded);
 
-/* A frame is a length, a type and a body. One that fails leaves the buffer as it was. */
+/* A frame is a length, a type and fields. One that fails leaves the buffer as it was. */
 #define FRAME_HEADER_SIZE 4
 
 struct wire frame_begin(struct buffer *out, uint32_t type);
@@ -50,6 +74,9 @@ struct wire frame_open(const uint8_t *bytes, uint32_t *type);
 /* An entry by itself, in an empty buffer. These give 0 or a negative errno. */
 int entry_pack(const struct entry *entry, struct buffer *packed);
 int entry_unpack(struct entry *entry, const struct buffer *packed);
+
+/* Reads so many bins into a histogram that has all else, and checks the whole. */
+void wire_take_bins(struct wire *wire, struct histogram *histogram, uint64_t bin_count);
 
 /* The two below are inline for the bins, which are most of what is sent. */
 #define VARINT_SIZE_MAX 10

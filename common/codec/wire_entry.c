@@ -3,61 +3,43 @@
 #include <string.h>
 
 #include "common/codec/wire.h"
+#include "common/model/fields.h"
 
-#define WIRE_U64S(wire, ...) wire_u64s(wire, (uint64_t *const[]){ __VA_ARGS__, NULL })
-
-static void wire_u64s(struct wire *wire, uint64_t *const *values)
+static void wire_drops(struct wire *wire, uint32_t tag, uint64_t dropped[DROP_COUNT])
 {
-	while (*values)
-		wire_u64(wire, *values++);
+	uint64_t unknown = wire_list(wire, tag, dropped, DROP_COUNT);
+
+	dropped[DROP_UNKNOWN] = saturating_add(dropped[DROP_UNKNOWN], unknown);
 }
 
-/* Trailing zeroes are left out, so a list may gain members without changing old entries. */
-static void wire_list(struct wire *wire, uint64_t *values, size_t capacity)
+static void put_bins(struct wire *wire, uint32_t tag, const struct histogram *histogram)
 {
-	size_t count = capacity;
-
-	while (count && !values[count - 1])
-		count--;
-	count = wire_below(wire, count, capacity + 1);
-	for (size_t i = 0; i < count; i++)
-		wire_u64(wire, &values[i]);
-}
-
-static void put_bins(struct wire *wire, const struct histogram *histogram)
-{
-	struct buffer *out = wire->out;
+	uint8_t *bytes = reallocarray(NULL, histogram->bin_count, (size_t)2 * VARINT_SIZE_MAX);
+	uint8_t *next = bytes;
 	uint32_t expected = 0;
 
-	if (!wire_allocated(wire, buffer_reserve(out, histogram->bin_count * 2 * VARINT_SIZE_MAX)))
-		return;
-
-	uint8_t *next = out->bytes + out->size;
-
-	for (size_t i = 0; i < histogram->bin_count; i++) {
+	for (size_t i = 0; bytes && i < histogram->bin_count; i++) {
 		struct bin bin = histogram->bins[i];
 
 		next = varint_put(varint_put(next, bin.index - expected), bin.count);
 		expected = bin.index + 1;
 	}
-	out->size = (size_t)(next - out->bytes);
+	if (wire_allocated(wire, bytes))
+		wire_put_bytes(wire, tag, bytes, (size_t)(next - bytes));
+	free(bytes);
 }
 
-static void take_bins(struct wire *wire, struct histogram *histogram, size_t bin_count)
+void wire_take_bins(struct wire *wire, struct histogram *histogram, uint64_t bin_count)
 {
+	if (!wire_require(wire, layout_is_valid(histogram->layout)) || !bin_count)
+		return;
+
 	uint64_t limit = layout_bin_count(histogram->layout), expected = 0, count = 0;
-	bool sound = true;
+	bool sound = histogram->min <= histogram->max &&
+		     bin_count <= min_u64(limit, (size_t)(wire->end - wire->next));
+	struct bin *bins = sound ? reallocarray(NULL, (size_t)bin_count, sizeof(*bins)) : NULL;
 
-	if (!bin_count || !wire_require(wire, bin_count <= (size_t)(wire->end - wire->next)))
-		return;
-
-	struct bin *bins = reallocarray(NULL, bin_count, sizeof(*bins));
-
-	if (!bins) {
-		wire_allocated(wire, false);
-		return;
-	}
-	for (size_t i = 0; sound && i < bin_count; i++) {
+	for (size_t i = 0; bins && sound && i < bin_count; i++) {
 		uint64_t gap = varint_take(wire), samples = varint_take(wire);
 
 		sound = gap < limit - expected && samples &&
@@ -65,134 +47,161 @@ static void take_bins(struct wire *wire, struct histogram *histogram, size_t bin
 		bins[i] = (struct bin){ (uint32_t)(expected + gap), samples };
 		expected += gap + 1;
 	}
+	wire_require(wire, sound);
 	histogram->bins = bins;
-	histogram->bin_count = wire_require(wire, sound) ? bin_count : 0;
+	histogram->bin_count = wire_allocated(wire, bins) ? (size_t)bin_count : 0;
 	histogram->count = count;
 }
 
-static void wire_histogram(struct wire *wire, struct histogram *histogram)
+static void wire_histogram(struct wire *wire, uint32_t tag, struct histogram *histogram)
 {
-	wire_u32(wire, &histogram->layout.nbins);
-	WIRE_U64S(wire, &histogram->layout.divisor, &histogram->sum, &histogram->min,
-		  &histogram->max);
-	wire_bool(wire, &histogram->sum_overflowed);
-	wire_bool(wire, &histogram->extremes_binned);
-	if (!wire_require(wire, layout_is_valid(histogram->layout)))
+	uint64_t bin_count = histogram->bin_count;
+
+	if (!wire_open(wire, tag, true))
 		return;
-
-	size_t bin_count =
-		wire_below(wire, histogram->bin_count, layout_bin_count(histogram->layout) + 1);
-
-	if (wire->out)
-		put_bins(wire, histogram);
-	else if (wire_require(wire, !bin_count || histogram->min <= histogram->max))
-		take_bins(wire, histogram, bin_count);
-}
-
-static void wire_off_cpu(struct wire *wire, struct off_cpu *off_cpu)
-{
-	WIRE_U64S(wire, &off_cpu->switches, &off_cpu->off_ns, &off_cpu->wait_ns,
-		  &off_cpu->sleep_ns);
-}
-
-static void wire_pool(struct wire *wire, struct pool_totals *pool)
-{
-	WIRE_U64S(wire, &pool->allocs, &pool->frees, &pool->alloc_bytes, &pool->free_bytes,
-		  (uint64_t *)&pool->net_bytes, &pool->peak_bytes);
-}
-
-static void wire_time(struct wire *wire, struct row *row)
-{
-	wire_bool(wire, &row->has_self);
-	wire_bool(wire, &row->is_overhead);
-	WIRE_U64S(wire, &row->self, &row->work, &row->overhead, &row->resolution, &row->probe_cost,
-		  &row->unwatched);
-	wire_off_cpu(wire, &row->off_cpu);
-	row->event_count = wire_below(wire, row->event_count, EVENTS_MAX + 1);
-	for (size_t i = 0; i < row->event_count; i++) {
-		row->events[i].type = wire_below(wire, row->events[i].type, event_type_count);
-		WIRE_U64S(wire, &row->events[i].total, &row->events[i].samples);
-	}
-}
-
-static void wire_slowest(struct wire *wire, struct slowest *slowest)
-{
-	WIRE_U64S(wire, &slowest->value, &slowest->time_ns);
-	wire_u32(wire, &slowest->tid);
-	wire_bool(wire, &slowest->watched);
-	wire_off_cpu(wire, &slowest->off_cpu);
-}
-
-static void wire_row(struct wire *wire, struct row *row)
-{
-	wire_text(wire, &row->name);
-	wire_require(wire, row->name);
-	wire_text(wire, &row->unit);
-	row->kind = wire_below(wire, row->kind, KIND_COUNT);
-	row->clock = wire_below(wire, row->clock, CLK_COUNT);
-	wire_u64(wire, &row->hz);
-	wire_list(wire, row->dropped, DROP_COUNT);
-	if (row->kind == KIND_COUNTER) {
-		wire_u64(wire, &row->counter);
-	} else if (row->kind == KIND_POOL) {
-		wire_pool(wire, &row->pool);
-	} else {
-		wire_histogram(wire, &row->histogram);
-		wire_slowest(wire, &row->slowest);
-	}
-	if (row->kind == KIND_TIME)
-		wire_time(wire, row);
-}
-
-static void wire_identity(struct wire *wire, struct entry *entry)
-{
-	char *id = entry->id;
-
-	wire_text(wire, &id);
+	wire_u32(wire, 1, &histogram->layout.nbins);
+	wire_u64(wire, 2, &histogram->layout.divisor);
+	wire_u64(wire, 3, &histogram->sum);
+	wire_u64(wire, 4, &histogram->min);
+	wire_u64(wire, 5, &histogram->max);
+	wire_bool(wire, 6, &histogram->sum_overflowed);
+	wire_bool(wire, 7, &histogram->extremes_binned);
+	wire_u64(wire, 8, &bin_count);
 	if (!wire->out) {
-		if (id && wire_require(wire, strlen(id) < ENTRY_ID_SIZE))
-			memcpy(entry->id, id, strlen(id) + 1);
-		free(id);
+		struct wire bins = wire_take_bytes(wire, 9);
+
+		wire_take_bins(&bins, histogram, bin_count);
+		wire->error = wire->error ?: bins.error;
+	} else if (bin_count) {
+		put_bins(wire, 9, histogram);
 	}
-	wire_u32(wire, &entry->pid);
-	wire_u32(wire, &entry->ns_pid);
-	wire_u32(wire, &entry->uid);
-	wire_text(wire, &entry->name);
-	wire_require(wire, entry->name);
-	wire_text(wire, &entry->service);
-	wire_bool(wire, &entry->running);
+	wire_close(wire, tag);
 }
 
-void wire_entry(struct wire *wire, struct entry *entry)
+static void wire_fields(struct wire *wire, uint32_t tag, struct row *row)
+{
+	if (!wire_open(wire, tag, true))
+		return;
+	for (size_t i = 0; i < row_field_count; i++) {
+		const struct field *field = &row_fields[i];
+
+		if (!field_applies(field, row))
+			continue;
+
+		uint64_t value = wire->out ? field_get(field, row) : 0;
+
+		wire_u64(wire, field->tag, &value);
+		if (!wire->out && value)
+			wire_require(wire, field_set(field, row, value));
+	}
+	wire_close(wire, tag);
+}
+
+static void wire_events(struct wire *wire, uint32_t tag, struct row *row)
+{
+	for (size_t i = 0; wire_open(wire, tag, i < row->event_count); i++) {
+		struct event_total event = wire->out ? row->events[i] : (struct event_total){ 0 };
+
+		wire_u32(wire, 1, &event.type);
+		wire_u64(wire, 2, &event.total);
+		wire_u64(wire, 3, &event.samples);
+		wire_close(wire, tag);
+		if (!wire->out && event.type < event_type_count)
+			row_add_event(row, &event);
+	}
+}
+
+/* Gives false for a row whose kind or clock only a later release knows. */
+static bool wire_row(struct wire *wire, struct row *row)
+{
+	wire_text(wire, 1, &row->name);
+	wire_require(wire, row->name);
+	wire_text(wire, 2, &row->unit);
+	row->kind = wire_below(wire, 3, row->kind, INT32_MAX);
+	row->clock = wire_below(wire, 4, row->clock, INT32_MAX);
+	if (row->kind >= KIND_COUNT || row->clock >= CLK_COUNT)
+		return false;
+	wire_u64(wire, 5, &row->hz);
+	wire_drops(wire, 6, row->dropped);
+	wire_fields(wire, 7, row);
+	if (row->kind == KIND_TIME || row->kind == KIND_VALUES)
+		wire_histogram(wire, 8, &row->histogram);
+	if (row->kind == KIND_TIME)
+		wire_events(wire, 9, row);
+	return true;
+}
+
+static void wire_rows(struct wire *wire, uint32_t tag, struct entry *entry)
+{
+	for (size_t i = 0; wire_open(wire, tag, i < entry->row_count); i++) {
+		struct row *row = wire->out ? &entry->rows[i] : entry_add_row(entry);
+
+		wire_allocated(wire, row);
+		if (row && !wire_row(wire, row) && !wire->out)
+			row_clear(&entry->rows[--entry->row_count]);
+		wire_close(wire, tag);
+	}
+}
+
+static void wire_notes(struct wire *wire, uint32_t tag, struct entry *entry)
+{
+	for (size_t i = 0; wire_open(wire, tag, i < entry->note_count); i++) {
+		struct note note = wire->out ? entry->notes[i] : (struct note){ 0 };
+
+		wire_u32(wire, 1, &note.type);
+		wire_u32(wire, 2, &note.subject);
+		wire_u32(wire, 3, &note.cause);
+		wire_text(wire, 4, &note.text);
+		wire_close(wire, tag);
+		if (wire->out)
+			continue;
+		if (wire_require(wire, note.text))
+			wire_allocated(wire, !entry_copy_note(entry, &note));
+		free(note.text);
+	}
+}
+
+static void wire_id(struct wire *wire, uint32_t tag, char id[ENTRY_ID_SIZE])
+{
+	char *text = id;
+
+	wire_text(wire, tag, &text);
+	if (wire->out || !text)
+		return;
+	if (wire_require(wire, strlen(text) < ENTRY_ID_SIZE))
+		memcpy(id, text, strlen(text) + 1);
+	free(text);
+}
+
+void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry)
 {
 	if (!wire->out)
 		*entry = (struct entry){ 0 };
-	wire_identity(wire, entry);
-	WIRE_U64S(wire, &entry->processes, &entry->start_ns, &entry->wall_ns);
-	wire_list(wire, entry->thread_time, CLK_COUNT);
-	wire_list(wire, entry->dropped, DROP_COUNT);
-	entry->note_count = wire_below(wire, entry->note_count, ENTRY_NOTES_MAX + 1);
-	for (size_t i = 0; i < entry->note_count; i++) {
-		wire_text(wire, &entry->notes[i].text);
-		wire_require(wire, entry->notes[i].text);
-	}
-
-	size_t row_count = wire_below(wire, entry->row_count, UINT32_MAX);
-
-	for (size_t i = 0; i < row_count && !wire->error; i++) {
-		struct row *row = wire->out ? &entry->rows[i] : entry_add_row(entry);
-
-		if (row)
-			wire_row(wire, row);
-		wire_allocated(wire, row);
-	}
+	if (!wire_require(wire, wire_open(wire, tag, true)))
+		return;
+	wire_id(wire, 1, entry->id);
+	wire_u32(wire, 2, &entry->pid);
+	wire_u32(wire, 3, &entry->ns_pid);
+	wire_u32(wire, 4, &entry->uid);
+	wire_text(wire, 5, &entry->name);
+	wire_require(wire, entry->name);
+	wire_text(wire, 6, &entry->service);
+	wire_bool(wire, 7, &entry->running);
+	wire_u64(wire, 8, &entry->processes);
+	wire_u64(wire, 9, &entry->start_ns);
+	wire_u64(wire, 10, &entry->wall_ns);
+	wire_list(wire, 11, entry->thread_time, CLK_COUNT);
+	wire_drops(wire, 12, entry->dropped);
+	wire_notes(wire, 13, entry);
+	wire_rows(wire, 14, entry);
+	wire_close(wire, tag);
 }
 
 int entry_pack(const struct entry *entry, struct buffer *packed)
 {
 	struct wire wire = { .out = packed };
 
-	wire_entry(&wire, (struct entry *)entry);
+	wire_entry(&wire, 1, (struct entry *)entry);
 	if (wire.error)
 		buffer_clear(packed);
 	buffer_shrink(packed);
@@ -203,7 +212,7 @@ int entry_unpack(struct entry *entry, const struct buffer *packed)
 {
 	struct wire wire = wire_reader(packed->bytes, packed->size);
 
-	wire_entry(&wire, entry);
+	wire_entry(&wire, 1, entry);
 	if (wire.error)
 		entry_clear(entry);
 	return wire.error;

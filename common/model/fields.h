@@ -56,8 +56,9 @@ struct field {
 extern const struct field row_fields[];
 extern const size_t row_field_count;
 
-#define FOR_EACH_FIELD(field) \
-	for (const struct field *field = row_fields; field < row_fields + row_field_count; field++)
+#define FOR_EACH_FIELD(field)                                                                  \
+	for (const struct field *(field) = row_fields; (field) < row_fields + row_field_count; \
+	     (field)++)
 
 static inline bool field_applies(const struct field *field, const struct row *row)
 {

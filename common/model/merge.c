@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/saturate.h"
-#include "common/model/model.h"
+#include "common/model/fields.h"
 
 /* Merging and subtracting visit the same totals. */
 enum direction {
@@ -23,19 +23,38 @@ static void combine_all(uint64_t *totals, const uint64_t *others, size_t count,
 		combine(&totals[i], others[i], direction);
 }
 
-static void combine_pools(struct pool_totals *pool, const struct pool_totals *other,
+static uint64_t sum_field(const struct field *field, uint64_t total, uint64_t other,
 			  enum direction direction)
 {
-	int64_t net;
+	int64_t sum;
 
-	combine(&pool->allocs, other->allocs, direction);
-	combine(&pool->frees, other->frees, direction);
-	combine(&pool->alloc_bytes, other->alloc_bytes, direction);
-	combine(&pool->free_bytes, other->free_bytes, direction);
-	if (direction == ADD ? __builtin_add_overflow(pool->net_bytes, other->net_bytes, &net)
-			     : __builtin_sub_overflow(pool->net_bytes, other->net_bytes, &net))
-		net = pool->net_bytes < 0 ? INT64_MIN : INT64_MAX;
-	pool->net_bytes = net;
+	if (field->type != FIELD_I64) {
+		combine(&total, other, direction);
+		return total;
+	}
+	if (direction == ADD ? __builtin_add_overflow((int64_t)total, (int64_t)other, &sum)
+			     : __builtin_sub_overflow((int64_t)total, (int64_t)other, &sum))
+		sum = (int64_t)total < 0 ? INT64_MIN : INT64_MAX;
+	return (uint64_t)sum;
+}
+
+/* 0 stands for unknown. */
+static uint64_t least_known(uint64_t a, uint64_t b)
+{
+	return a && b ? min_u64(a, b) : a | b;
+}
+
+static void combine_field(const struct field *field, struct row *row, const struct row *other,
+			  enum direction direction)
+{
+	uint64_t value = field_get(field, row), others = field_get(field, other);
+
+	if (field->merge == MERGE_SUM)
+		field_set(field, row, sum_field(field, value, others, direction));
+	else if (field->merge == MERGE_MAX && direction == ADD)
+		field_set(field, row, max_u64(value, others));
+	else if (field->merge == MERGE_LEAST_KNOWN && direction == ADD)
+		field_set(field, row, least_known(value, others));
 }
 
 static void combine_event(struct row *row, const struct event_total *event,
@@ -61,16 +80,8 @@ void row_add_event(struct row *row, const struct event_total *event)
 static void combine_rows(struct row *row, const struct row *other, enum direction direction)
 {
 	combine_all(row->dropped, other->dropped, DROP_COUNT, direction);
-	combine(&row->counter, other->counter, direction);
-	combine_pools(&row->pool, &other->pool, direction);
-	combine(&row->self, other->self, direction);
-	combine(&row->probe_cost, other->probe_cost, direction);
-	combine(&row->work, other->work, direction);
-	combine(&row->unwatched, other->unwatched, direction);
-	combine(&row->off_cpu.switches, other->off_cpu.switches, direction);
-	combine(&row->off_cpu.off_ns, other->off_cpu.off_ns, direction);
-	combine(&row->off_cpu.wait_ns, other->off_cpu.wait_ns, direction);
-	combine(&row->off_cpu.sleep_ns, other->off_cpu.sleep_ns, direction);
+	for (size_t i = 0; i < row_field_count; i++)
+		combine_field(&row_fields[i], row, other, direction);
 	for (size_t i = 0; i < other->event_count; i++)
 		combine_event(row, &other->events[i], direction);
 }
@@ -83,12 +94,6 @@ static void combine_entries(struct entry *entry, const struct entry *other,
 	combine_all(entry->omitted_self, other->omitted_self, CLK_COUNT, direction);
 	combine_all(entry->omitted_total, other->omitted_total, CLK_COUNT, direction);
 	combine_all(entry->dropped, other->dropped, DROP_COUNT, direction);
-}
-
-/* 0 stands for unknown. */
-static uint64_t least_known(uint64_t a, uint64_t b)
-{
-	return a && b ? min_u64(a, b) : a | b;
 }
 
 /* After a subtraction a row may not know its slowest sample, and then no other stands in. */
@@ -109,11 +114,6 @@ static int merge_row(struct row *into, const struct row *from)
 		return error;
 	combine_rows(into, from, ADD);
 	into->hz = hz;
-	into->has_self |= from->has_self;
-	into->is_overhead |= from->is_overhead;
-	into->overhead = least_known(into->overhead, from->overhead);
-	into->resolution = max_u64(into->resolution, from->resolution);
-	into->pool.peak_bytes = max_u64(into->pool.peak_bytes, from->pool.peak_bytes);
 	into->slowest = slowest;
 	return 0;
 }
@@ -126,7 +126,7 @@ static int order_rows(const void *a, const void *b)
 	return row_compare(first, second) ?: compare_u64(first->hz, second->hz);
 }
 
-/* A time stat that was never used has no clock, and says nothing beside one that has. */
+/* A time stat that was never used has no clock. Its row goes if the stat has another. */
 static bool is_placeholder_for(const struct row *row, const struct row *other)
 {
 	if (row->kind != KIND_TIME || row->clock != CLK_NONE || row->histogram.count)
@@ -134,12 +134,7 @@ static bool is_placeholder_for(const struct row *row, const struct row *other)
 	for (size_t i = 0; i < DROP_COUNT; i++)
 		if (row->dropped[i])
 			return false;
-
-	struct row clocked = *row;
-
-	clocked.clock = other->clock;
-	clocked.hz = other->hz;
-	return !row_compare(&clocked, other);
+	return !stat_id_compare(row_stat_id(row), row_stat_id(other));
 }
 
 /* Sorts the rows and merges equal ones. Those that cannot be merged stay apart. */
@@ -210,6 +205,15 @@ static int match_row_pointer(const void *row, const void *pointer)
 	return row_compare(row, *(const struct row *const *)pointer);
 }
 
+/* One process has one timer, though without a daemon each reading measures its rate afresh. */
+static int match_row_pointer_at_any_rate(const void *key, const void *pointer)
+{
+	const struct row *row = key, *other = *(const struct row *const *)pointer;
+
+	return stat_id_compare(row_stat_id(row), row_stat_id(other))
+		       ?: compare_u64(row->clock, other->clock);
+}
+
 static void subtract_row(struct row *row, const struct row *earlier)
 {
 	histogram_subtract(&row->histogram, &earlier->histogram);
@@ -232,6 +236,9 @@ int entry_subtract(struct entry *entry, const struct entry *earlier)
 		const struct row **match =
 			bsearch(&entry->rows[i], sorted, count, size, match_row_pointer);
 
+		if (!match && entry->processes <= 1)
+			match = bsearch(&entry->rows[i], sorted, count, size,
+					match_row_pointer_at_any_rate);
 		if (match)
 			subtract_row(&entry->rows[i], *match);
 	}

@@ -102,7 +102,7 @@ struct entry {
 	size_t note_count;
 	struct row *rows;
 	size_t row_count;
-	size_t row_room; /* entry_add_row()'s; may be 0 whatever is allocated */
+	size_t row_room; /* how many rows are allocated, or 0 if that is not known */
 };
 
 struct snapshot {
@@ -111,7 +111,7 @@ struct snapshot {
 	uint64_t interval_ns; /* the window that it covers; 0 for all time */
 	struct entry *entries;
 	size_t entry_count;
-	size_t entry_room; /* the same for snapshot_add_entry() */
+	size_t entry_room; /* as row_room */
 };
 
 /*
@@ -154,7 +154,7 @@ int entry_copy(struct entry *copy, const struct entry *entry);
  */
 int entry_merge(struct entry *into, const struct entry *from);
 
-/* Leaves what was recorded since `earlier`, an older reading of the same entry. */
+/* Leaves what was recorded since `earlier`, an older reading: for trials, resets and windows. */
 int entry_subtract(struct entry *entry, const struct entry *earlier);
 
 /* Orders by user, name and service: 0 means the same program. */

@@ -31,7 +31,7 @@ static uint64_t next_serial(struct store *store)
 	return store->last_serial;
 }
 
-/* Lists a process that is new here, whose identity lacks only its id and its place. */
+/* Gives a new process its id and its service, and lists it. */
 static int enrol(struct collector *collector, struct record *process, bool has_ended)
 {
 	struct store *store = &collector->store;
@@ -39,7 +39,7 @@ static int enrol(struct collector *collector, struct record *process, bool has_e
 
 	if (!user)
 		return -ENOMEM;
-	/* One that has ended holds nothing for long. */
+	/* One that has ended is about to give up its segment, so the limits do not apply. */
 	if (!has_ended && (user->records[RECORD_RUNNING] >= collector->settings->user_processes ||
 			   store->all.records[RECORD_RUNNING] >= collector->processes_max))
 		return -EUSERS;
@@ -97,8 +97,7 @@ static int identify(struct collector *collector, struct record *process)
 	struct entry *identity = &process->identity;
 	int error = segment_file_check(process->segment.fd);
 
-	error = error ?: segment_file_map(&process->segment, SEGMENT_HEADER_SIZE, false);
-	error = error ?: segment_identify(process->segment.view, &declared);
+	error = error ?: segment_file_identify(&process->segment, &declared);
 	if (error)
 		return error;
 	process->origin.key = declared.id;
@@ -119,8 +118,7 @@ static int take_segment(struct collector *collector, struct record *arrival)
 	if (error)
 		return error;
 
-	/* The id is a secret of the process, which may have changed user since it was first seen.
-	 */
+	/* Only the process knows its key, so a match holds even if it has changed user. */
 	struct record *known = store_find(&collector->store, arrival);
 	bool has_ended = segment_file_has_ended(&arrival->segment);
 
@@ -219,7 +217,8 @@ static int order_stored(const void *a, const void *b)
 			   ((const struct stored_segment *)b)->serial);
 }
 
-static void reclaim_segment(struct record *process, const struct inheritance *inheritance)
+static void reclaim_segment(struct store *store, struct record *process,
+			    const struct inheritance *inheritance)
 {
 	const struct stored_segment wanted = { (uint32_t)process->origin.serial & SERIAL_MASK, -1 };
 	struct stored_segment *stored =
@@ -230,8 +229,14 @@ static void reclaim_segment(struct record *process, const struct inheritance *in
 		return;
 	process->segment.fd = stored->fd;
 	stored->fd = -1;
-	segment_file_map(&process->segment, SEGMENT_HEADER_SIZE, false);
-	buffer_clear(&process->reading);
+	if (segment_file_identify(&process->segment, &(struct segment_identity){ 0 }) != -ESTALE) {
+		buffer_clear(&process->reading);
+		return;
+	}
+	/* After an upgrade, the last daemon's reading is all that can be had of this process. */
+	store_refuse(store, process->identity.uid, REFUSED_OLD_LIBRARY);
+	fd_store_remove(process->origin.serial);
+	segment_file_close(&process->segment);
 }
 
 void admit_survivors(struct collector *collector, const struct inheritance *inheritance)
@@ -241,7 +246,7 @@ void admit_survivors(struct collector *collector, const struct inheritance *inhe
 	qsort(inheritance->segments, inheritance->segment_count, sizeof(struct stored_segment),
 	      order_stored);
 	for (size_t i = 0; i < running->count; i++) {
-		reclaim_segment(running->records[i], inheritance);
+		reclaim_segment(&collector->store, running->records[i], inheritance);
 		store_recount(&collector->store, running->records[i]);
 	}
 	/* The others are counted already, or their HELLO is still on the link. */

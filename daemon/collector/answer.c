@@ -99,7 +99,7 @@ static int put_entry(struct collector *collector, const struct caller *caller,
 
 	struct wire wire = frame_begin(out, REPLY_ENTRY);
 
-	wire_entry(&wire, &entry);
+	wire_entry(&wire, REPLY_ENTRY_TAG, &entry);
 	entry_clear(&entry);
 	return frame_end(&wire);
 }
@@ -152,8 +152,7 @@ static void finish(struct collector *collector, const struct caller *caller, str
 
 	struct wire wire = frame_begin(out, REPLY_END);
 
-	wire_below(&wire, (size_t)-answer->error, ERRNO_BOUND);
-	wire_u64(&wire, &matched);
+	wire_outcome(&wire, answer->error, &matched);
 	frame_end(&wire);
 }
 

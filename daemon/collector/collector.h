@@ -6,6 +6,7 @@
  *   exited.c     says when it joins its program's total, and totals.c adds it
  *   sweep.c      decides when to publish what, and files.c writes it
  *   control.c    carries requests and replies, and answer.c says what is in them
+ *   store.c      holds the records, and journal.c keeps them over a restart
  *
  * Those that return int give 0 or a negative errno.
  */
@@ -18,7 +19,7 @@
 
 struct sweep {
 	sd_event_source *timer;
-	struct record_list queue; /* to publish in this round, the first last */
+	struct record_list queue; /* to publish in this round, taken from its end */
 	uint64_t began_ns;
 	uint64_t period_ns;
 	uint64_t spent_ns; /* of this round's budget */

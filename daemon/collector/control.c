@@ -116,7 +116,7 @@ static size_t bytes_unread(const struct collector *collector, const struct usage
 	return bytes;
 }
 
-/* Reads no further than the caller does, and for no longer than a turn. */
+/* Makes the reply only as fast as the caller reads it, and for a time slice at most. */
 static bool reply(struct control_connection *connection)
 {
 	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + TIME_SLICE_NS;

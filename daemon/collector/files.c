@@ -17,10 +17,10 @@
 #define DRAFT_NAME "draft"
 #define NAME_SIZE (ENTRY_ID_SIZE + sizeof(".json"))
 
-static const struct form {
+static const struct file_format {
 	const char *suffix;
 	report_writer *write;
-} forms[] = {
+} formats[] = {
 	{ ".txt", report_table },
 	{ ".json", report_json },
 };
@@ -32,17 +32,17 @@ struct text {
 
 /* Gives the directory that the name is in. */
 static int locate(const struct collector *collector, const struct record *process,
-		  const struct form *form, char name[NAME_SIZE])
+		  const struct file_format *format, char name[NAME_SIZE])
 {
 	if (process->state == RECORD_RUNNING) {
-		snprintf(name, NAME_SIZE, "%" PRIu32 "%s", process->identity.pid, form->suffix);
+		snprintf(name, NAME_SIZE, "%" PRIu32 "%s", process->identity.pid, format->suffix);
 		return collector->directory->top;
 	}
-	snprintf(name, NAME_SIZE, "%s%s", process->identity.id, form->suffix);
+	snprintf(name, NAME_SIZE, "%s%s", process->identity.id, format->suffix);
 	return collector->directory->exited;
 }
 
-static void account(struct collector *collector, struct record *process, uint64_t bytes)
+static void count_file_bytes(struct collector *collector, struct record *process, uint64_t bytes)
 {
 	uint64_t change = bytes - process->publication.bytes;
 
@@ -67,13 +67,13 @@ static struct record_list running_with_pid(const struct collector *collector, ui
 void files_withdraw(struct collector *collector, struct record *process)
 {
 	process->publication.is_current = false;
-	account(collector, process, 0);
+	count_file_bytes(collector, process, 0);
 	if (collector->settings->is_private)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		char name[NAME_SIZE];
 
-		unlinkat(locate(collector, process, &forms[i], name), name, 0);
+		unlinkat(locate(collector, process, &formats[i], name), name, 0);
 	}
 	if (process->state == RECORD_RUNNING) {
 		struct record_list sharers = running_with_pid(collector, process->identity.pid);
@@ -111,10 +111,10 @@ static int render(struct collector *collector, const struct record_list *members
 		error = entry ? process_read(collector, members->records[i], VIEW_RECENT, entry)
 			      : -ENOMEM;
 	}
-	for (size_t i = 0; !error && i < ARRAY_SIZE(forms); i++) {
+	for (size_t i = 0; !error && i < ARRAY_SIZE(formats); i++) {
 		FILE *out = open_memstream(&texts[i].bytes, &texts[i].size);
 
-		error = out ? forms[i].write(out, &snapshot, &(struct report_options){ 0 })
+		error = out ? formats[i].write(out, &snapshot, &(struct report_options){ 0 })
 			    : -ENOMEM;
 		if (out && fclose(out))
 			error = -ENOMEM;
@@ -157,12 +157,12 @@ static void share(int fd, uid_t user, gid_t group)
 
 /* The draft is made where nobody else can reach, and rename follows no link at its target. */
 static int replace_file(const struct collector *collector, const struct record *process,
-			const struct form *form, struct text text)
+			const struct file_format *format, struct text text)
 {
 	int state = collector->directory->state;
 	int fd = openat(state, DRAFT_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
 	char name[NAME_SIZE];
-	int directory = locate(collector, process, form, name);
+	int directory = locate(collector, process, format, name);
 	int error = 0;
 
 	if (fd >= 0)
@@ -182,19 +182,19 @@ static int write_files(struct collector *collector, struct record *process,
 {
 	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		bytes += texts[i].size;
 
 	int error = has_room(collector, process, bytes) ? 0 : -ENOSPC;
 
-	for (size_t i = 0; !error && i < ARRAY_SIZE(forms); i++)
-		error = replace_file(collector, process, &forms[i], texts[i]);
+	for (size_t i = 0; !error && i < ARRAY_SIZE(formats); i++)
+		error = replace_file(collector, process, &formats[i], texts[i]);
 	if (error) {
 		/* No file is better than one that has silently stopped changing. */
 		files_withdraw(collector, process);
 		store_refuse(&collector->store, process->identity.uid, REFUSED_FILES);
 	} else {
-		account(collector, process, bytes);
+		count_file_bytes(collector, process, bytes);
 	}
 	return error;
 }
@@ -202,7 +202,7 @@ static int write_files(struct collector *collector, struct record *process,
 int files_publish(struct collector *collector, struct record *process)
 {
 	enum record_state state = process->state;
-	struct text texts[ARRAY_SIZE(forms)] = { 0 };
+	struct text texts[ARRAY_SIZE(formats)] = { 0 };
 	struct record_list members = { 0 };
 
 	if (collector->settings->is_private || (state == RECORD_RUNNING && !process->identity.pid))
@@ -214,7 +214,7 @@ int files_publish(struct collector *collector, struct record *process)
 	if (!error && process->state != state)
 		error = -EAGAIN; /* reading it showed that it had to be refused */
 	error = error ?: write_files(collector, process, texts);
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		free(texts[i].bytes);
 	record_list_clear(&members);
 	return error;
@@ -227,8 +227,8 @@ static bool is_stray(const struct collector *collector, int directory, const cha
 	size_t length = strspn(name, is_running ? "0123456789" : "0123456789abcdef-");
 	bool is_ours = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-		is_ours |= length && !strcmp(name + length, forms[i].suffix);
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		is_ours |= length && !strcmp(name + length, formats[i].suffix);
 	if (!is_ours)
 		return false;
 	if (is_running)

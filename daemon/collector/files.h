@@ -9,5 +9,5 @@ int files_publish(struct collector *collector, struct record *process);
 /* Removes them. Call it before the record's state changes. */
 void files_withdraw(struct collector *collector, struct record *process);
 
-/* Removes those that an earlier daemon left, of processes that the store do not have. */
+/* Removes those that an earlier daemon left, of processes that the store does not have. */
 void files_remove_strays(const struct collector *collector);

@@ -7,52 +7,35 @@
 #include <unistd.h>
 
 #include "common/base/saturate.h"
+#include "daemon/collector/journal_change.h"
 #include "daemon/directory.h"
 #include "daemon/log.h"
 
 #define JOURNAL_NAME "journal"
 #define JOURNAL_DRAFT "journal.new"
-#define JOURNAL_VERSION 1
+
+/* New fields and types of change need no new version, since readers skip them. */
+#define JOURNAL_VERSION 2
 
 /* The changes may outgrow the copy before them by this much. */
 #define JOURNAL_SLACK (256U << 10)
 
-enum change_type {
-	CHANGE_BEGIN = 1,
-	CHANGE_PUT,
-	CHANGE_FOLD,
-	CHANGE_FORGET_RUN,
-};
-
-/* Each type uses some of the members. */
-struct journal_change {
-	uint32_t type;
-	struct record *record;
-	uint64_t timer_hz, last_serial;
-	uint32_t pid;
-	uint64_t key;
-	bool recent;
-	uint64_t run_tag;
-	uid_t uid;
-};
-
 static void wire_change(struct wire *wire, struct journal_change *change)
 {
 	if (change->type == CHANGE_BEGIN) {
-		wire_require(wire,
-			     wire_below(wire, JOURNAL_VERSION, UINT32_MAX) == JOURNAL_VERSION);
-		wire_u64(wire, &change->timer_hz);
-		wire_u64(wire, &change->last_serial);
+		wire_u64(wire, 1, &change->timer_hz);
+		wire_u64(wire, 2, &change->last_serial);
 	} else if (change->type == CHANGE_PUT) {
 		wire_record(wire, change->record);
 	} else if (change->type == CHANGE_FOLD) {
-		wire_u32(wire, &change->pid);
-		wire_u64(wire, &change->key);
-		wire_bool(wire, &change->recent);
-	} else if (wire_require(wire, change->type == CHANGE_FORGET_RUN)) {
-		wire_u64(wire, &change->run_tag);
-		wire_u32(wire, &change->uid);
+		wire_u32(wire, 1, &change->pid);
+		wire_u64(wire, 2, &change->key);
+		wire_bool(wire, 3, &change->recent);
+	} else if (change->type == CHANGE_FORGET_RUN) {
+		wire_u64(wire, 1, &change->run_tag);
+		wire_u32(wire, 2, &change->uid);
 	}
+	wire_finish(wire);
 }
 
 static int apply(struct journal *journal, const struct journal_change *change)
@@ -75,19 +58,26 @@ static int apply(struct journal *journal, const struct journal_change *change)
 	case CHANGE_FOLD:
 		old = store_find(store, &named);
 		return old ? store_fold(store, old, change->recent) : -EBADMSG;
-	default:
+	case CHANGE_FORGET_RUN:
 		return store_forget_run(store, change->run_tag, change->uid);
+	default:
+		return 0;
 	}
 }
 
-static int replay_frame(struct journal *journal, const uint8_t *frame)
+static int replay_frame(struct journal *journal, const uint8_t *frame, uint32_t *version)
 {
 	struct journal_change change = { .record = record_new() };
 	struct wire wire = frame_open(frame, &change.type);
 
 	if (!change.record)
 		return -ENOMEM;
-	wire_change(&wire, &change);
+	if (change.type == CHANGE_BEGIN)
+		*version = wire_untagged(&wire, 0, UINT32_MAX);
+	if (*version == 1)
+		journal_v1_read(&wire, &change);
+	else if (wire_require(&wire, *version == JOURNAL_VERSION))
+		wire_change(&wire, &change);
 
 	int error = wire.error ?: apply(journal, &change);
 
@@ -104,6 +94,7 @@ static int replay_file(struct journal *journal, int fd)
 
 	size_t size = (size_t)status.st_size;
 	uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	uint32_t version = 0;
 	int error = 0;
 
 	if (bytes == MAP_FAILED)
@@ -111,7 +102,7 @@ static int replay_file(struct journal *journal, int fd)
 	/* A crash may have cut the last change short. It then took no effect. */
 	for (size_t done = 0; !error && frame_size(bytes + done, size - done) <= size - done;
 	     done += (size_t)frame_size(bytes + done, size - done))
-		error = replay_frame(journal, bytes + done);
+		error = replay_frame(journal, bytes + done, &version);
 	munmap(bytes, size);
 	return error;
 }
@@ -137,6 +128,8 @@ static int write_change(struct journal *journal, struct journal_change change)
 	struct buffer out = { 0 };
 	struct wire wire = frame_begin(&out, change.type);
 
+	if (change.type == CHANGE_BEGIN)
+		wire_untagged(&wire, JOURNAL_VERSION, UINT32_MAX);
 	wire_change(&wire, &change);
 
 	int error = frame_end(&wire);
@@ -212,7 +205,7 @@ void journal_rewrite(struct journal *journal)
 	journal->has_complained = false;
 }
 
-static void note(struct journal *journal, struct journal_change change)
+static void append(struct journal *journal, struct journal_change change)
 {
 	if (journal->fd < 0)
 		return;
@@ -227,19 +220,19 @@ static void note(struct journal *journal, struct journal_change change)
 
 void journal_put(struct journal *journal, struct record *record)
 {
-	note(journal, (struct journal_change){ .type = CHANGE_PUT, .record = record });
+	append(journal, (struct journal_change){ .type = CHANGE_PUT, .record = record });
 }
 
 void journal_fold(struct journal *journal, const struct record *process, bool recent)
 {
-	note(journal, (struct journal_change){ .type = CHANGE_FOLD,
-					       .pid = process->identity.pid,
-					       .key = process->origin.key,
-					       .recent = recent });
+	append(journal, (struct journal_change){ .type = CHANGE_FOLD,
+						 .pid = process->identity.pid,
+						 .key = process->origin.key,
+						 .recent = recent });
 }
 
 void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid)
 {
-	note(journal,
-	     (struct journal_change){ .type = CHANGE_FORGET_RUN, .run_tag = run_tag, .uid = uid });
+	append(journal, (struct journal_change){
+				.type = CHANGE_FORGET_RUN, .run_tag = run_tag, .uid = uid });
 }

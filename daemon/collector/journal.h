@@ -1,6 +1,6 @@
 /*
- * Keeps the store over a restart or a crash, in state/journal: a copy of them, then each change
- * since, in one write apiece. Note a change only once the store show it.
+ * Keeps the store over a restart or a crash, in state/journal: a copy of it, then each change
+ * since, in one write apiece. Log a change only after making it, since logging may copy the store.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ struct journal {
 	bool has_complained;
 };
 
-/* Fills the empty store from what the last daemon left. Nothing is noted until it is rewritten. */
+/* Fills the empty store from what the last daemon left. Logging starts at the first rewrite. */
 void journal_replay(struct journal *journal);
 
 /* Replaces the file by a copy of the store. After a failure, try again later. */
@@ -29,7 +29,7 @@ static inline bool journal_lags(const struct journal *journal)
 
 void journal_close(struct journal *journal);
 
-/* That the record was added or changed; and that these calls of store.h were made. */
+/* Log that a record was added or changed, or that the like-named call of store.h was made. */
 void journal_put(struct journal *journal, struct record *record);
 void journal_fold(struct journal *journal, const struct record *process, bool recent);
 void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid);

@@ -15,7 +15,7 @@
 #define READ_ATTEMPTS 16
 #define EXACT_ATTEMPTS 2
 
-/* A client can make the probe for its end wait. It then has only its pidfd to tell of that. */
+/* A client can make segment_file_has_ended() block. One that does is watched by pidfd alone. */
 #define PROBE_NS_MAX (NS_PER_SECOND / 10)
 #define SLOW_PROBES_MAX 2
 
@@ -29,6 +29,8 @@ enum refusal refusal_for(int error)
 		return REFUSED_MALFORMED;
 	case EPROTONOSUPPORT:
 		return REFUSED_VERSION;
+	case ESTALE:
+		return REFUSED_OLD_LIBRARY;
 	case EUSERS:
 		return REFUSED_PROCESSES;
 	case EDQUOT:
@@ -236,7 +238,7 @@ int process_read(struct collector *collector, struct record *record, enum view v
 	return error;
 }
 
-/* Reading may end the process, which then keeps what it has. */
+/* Reading may end the process, and then `kept` is left as it was. */
 static int pack_now(struct collector *collector, struct record *process, struct buffer *kept)
 {
 	struct entry entry;

@@ -50,19 +50,19 @@ void wire_record(struct wire *wire, struct record *record)
 {
 	struct origin *origin = &record->origin;
 
-	record->state = wire_below(wire, record->state, RECORD_STATE_COUNT);
-	wire_entry(wire, &record->identity);
-	wire_u64(wire, &origin->key);
-	wire_u64(wire, &origin->run_tag);
-	wire_u64(wire, &origin->pid_namespace);
-	wire_u64(wire, &origin->arrived_ns);
-	wire_u64(wire, &origin->ended_ns);
-	wire_u64(wire, &origin->serial);
-	wire_bool(wire, &origin->service_unknown);
-	wire_bool(wire, &origin->submitted);
-	wire_buffer(wire, &record->reading);
-	wire_buffer(wire, &record->baseline);
-	wire_buffer(wire, &record->recent);
+	record->state = wire_below(wire, 1, record->state, RECORD_STATE_COUNT);
+	wire_entry(wire, 2, &record->identity);
+	wire_u64(wire, 3, &origin->key);
+	wire_u64(wire, 4, &origin->run_tag);
+	wire_u64(wire, 5, &origin->pid_namespace);
+	wire_u64(wire, 6, &origin->arrived_ns);
+	wire_u64(wire, 7, &origin->ended_ns);
+	wire_u64(wire, 8, &origin->serial);
+	wire_bool(wire, 9, &origin->service_unknown);
+	wire_bool(wire, 10, &origin->submitted);
+	wire_buffer(wire, 11, &record->reading);
+	wire_buffer(wire, 12, &record->baseline);
+	wire_buffer(wire, 13, &record->recent);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)

@@ -44,7 +44,7 @@ struct publication {
 };
 
 struct record {
-	unsigned references; /* replies in progress hold some, and see no total change */
+	unsigned references; /* its list holds one, and so does each reply in progress */
 	bool is_listed;
 	enum record_state state;
 	struct entry identity; /* it has no figures */

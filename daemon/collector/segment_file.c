@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/abi/segment.h"
 #include "common/base/saturate.h"
 
 #define COUNTED_SEALS (F_SEAL_SEAL | F_SEAL_FUTURE_WRITE)
@@ -64,6 +65,15 @@ int segment_file_map(struct segment_file *file, uint64_t limit, bool ahead)
 	if (ahead)
 		used = (size_t)min_u64(2 * (uint64_t)used, min_u64(length, limit));
 	return grow_view(file, used);
+}
+
+int segment_file_identify(struct segment_file *file, struct segment_identity *identity)
+{
+	int error = segment_file_map(file, SEGMENT_HEADER_SIZE, false)
+			    ?: segment_identify(file->view, identity);
+	const struct segment_header *header = (const void *)file->view.base;
+
+	return error == -EPROTONOSUPPORT && header->version < SEGMENT_VERSION ? -ESTALE : error;
 }
 
 bool segment_file_has_ended(const struct segment_file *file)

@@ -21,6 +21,9 @@ int segment_file_check(int fd);
  */
 int segment_file_map(struct segment_file *file, uint64_t limit, bool ahead);
 
+/* Maps the header, and reads it as segment_identify() does. An older version gives -ESTALE. */
+int segment_file_identify(struct segment_file *file, struct segment_identity *identity);
+
 /* Whether no process can write it any more. A pidfd tells neither of exec nor of an old exit. */
 bool segment_file_has_ended(const struct segment_file *file);
 

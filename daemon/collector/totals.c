@@ -82,7 +82,7 @@ static bool has_room(const struct store *store, const struct usage *user, uint64
 		store->all.bytes[RECORD_TOTAL] + bytes <= saturating_mul(bytes_max, TOTALS_SHARES));
 }
 
-/* Fills `total` with its namesake's figures and the addition, and lists it in that one's place. */
+/* Fills `total` with the listed total's figures plus the addition, and lists it instead. */
 static int replace(struct store *store, struct record *total, const struct addition *addition,
 		   bool within_limits)
 {
@@ -127,8 +127,7 @@ static void drop_rows(struct entry *entry)
 	}
 }
 
-/* The samples still count, as dropped: in `total` if that is listed, else with the other programs.
- */
+/* Counts the samples as dropped: in `total` if it is listed, else under OVERFLOW_NAME. */
 static int add_as_dropped(struct store *store, struct record *total, struct addition *addition)
 {
 	store_refuse(store, total->identity.uid, REFUSED_TOTALS);
@@ -161,7 +160,7 @@ static int take_out(struct store *store, struct record *total, struct addition *
 	return error;
 }
 
-/* Makes room for `total` at the cost of the same user's program that has rested longest. */
+/* Makes room for `total` at the cost of the same user's program that ended longest ago. */
 static bool drop_stalest(struct store *store, const struct record *total)
 {
 	const struct record_list *totals = &store->lists[RECORD_TOTAL];

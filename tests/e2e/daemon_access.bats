@@ -100,6 +100,12 @@ status_of() {
 	is "1 segments refused: from a newer libcyclestat" "$ROGUE" refusals
 }
 
+@test "a segment of an older version is refused, with the remedy" {
+	start_daemon
+	"$ROGUE" older
+	cyclestatctl status | grep '1 segments refused: from an older.*restart or relink the program'
+}
+
 @test "a huge sparse segment is refused, and none of it is allocated" {
 	start_daemon
 	"$ROGUE" sparse

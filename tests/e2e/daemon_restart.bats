@@ -94,10 +94,48 @@ step_and_ask() {
 	start_daemon
 	is 10 samples
 	stop_daemon
-	printf '\1\0\0\0\x7f' >>"$CYCLESTAT_DIR/state/journal"
+	printf '\1\0\0\0\2' >>"$CYCLESTAT_DIR/state/journal"
 	start_daemon
 	is 10 samples
 	grep 'journal.bad' "$DAEMON_LOG"
+}
+
+# What a later release might write: a change of type 127, and then a total of the program x. Each
+# \xf0\1 is a number with the tag 60: a drop reason, a row's total and a field of the record.
+@test "unknown changes, fields and drop reasons in the journal alter no figure" {
+	start_daemon
+	"$CLIENT" brief 10
+	local before
+	soon '"exited"' dumped '.entries[].state'
+	before=$(dumped .entries)
+	stop_daemon
+	{
+		printf '\3\0\0\0\x7f\4\1'
+		printf '\x25\0\0\0\2\4\2\x0a\x15\1x\0\x35\x18\6\x15\1x\x32\xf0\1\3\0'
+		printf '\x3a\5\1c\x0c\2\x1e\x54\5\xf0\1\x09\0\0\0\xf0\1\7'
+	} >>"$CYCLESTAT_DIR/state/journal"
+	start_daemon
+	is "$before" dumped .entries daemon_client
+	is '[{"unknown":3},5]' dumped '.entries[] | [.dropped, .stats[].value]' x
+	[[ ! -e $CYCLESTAT_DIR/state/journal.bad ]]
+}
+
+# The journal has totals, tagged runs, exited processes and a running one that was reset. Beside it
+# is what 0.1.0 made of it. Whether the running one's PID is in use here decides what is left out.
+@test "the state that 0.1.0 left opens whole, and again once it is rewritten" {
+	local figures='.entries | map(del(.state, .notes[1]))' expected
+	expected=$(jq -c "$figures" "$SOURCE_DIR/tests/data/journal1.json")
+	start_daemon
+	stop_daemon
+	cat "$SOURCE_DIR/tests/data/journal1" >"$CYCLESTAT_DIR/state/journal"
+	for _ in 1 2; do
+		start_daemon --exited-age 40000d
+		is true dumped "($figures | sort) == ($expected | sort)"
+		is 248 "$ROGUE" lifetime
+		stop_daemon
+	done
+	start_daemon
+	is 60 "$ROGUE" tagged 2748
 }
 
 @test "with an fd store an idle program, and its reset, survive every kind of end" {
@@ -125,13 +163,13 @@ descriptors() {
 	find "/proc/$COLLECTOR/fd" -mindepth 1 | wc -l
 }
 
-@test "chaos: the books balance exactly, and nothing piles up" {
+@test "chaos: every sample is counted exactly once, and nothing piles up" {
 	start_keeper --exited-count 16
 	eventually find_halves
 	local idle
 	idle=$(descriptors)
 	RANDOM=${TEST_SEED:-1}
-	spawn "$PROGRAMS/daemon_chaos" "$RANDOM" >ledger
+	spawn "$PROGRAMS/daemon_chaos" "$RANDOM" >recorded
 	local chaos=$!
 	for _ in $(seq "${CHAOS_STRIKES:-16}"); do
 		sleep "0.0$((RANDOM % 10))"
@@ -139,7 +177,7 @@ descriptors() {
 	done
 	touch enough
 	wait "$chaos"
-	is "$(<ledger)" dumped '[.entries[].stats[]] | [(map(.count) | add), (map(.sum) | add)]'
+	is "$(<recorded)" dumped '[.entries[].stats[]] | [(map(.count) | add), (map(.sum) | add)]'
 	soon 0 dumped '[.entries[] | select(.state == "running")] | length'
 	eventually find_halves
 	eventually test "$(descriptors)" -le $((idle + 2))

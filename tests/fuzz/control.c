@@ -35,7 +35,7 @@ static const struct caller callers[] = {
 static void make_frame(struct buffer *frame, const uint8_t *body, size_t size)
 {
 	struct wire in = wire_reader(body, size);
-	struct control_request request = { .type = wire_below(&in, 0, UINT32_MAX) };
+	struct control_request request = { .type = wire_untagged(&in, 0, UINT32_MAX) };
 	struct wire out = frame_begin(frame, request.type);
 	struct wire rest = in;
 	uint32_t *pid = &request.entry.pid;
@@ -44,9 +44,8 @@ static void make_frame(struct buffer *frame, const uint8_t *body, size_t size)
 	if (request.type == REQUEST_SUBMIT && !in.error) {
 		*pid = *pid % 2 ? (uint32_t)getpid() : UNUSED_PID + *pid % 8;
 		wire_request(&out, &request);
-	} else if (buffer_reserve(frame, size)) {
-		while (rest.next < rest.end)
-			frame->bytes[frame->size++] = *rest.next++;
+	} else {
+		buffer_append(frame, rest.next, (size_t)(rest.end - rest.next));
 	}
 	frame_end(&out);
 	request_clear(&request);
@@ -59,7 +58,7 @@ static void check_entry(const struct caller *caller, struct wire *wire)
 	const struct snapshot snapshot = { .entries = &entry, .entry_count = 1 };
 
 	sink = sink ?: fopen("/dev/null", "we");
-	wire_entry(wire, &entry);
+	wire_entry(wire, REPLY_ENTRY_TAG, &entry);
 	assert(!wire->error && !caller->is_contained && caller_sees_user(caller, entry.uid));
 	report_table(sink, &snapshot, &(struct report_options){ 0 });
 	report_json(sink, &snapshot, &(struct report_options){ 0 });

@@ -13,9 +13,9 @@
 #define WORKERS 6
 #define DEPTH_MAX 2
 
-static struct ledger {
+static struct recorded {
 	uint64_t count, sum;
-} * ledger;
+} * recorded;
 
 static void *record_some(void *unused)
 {
@@ -25,8 +25,8 @@ static void *record_some(void *unused)
 		uint64_t value = (uint64_t)random() >> random() % 31;
 
 		cyclestat_record(stat, value);
-		__atomic_add_fetch(&ledger->count, 1, __ATOMIC_RELAXED);
-		__atomic_add_fetch(&ledger->sum, value, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&recorded->count, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&recorded->sum, value, __ATOMIC_RELAXED);
 	}
 	return unused;
 }
@@ -70,9 +70,9 @@ int main(int argc, char **argv)
 {
 	REQUIRE(argc == 2);
 	srandom((unsigned)strtoul(argv[1], NULL, 0));
-	ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
-		      0);
-	REQUIRE(ledger != MAP_FAILED && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
+	recorded = mmap(NULL, sizeof(*recorded), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			-1, 0);
+	REQUIRE(recorded != MAP_FAILED && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
 	while (access("enough", F_OK) != 0) {
 		for (int i = 0; i < WORKERS; i++) {
 			unsigned seed = (unsigned)random();
@@ -83,6 +83,6 @@ int main(int argc, char **argv)
 		while (wait(NULL) > 0)
 			;
 	}
-	printf("[%" PRIu64 ",%" PRIu64 "]\n", ledger->count, ledger->sum);
+	printf("[%" PRIu64 ",%" PRIu64 "]\n", recorded->count, recorded->sum);
 	return 0;
 }

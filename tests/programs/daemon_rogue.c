@@ -115,6 +115,14 @@ static void newer(void)
 	hello(segment.fd);
 }
 
+static void older(void)
+{
+	struct forged segment = forge(1, F_SEAL_SHRINK);
+
+	segment.header->version--;
+	hello(segment.fd);
+}
+
 static struct snapshot fetch(void)
 {
 	struct snapshot snapshot = { 0 };
@@ -184,7 +192,7 @@ static void crowds(void)
 
 static void never_reads(void)
 {
-	static const uint8_t fetch_all[] = { 3, 0, 0, 0, REQUEST_FETCH, 0, 0 };
+	static const uint8_t fetch_all[] = { 1, 0, 0, 0, REQUEST_FETCH };
 
 	for (long i = 0; i < number_argument(); i++)
 		send(open_with(MESSAGE_CONTROL, NULL), fetch_all, sizeof(fetch_all), MSG_NOSIGNAL);
@@ -235,18 +243,33 @@ static void submits(void)
 	histogram_clear(&row.histogram);
 }
 
-/* Prints the samples of all time, as Prometheus would get them. */
+static void print_samples(struct snapshot *snapshot)
+{
+	unsigned long long count = 0;
+
+	for (size_t i = 0; i < snapshot->entry_count; i++)
+		for (size_t n = 0; n < snapshot->entries[i].row_count; n++)
+			count += snapshot->entries[i].rows[n].histogram.count;
+	printf("%llu\n", count);
+	snapshot_clear(snapshot);
+}
+
+/* The samples of all time, as Prometheus would get them. */
 static void lifetime(void)
 {
 	struct snapshot snapshot = { 0 };
-	unsigned long long count = 0;
 
 	REQUIRE(client_fetch_lifetime(runtime_dir(), &snapshot) == 0);
-	for (size_t i = 0; i < snapshot.entry_count; i++)
-		for (size_t n = 0; n < snapshot.entries[i].row_count; n++)
-			count += snapshot.entries[i].rows[n].histogram.count;
-	printf("%llu\n", count);
-	snapshot_clear(&snapshot);
+	print_samples(&snapshot);
+}
+
+/* The samples of a run. */
+static void tagged(void)
+{
+	struct snapshot snapshot = { 0 };
+
+	REQUIRE(client_fetch_run(runtime_dir(), (uint64_t)number_argument(), &snapshot) == 0);
+	print_samples(&snapshot);
 }
 
 static void refusals(void)
@@ -266,7 +289,7 @@ int main(int argc, char **argv)
 		SCENARIO(unsealed),    SCENARIO(huge_pages), SCENARIO(lingers), SCENARIO(newer),
 		SCENARIO(sparse),      SCENARIO(moves),	     SCENARIO(repeats), SCENARIO(crowds),
 		SCENARIO(never_reads), SCENARIO(never_asks), SCENARIO(babbles), SCENARIO(submits),
-		SCENARIO(lifetime),    SCENARIO(refusals),
+		SCENARIO(lifetime),    SCENARIO(refusals),   SCENARIO(older),	SCENARIO(tagged),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));

@@ -124,6 +124,22 @@ START_TEST(thousands_of_rows_merge_and_subtract_by_name)
 }
 END_TEST
 
+START_TEST(a_process_is_subtracted_at_any_rate_but_a_total_is_not)
+{
+	for (uint64_t processes = 1; processes <= 2; processes++) {
+		struct entry *before = add_entry(&snapshot, "a", 1),
+			     *now = add_entry(&later, "a", 1);
+
+		now->processes = processes;
+		add_time(before, "x", 10, 2)->hz = GIGAHERTZ + GIGAHERTZ / 100;
+		add_time(now, "x", 10, 5);
+		ck_assert_int_eq(entry_subtract(now, before), 0);
+		ck_assert_uint_eq(first_count(&later, 0), processes == 1 ? 3 : 5);
+		clear_all();
+	}
+}
+END_TEST
+
 START_TEST(folding_keeps_users_services_and_runs_apart)
 {
 	for (uint32_t pid = 1; pid <= 80; pid++) {
@@ -213,6 +229,7 @@ Suite *test_suite(void)
 		a_stat_that_one_process_never_used_adds_no_row,
 		merging_adds_totals_keeps_records_and_saturates,
 		thousands_of_rows_merge_and_subtract_by_name,
+		a_process_is_subtracted_at_any_rate_but_a_total_is_not,
 		folding_keeps_users_services_and_runs_apart, a_query_takes_pids_ids_names_and_globs,
 		a_window_holds_only_what_was_recorded_in_it);
 }
