@@ -28,7 +28,7 @@ AM_CONDITIONAL([DAEMON], [test "$enable_daemon" = yes])
 AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_MODULE([SYSTEMD], [libsystemd >= 247], [libsystemd-dev])
 	CS_NEED_MODULE([BPF], [libbpf >= 1.0], [libbpf-dev])
-	CS_NEED_MODULE([JSON], [json-c >= 0.15], [libjson-c-dev])
+	CS_NEED_MODULE([JSON], [yajl >= 2.1], [libyajl-dev])
 	CS_NEED_MODULE([INIH], [inih], [libinih-dev])
 	CS_NEED_MODULE([CAP], [libcap], [libcap-dev])
 	CS_NEED_MODULE([ACL], [libacl], [libacl1-dev])

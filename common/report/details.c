@@ -11,7 +11,7 @@ static void add_stat(struct table *table, const struct ranking *ranking, const s
 	table_text(table, ranking->clock_count > 1 && row->clock ? clock_names[row->clock] : "");
 }
 
-/* Waiting and asleep. */
+/* Two cells: the time waiting and the time asleep, each divided by `calls`. */
 static void add_split(struct table *table, const struct off_cpu *off, bool watched, uint64_t calls)
 {
 	bool known = watched && off_cpu_is_split(off);
@@ -52,7 +52,7 @@ static void add_off_cpu(struct table *table, const struct ranking *ranking,
 		add_split(table, off, true, calls);
 	else
 		table_skip(table, 2);
-	add_coverage(table, calls ?: UINT64_MAX, row->histogram.count);
+	add_coverage(table, calls ?: row->histogram.count, row->histogram.count);
 }
 
 static void add_outliers(struct table *table, const struct ranking *ranking,
@@ -185,6 +185,7 @@ static void add_drops(struct table *table, const char *name, const uint64_t drop
 		[DROP_MISUSE] = "calls out of order, or on the wrong kind of stat",
 		[DROP_LIMIT] = "a limit was reached",
 		[DROP_UNMATCHED] = "the call's entry or exit was not seen",
+		[DROP_UNKNOWN] = "a reason that only a later release knows",
 	};
 
 	for (size_t i = 0; i < DROP_COUNT; i++) {

@@ -152,6 +152,17 @@ struct formatted format_sample(const struct row *row, double value)
 	return row_has_rate(row) ? format_ns(row_ns(row, value)) : format_scaled(value);
 }
 
+struct formatted format_field(const struct field *field, const struct row *row)
+{
+	uint64_t value = field_get(field, row);
+
+	if (field->type == FIELD_BOOL)
+		return format_join(value ? "true" : "false", "");
+	if (field->type == FIELD_I64 && value > INT64_MAX)
+		return format_join("-", format_integer(-value).text);
+	return format_integer(value);
+}
+
 const char *row_sample_unit(const struct row *row)
 {
 	if (row->kind == KIND_POOL)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/model/model.h"
+#include "common/model/fields.h"
 
 struct formatted {
 	char text[48];
@@ -24,6 +24,9 @@ struct formatted format_bytes(double bytes);		   /* 123B, -1.23MiB */
 struct formatted format_time_of_day(uint64_t epoch_ns);	   /* 2025-01-31 23:59:59.123 CET */
 struct formatted format_sample(const struct row *row, double value); /* time if the rate is known */
 
+/* In full: true or false for a flag, and else its digits. */
+struct formatted format_field(const struct field *field, const struct row *row);
+
 /* Cut short if they do not fit. */
 struct formatted format_join(const char *first, const char *second);
 
@@ -41,10 +44,14 @@ static inline double row_ns(const struct row *row, double ticks)
 /* What the row's raw figures count; NULL if that is unknown. */
 const char *row_sample_unit(const struct row *row);
 
+/* NULL for a row that has none. */
+static inline const char *row_clock_name(const struct row *row)
+{
+	return row->clock == CLK_NONE ? NULL : clock_names[row->clock];
+}
+
 /* The clock of a time, or the unit of values; NULL if there is none. */
 static inline const char *row_measure(const struct row *row)
 {
-	if (row->kind != KIND_TIME)
-		return row->unit;
-	return row->clock == CLK_NONE ? NULL : clock_names[row->clock];
+	return row->kind == KIND_TIME ? row_clock_name(row) : row->unit;
 }

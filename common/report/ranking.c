@@ -37,7 +37,8 @@ void find_overhead_rows(const struct entry *entry, const struct row *rows[CLK_CO
 	}
 }
 
-static struct ranked weigh(const struct row *row, const struct row *overhead_row, bool subtract)
+static struct ranked with_totals(const struct row *row, const struct row *overhead_row,
+				 bool subtract)
 {
 	struct ranked ranked = { .row = row, .share = -1, .cumulative = -1 };
 
@@ -76,22 +77,22 @@ static int order_by_total(const void *a, const void *b)
 	return compare_u64(second->total, first->total) ?: row_compare(first->row, second->row);
 }
 
-static void take_shares(struct ranked *rows, size_t count, const struct entry *entry)
+static void set_shares(struct ranked *rows, size_t count, const struct entry *entry)
 {
 	enum clock_id clock = rows->row->clock;
-	uint64_t selves = entry->omitted_self[clock], totals = entry->omitted_total[clock];
-	bool has_scopes = selves;
+	uint64_t self_sum = entry->omitted_self[clock], totals = entry->omitted_total[clock];
+	bool has_scopes = self_sum;
 	double cumulative = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct row *row = rows[i].row;
 
 		has_scopes |= row->has_self;
-		selves = saturating_add(selves, row->has_self ? row->self : 0);
+		self_sum = saturating_add(self_sum, row->has_self ? row->self : 0);
 		totals = saturating_add(totals, rows[i].total);
 	}
 
-	uint64_t whole = has_scopes ? max_u64(entry->thread_time[clock], selves) : totals;
+	uint64_t whole = has_scopes ? max_u64(entry->thread_time[clock], self_sum) : totals;
 
 	if (!whole || whole == UINT64_MAX)
 		return;
@@ -102,7 +103,7 @@ static void take_shares(struct ranked *rows, size_t count, const struct entry *e
 		if (is_scope == has_scopes)
 			rows[i].cumulative = cumulative += rows[i].share;
 	}
-	rows[count - 1].unscoped = has_scopes ? whole - selves : 0;
+	rows[count - 1].unscoped = has_scopes ? whole - self_sum : 0;
 	rows[count - 1].unscoped_share = (double)rows[count - 1].unscoped / (double)whole;
 }
 
@@ -117,8 +118,8 @@ int ranking_make(struct ranking *ranking, const struct entry *entry, bool subtra
 		return -ENOMEM;
 	find_overhead_rows(entry, overhead_rows);
 	for (size_t i = 0; i < count; i++)
-		rows[i] = weigh(&entry->rows[i], overhead_rows[entry->rows[i].clock],
-				subtract_overhead);
+		rows[i] = with_totals(&entry->rows[i], overhead_rows[entry->rows[i].clock],
+				      subtract_overhead);
 	qsort(rows, count, sizeof(*rows), order_by_clock);
 	for (size_t start = 0, end = 0; start < count; start = end) {
 		const struct row *first = rows[start].row;
@@ -128,7 +129,7 @@ int ranking_make(struct ranking *ranking, const struct entry *entry, bool subtra
 			end++;
 		qsort(rows + start, end - start, sizeof(*rows), order_by_total);
 		if (first->kind == KIND_TIME && first->clock != CLK_NONE) {
-			take_shares(rows + start, end - start, entry);
+			set_shares(rows + start, end - start, entry);
 			rows[end - 1].ends_clock = true;
 			ranking->clock_count++;
 		}
@@ -208,8 +209,7 @@ double row_instructions_per_cycle(const struct row *row)
 	double instructions = event_per_call(row, "instructions");
 	double cycles = event_per_call(row, "cycles");
 
-	/* Events are read outside the stamps, so they take in some hundreds of instructions more.
-	 */
+	/* Events are read just outside a region, which adds some hundreds of instructions. */
 	const double long_enough = 20000;
 
 	if (cycles < 0 && clock_counts_cycles(row->clock) &&

@@ -14,7 +14,7 @@ struct ranked {
 	double share;	   /* of self time for a scope; negative if there is none */
 	double cumulative; /* negative for a span among scopes, which overlaps them */
 
-	/* The last row of each clock also tells of the time that no scope covered. */
+	/* The last row of each clock also holds the time that was in no scope. */
 	bool ends_clock;
 	uint64_t unscoped;
 	double unscoped_share;
@@ -46,7 +46,7 @@ static inline uint64_t ranked_less_overhead(const struct ranked *ranked, uint64_
 double ranked_mean(const struct ranked *ranked);
 struct moments ranked_trimmed(const struct ranked *ranked);
 
-/* The same as figures, with ~ for what the clock cannot resolve, and > for a lower bound. */
+/* The same as text, with ~ for what the clock cannot resolve, and > for a lower bound. */
 struct formatted ranked_format(const struct ranked *ranked, double value);
 struct formatted ranked_sample(const struct ranked *ranked, uint64_t raw_value);
 struct formatted ranked_quantile(const struct ranked *ranked, uint32_t per_mille);

@@ -5,6 +5,9 @@
 
 #include "common/model/model.h"
 
+/* The "version" that report_json() writes. Adding a key does not change it. */
+#define SNAPSHOT_VERSION 1
+
 /* Zeroed, it gives plain ASCII and raw figures. */
 struct report_options {
 	bool subtract_overhead;

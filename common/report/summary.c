@@ -38,7 +38,7 @@ void section_heading(struct table *table, const struct entry *entry, uint64_t in
 	table_end(table);
 }
 
-/* If a call spends more time off the CPU than on it. The details have the rest. */
+/* Empty, unless a call spends more time off the CPU than on it. */
 static struct formatted off_cpu_remark(const struct row *row)
 {
 	const struct off_cpu *off = &row->off_cpu;
@@ -49,7 +49,8 @@ static struct formatted off_cpu_remark(const struct row *row)
 	uint64_t calls = row->histogram.count - row->unwatched;
 	uint64_t most = max_u64(off->wait_ns, off->sleep_ns);
 	double off_per_call = (double)off->off_ns / (double)calls;
-	bool mostly_off = off->switches > calls / 2; /* all that can be known beside cycles */
+	/* Cycles cannot be compared with time, so there the guess is from the switches. */
+	bool mostly_off = off->switches > calls / 2;
 
 	if (row_has_rate(row))
 		mostly_off = off_per_call * (row->clock == CLK_TICKS ? 2 : 1) >

@@ -6,32 +6,20 @@
 
 #include "common/base/text.h"
 
-/* A wider cell ends its line, so that one long name does not push all rows off the screen. */
+/* After a wider cell the row goes on in the next line, so one long name widens no column. */
 #define ALIGNED_WIDTH_MAX 48
 #define COLUMN_GAP 2
 #define PAGE_WIDTH 100
 
 static void store(struct table *table, const char *text, size_t length)
 {
-	if (table->size + length >= table->room) {
-		size_t room = 2 * (table->size + length) + 1024;
-		char *cells = realloc(table->cells, room);
-
-		if (!cells) {
-			table->out_of_memory = true;
-			return;
-		}
-		table->cells = cells;
-		table->room = room;
-	}
-	memcpy(table->cells + table->size, text, length);
-	table->size += length;
-	table->cells[table->size++] = '\0';
+	table->out_of_memory |=
+		!buffer_append(&table->cells, text, length) || !buffer_append(&table->cells, "", 1);
 }
 
 void table_begin(struct table *table, const char *headings)
 {
-	table->size = table->column_count = 0;
+	table->cells.size = table->column_count = 0;
 	table->is_title = false;
 	do {
 		bool optional = *headings == '?', left_aligned = headings[optional] == '<';
@@ -57,7 +45,7 @@ void table_append(struct table *table, const char *name)
 
 	table->out_of_memory |= !text;
 	if (!table->out_of_memory) {
-		table->size--;
+		table->cells.size--;
 		store(table, text, strlen(text));
 	}
 	free(text);
@@ -84,7 +72,7 @@ void table_skip(struct table *table, size_t cells)
 static void measure_columns(struct table *table)
 {
 	size_t heading_widths[TABLE_COLUMNS_MAX];
-	const char *cell = table->cells;
+	const char *cell = table_cells(table);
 
 	for (size_t i = 0; i < table->cell_count; i++, cell += strlen(cell) + 1) {
 		size_t column = i % table->column_count, width = text_width(cell);
@@ -161,7 +149,7 @@ void table_end(struct table *table)
 	}
 	fit_columns(table);
 	flockfile(table->out);
-	for (const char *cell = table->cells; cell < table->cells + table->size;)
+	for (const char *cell = table_cells(table); cell < table_cells_end(table);)
 		cell = print_line(table, cell);
 	if (table->margin)
 		fputs_unlocked(table->margin, table->out);
@@ -178,8 +166,6 @@ int stream_finish(FILE *out)
 
 int table_finish(struct table *table)
 {
-	free(table->cells);
-	table->cells = NULL;
-	table->size = table->room = 0;
+	buffer_clear(&table->cells);
 	return table->out_of_memory ? -ENOMEM : stream_finish(table->out);
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "common/base/buffer.h"
 #include "common/report/format.h"
 
 #define TABLE_COLUMNS_MAX 16
@@ -24,11 +25,20 @@ struct table {
 	bool is_title; /* set after table_begin(), for a renderer that can show that */
 	struct table_column columns[TABLE_COLUMNS_MAX];
 	size_t column_count;
-	size_t cell_count; /* headings included */
-	char *cells;	   /* row by row from the headings on, each escaped and ended by NUL */
-	size_t size, room;
+	size_t cell_count;   /* headings included */
+	struct buffer cells; /* row by row from the headings on, each escaped and ended by NUL */
 	bool out_of_memory;
 };
+
+static inline const char *table_cells(const struct table *table)
+{
+	return (const char *)table->cells.bytes;
+}
+
+static inline const char *table_cells_end(const struct table *table)
+{
+	return table_cells(table) + table->cells.size;
+}
 
 /*
  * The headings are as in "<stat|count|?<remark". < aligns a column to the left, and ? leaves it

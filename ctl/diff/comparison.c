@@ -97,14 +97,14 @@ static size_t count_rows(const struct snapshot *snapshot)
 static struct reading *gather(struct comparison *comparison, const struct snapshot *snapshot,
 			      enum side_id side, struct reading *next)
 {
-	double strays = 0;
+	double lost = 0;
 	double recorded = 0;
 
 	for (size_t i = 0; i < snapshot->entry_count; i++) {
 		const struct entry *entry = &snapshot->entries[i];
 		const char *program = comparison->by_program ? entry->name : "";
 
-		strays += count_drops(entry->dropped);
+		lost += count_drops(entry->dropped);
 		for (size_t r = 0; r < entry->row_count; r++) {
 			const struct row *row = &entry->rows[r];
 
@@ -113,23 +113,24 @@ static struct reading *gather(struct comparison *comparison, const struct snapsh
 				*next++ = (struct reading){ row, program, entry->run, side };
 		}
 	}
-	comparison->strays[side] = dropped_share(strays, recorded);
+	comparison->lost[side] = dropped_share(lost, recorded);
 	return next;
+}
+
+/* Only for values does the unit say what is compared. That of a time is the unit of its work. */
+static struct stat_id compared_id(const struct row *row)
+{
+	struct stat_id id = row_stat_id(row);
+
+	id.unit = row->kind == KIND_VALUES ? id.unit : NULL;
+	return id;
 }
 
 /* 0 means the same stat, on whatever clock. */
 static int compare_stats(const struct reading *a, const struct reading *b)
 {
-	const struct row *x = a->row;
-	const struct row *y = b->row;
-	int order = strcmp(a->program, b->program) ?: strcmp(x->name, y->name);
-
-	order = order ?: compare_u64(x->kind, y->kind);
-	order = order ?: compare_u64(x->histogram.layout.nbins, y->histogram.layout.nbins);
-	order = order ?: compare_u64(x->histogram.layout.divisor, y->histogram.layout.divisor);
-	if (order || x->kind != KIND_VALUES)
-		return order;
-	return strcmp(x->unit ?: "", y->unit ?: "");
+	return strcmp(a->program, b->program)
+		       ?: stat_id_compare(compared_id(a->row), compared_id(b->row));
 }
 
 /* Within a stat. Ticks of an unknown rate are as good as another clock. */
@@ -158,7 +159,7 @@ static void add_reading(struct change *change, const struct reading *reading)
 	side->samples = saturating_add(side->samples, reading->row->histogram.count);
 }
 
-/* The verdict that a change has earned before its figures are looked at. */
+/* The verdict that follows from drops and from which sides have the stat, whatever its values. */
 static enum verdict first_verdict(const struct change *change, const double recorded[SIDE_COUNT])
 {
 	if (change->sides[OLD].dropped > DROPS_MAX || change->sides[NEW].dropped > DROPS_MAX)
@@ -306,8 +307,8 @@ enum outcome comparison_outcome(const struct comparison *comparison)
 	const size_t *verdicts = comparison->verdicts;
 
 	if (!comparison->gated || verdicts[VERDICT_INCOMPARABLE] || verdicts[VERDICT_DROPS] ||
-	    verdicts[VERDICT_GONE] || comparison->strays[OLD] > DROPS_MAX ||
-	    comparison->strays[NEW] > DROPS_MAX)
+	    verdicts[VERDICT_GONE] || comparison->lost[OLD] > DROPS_MAX ||
+	    comparison->lost[NEW] > DROPS_MAX)
 		return OUTCOME_TROUBLE;
 	return verdicts[VERDICT_REGRESSED] ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }

@@ -87,7 +87,7 @@ struct change {
 	const char *program;
 	const struct row *row; /* for the stat's name, kind and unit */
 	struct side sides[SIDE_COUNT];
-	enum statistic statistic; /* a mean, where the one asked for is too coarse */
+	enum statistic statistic; /* the one asked for, or a mean if that is too coarse */
 	enum verdict verdict;
 	/* Fractions of the old value: infinite from zero, and NAN if unknown. */
 	double ratio, low, high;
@@ -101,8 +101,8 @@ struct comparison {
 	size_t verdicts[VERDICT_COUNT];
 	size_t gated; /* changes that could have been regressions */
 	size_t runs[SIDE_COUNT];
-	double strays[SIDE_COUNT]; /* the share of all samples that reached no stat */
-	bool by_program;	   /* one side or the other has several */
+	double lost[SIDE_COUNT]; /* the share of all samples that reached no stat */
+	bool by_program;	 /* one side or the other has several */
 	struct reading *readings;
 };
 

@@ -17,9 +17,8 @@ static void describe_trouble(FILE *out, const struct comparison *comparison)
 	const size_t *verdicts = comparison->verdicts;
 
 	if (verdicts[VERDICT_INCOMPARABLE])
-		fputs(" The clocks differ, so the figures are not comparable: record both sides "
-		      "with"
-		      " the same run --clock.",
+		fputs(" The clocks differ, so the figures are not comparable: record both sides"
+		      " with the same run --clock.",
 		      out);
 	else if (!comparison->gated && !verdicts[VERDICT_DROPS])
 		fputs(" There is nothing to compare: no timed stat has samples in both snapshots.",
@@ -30,9 +29,9 @@ static void describe_trouble(FILE *out, const struct comparison *comparison)
 	describe_count(out, verdicts[VERDICT_DROPS],
 		       "had too many samples dropped: cyclestatctl dump --file gives the reasons");
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
-		if (comparison->strays[id] > DROPS_MAX)
+		if (comparison->lost[id] > DROPS_MAX)
 			fprintf(out, " %s of the %s samples were dropped before reaching any stat.",
-				format_percent(comparison->strays[id]).text, side_names[id]);
+				format_percent(comparison->lost[id]).text, side_names[id]);
 }
 
 void describe_outcome(FILE *out, const struct comparison *comparison)

@@ -173,7 +173,7 @@ static int measure_sides(struct change *change, struct measure measures[SIDE_COU
 	return error;
 }
 
-/* Whether the steps are large, and the change is not plainly larger. Written to be true of NAN. */
+/* Whether the steps are large, and the change is not plainly larger. NAN counts as coarse. */
 static bool is_too_coarse(const struct measure measures[SIDE_COUNT])
 {
 	double old = measures[OLD].estimate.value;
@@ -183,7 +183,10 @@ static bool is_too_coarse(const struct measure measures[SIDE_COUNT])
 	return !(steps <= STEP_MAX * (old + new) || steps < fabs(new - old));
 }
 
-/* Interrupts swamp the plain mean of a short region, but only it sees a tail or inside a bin. */
+/*
+ * Interrupts swamp the plain mean of a short region, so the trimmed mean stands in for a typical
+ * value. A tail, or a change within one linear bin, shows only in the plain mean.
+ */
 static enum statistic finer_statistic(const struct change *change)
 {
 	bool typical = change->statistic == STATISTIC_P50 || change->statistic == STATISTIC_MIN;
@@ -209,7 +212,7 @@ static void set_interval(struct change *change, const struct measure measures[SI
 
 	/* Each stat is another chance of a false alarm, so they share the risk. */
 	double noise = estimate_margin(old, new, RISK / (double)max_u64(stat_count, 1));
-	/* Runs that all fall in one bin agree better than they are known to. */
+	/* Runs that all fall in one bin show no noise, but are still unsure by its width. */
 	double margin = hypot(noise, (measures[OLD].step + measures[NEW].step) / 2);
 
 	change->low = fraction_of(difference - margin, old.value);

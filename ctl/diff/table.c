@@ -28,7 +28,7 @@ struct formatted format_change(double ratio)
 static const char *clock_or_unit(const struct row *row)
 {
 	if (row->kind == KIND_TIME)
-		return row->clock == CLK_NONE ? NULL : clock_names[row->clock];
+		return row_clock_name(row);
 	return row->kind == KIND_VALUES && row->unit ? row->unit : kind_names[row->kind];
 }
 
@@ -135,13 +135,13 @@ static const char *print_markdown_line(const struct table *table, const char *ce
 
 static void render_markdown(const struct table *table)
 {
-	const char *cell = print_markdown_line(table, table->cells, 0);
+	const char *cell = print_markdown_line(table, table_cells(table), 0);
 
 	for (size_t i = 0; i < table->column_count; i++)
 		if (table->columns[i].width)
 			fputs(table->columns[i].left_aligned ? "|:--" : "|--:", table->out);
 	fputs("|\n", table->out);
-	while (cell < table->cells + table->size)
+	while (cell < table_cells_end(table))
 		cell = print_markdown_line(table, cell, NAME_COLUMNS);
 	fputc('\n', table->out);
 }

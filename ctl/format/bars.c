@@ -95,7 +95,7 @@ uint64_t bars_peak(const struct bar *bars, size_t count)
 	return peak;
 }
 
-/* The least count still leaves a mark. */
+/* Even the smallest bar is drawn, at an eighth of a character. */
 static void add_bar(struct table *table, double fraction, bool unicode)
 {
 	static const char *const partial_blocks[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };

@@ -1,6 +1,5 @@
 /* A line for each stat, in raw units. What was not measured is empty. */
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,17 +8,18 @@
 #include "common/report/report.h"
 #include "common/report/table.h"
 
-/* The header is a line like any other, on which each field gives its name. */
+/* The header is a line like any other, on which each cell gives its name. */
 struct csv {
 	FILE *out;
 	bool in_header;
 	bool in_line;
 	bool out_of_memory;
+	bool has_unknown_drops;
 	uint64_t events; /* a bit for each type that has columns */
 };
 
 /* Gives whether the value is to follow. */
-static bool begin_field(struct csv *csv, const char *name, bool known)
+static bool begin_cell(struct csv *csv, const char *name, bool known)
 {
 	if (csv->in_line)
 		putc_unlocked(',', csv->out);
@@ -31,20 +31,20 @@ static bool begin_field(struct csv *csv, const char *name, bool known)
 
 static void put_number(struct csv *csv, const char *name, uint64_t value, bool known)
 {
-	if (begin_field(csv, name, known))
+	if (begin_cell(csv, name, known))
 		fputs_unlocked(format_integer(value).text, csv->out);
 }
 
 static void put_decimal(struct csv *csv, const char *name, double value, int places, bool known)
 {
-	if (begin_field(csv, name, known))
+	if (begin_cell(csv, name, known))
 		fputs_unlocked(format_decimal(value, places).text, csv->out);
 }
 
 /* Spreadsheets take a cell that starts with an apostrophe as text, and not as a formula. */
 static void put_texts(struct csv *csv, const char *name, const char *const *texts, size_t count)
 {
-	if (!begin_field(csv, name, count))
+	if (!begin_cell(csv, name, true) || !count)
 		return;
 
 	char first = texts[0][strspn(texts[0], " ")];
@@ -69,7 +69,16 @@ static void put_texts(struct csv *csv, const char *name, const char *const *text
 
 static void put_text(struct csv *csv, const char *name, const char *text)
 {
-	put_texts(csv, name, &text, text != NULL);
+	put_texts(csv, name, &text, text ? 1 : 0);
+}
+
+static void put_notes(struct csv *csv, const struct entry *entry)
+{
+	const char *texts[ENTRY_NOTES_MAX];
+
+	for (size_t i = 0; i < entry->note_count; i++)
+		texts[i] = entry->notes[i].text;
+	put_texts(csv, "notes", texts, entry->note_count);
 }
 
 static void put_quantile(struct csv *csv, const char *name, const struct ranked *ranked,
@@ -105,53 +114,57 @@ static void put_distribution(struct csv *csv, const struct ranked *ranked)
 	put_decimal(csv, "trimmed_mean", trimmed.mean, 3, any);
 	put_number(csv, "discarded", histogram->count - trimmed.count, any);
 	put_decimal(csv, "share", ranked->share, 6, ranked->share >= 0);
-	put_number(csv, "self", ranked->self, row->has_self);
-	put_number(csv, "work", row->work, row->work);
-	put_text(csv, "work_unit", row->kind == KIND_TIME ? row->unit : NULL);
-	put_number(csv, "resolution", row->resolution, row->resolution);
-	put_number(csv, "overhead", ranked->overhead, ranked->overhead);
-	put_number(csv, "probe_cost", row->probe_cost, row->probe_cost);
-	put_number(csv, "subtracted", ranked->subtracted, row->kind == KIND_TIME);
 }
 
-static void put_off_cpu(struct csv *csv, const char *prefix, const struct off_cpu *off,
-			bool watched)
+static struct formatted column_name(const struct field *field)
 {
-	bool split = watched && off_cpu_is_split(off);
-
-	put_number(csv, format_join(prefix, "switches").text, off->switches, watched);
-	put_number(csv, format_join(prefix, "off_ns").text, off->off_ns, watched);
-	put_number(csv, format_join(prefix, "wait_ns").text, off->wait_ns, split);
-	put_number(csv, format_join(prefix, "sleep_ns").text, off->sleep_ns, split);
+	if (field->offset == offsetof(struct row, slowest.value))
+		return format_join("slowest", "");
+	return format_join(field->section == SECTION_SLOWEST ? "slowest_" : "", field->key);
 }
 
-static void put_slowness(struct csv *csv, const struct ranked *ranked)
+static void put_field(struct csv *csv, const struct field *field, const struct row *row)
 {
-	const struct row *row = ranked->row;
-	const struct slowest *slowest = &row->slowest;
-
-	put_off_cpu(csv, "", &row->off_cpu, row_is_watched(row));
-	put_number(csv, "unwatched", row->unwatched, row->kind == KIND_TIME);
-	put_number(csv, "slowest", ranked_less_overhead(ranked, slowest->value), slowest->time_ns);
-	put_number(csv, "slowest_time_ns", slowest->time_ns, slowest->time_ns);
-	put_number(csv, "slowest_tid", slowest->tid, slowest->time_ns);
-	put_off_cpu(csv, "slowest_", &slowest->off_cpu, slowest->watched);
+	if (begin_cell(csv, csv->in_header ? column_name(field).text : "",
+		       field_is_known(field, row)))
+		fputs_unlocked(format_field(field, row).text, csv->out);
+	if (field->has_unit)
+		put_text(csv, format_join(field->key, "_unit").text,
+			 field_applies(field, row) ? row->unit : NULL);
 }
 
-static void put_amounts(struct csv *csv, const struct row *row)
+static void put_fields(struct csv *csv, const struct row *row, enum field_section section)
 {
-	bool is_pool = row->kind == KIND_POOL;
+	FOR_EACH_FIELD(field) {
+		/* These two neighbours change places in CSV, whose readers may count columns. */
+		int swap = (field->offset == offsetof(struct row, overhead)) -
+			   (field->offset == offsetof(struct row, resolution));
 
-	put_number(csv, "value", row->counter, row->kind == KIND_COUNTER);
-	put_number(csv, "allocs", row->pool.allocs, is_pool);
-	put_number(csv, "frees", row->pool.frees, is_pool);
-	put_number(csv, "alloc_bytes", row->pool.alloc_bytes, is_pool);
-	put_number(csv, "free_bytes", row->pool.free_bytes, is_pool);
-	if (begin_field(csv, "net_bytes", is_pool))
-		fprintf(csv->out, "%" PRId64, row->pool.net_bytes);
-	put_number(csv, "peak_bytes", row->pool.peak_bytes, is_pool);
+		if (field->key && field->section == section && field->type != FIELD_BOOL)
+			put_field(csv, field + swap, row);
+	}
+}
+
+static void put_totals(struct csv *csv, const struct ranked *ranked)
+{
+	struct row shown = *ranked->row;
+
+	shown.self = ranked->self;
+	shown.overhead = ranked->overhead;
+	shown.slowest.value = ranked_less_overhead(ranked, shown.slowest.value);
+	put_fields(csv, &shown, SECTION_TIME);
+	put_number(csv, "subtracted", ranked->subtracted, shown.kind == KIND_TIME);
+	put_fields(csv, &shown, SECTION_OFF_CPU);
+	put_fields(csv, &shown, SECTION_SLOWEST);
+	put_fields(csv, &shown, SECTION_AMOUNTS);
+}
+
+static void put_drops(struct csv *csv, const uint64_t dropped[DROP_COUNT])
+{
 	for (size_t i = 0; i < DROP_COUNT; i++)
-		put_number(csv, format_join("dropped_", drop_names[i]).text, row->dropped[i], true);
+		if (i != DROP_UNKNOWN || csv->has_unknown_drops)
+			put_number(csv, format_join("dropped_", drop_names[i]).text, dropped[i],
+				   true);
 }
 
 static void put_events(struct csv *csv, const struct row *row)
@@ -183,12 +196,12 @@ static void put_line(struct csv *csv, const struct entry *entry, const struct ra
 	put_text(csv, "program", entry->name);
 	put_text(csv, "stat", row->name);
 	put_text(csv, "kind", row->name ? kind_names[row->kind] : NULL);
-	put_text(csv, "clock", row->clock == CLK_NONE ? NULL : clock_names[row->clock]);
+	put_text(csv, "clock", row_clock_name(row));
 	put_text(csv, "unit", row->name ? row_sample_unit(row) : NULL);
 	put_number(csv, "hz", row->hz, row_has_rate(row));
 	put_distribution(csv, ranked);
-	put_slowness(csv, ranked);
-	put_amounts(csv, row);
+	put_totals(csv, ranked);
+	put_drops(csv, row->dropped);
 	put_number(csv, "ns_pid", entry->ns_pid, entry->ns_pid);
 	put_text(csv, "service", entry->service);
 	put_text(csv, "state", entry->running ? "running" : "exited");
@@ -197,7 +210,7 @@ static void put_line(struct csv *csv, const struct entry *entry, const struct ra
 	put_number(csv, "wall_ns", entry->wall_ns, entry->wall_ns);
 	put_number(csv, "thread_time", entry->thread_time[row->clock],
 		   entry->thread_time[row->clock]);
-	put_texts(csv, "notes", (const char *const *)entry->notes, entry->note_count);
+	put_notes(csv, entry);
 	put_events(csv, row);
 	putc_unlocked('\n', csv->out);
 	csv->in_line = csv->in_header = false;
@@ -225,14 +238,16 @@ static void put_entry(struct csv *csv, const struct entry *entry, bool subtract_
 	free(ranking.rows);
 }
 
-static uint64_t events_in(const struct entry *entry)
+static void add_optional_columns(struct csv *csv, const struct entry *entry)
 {
-	uint64_t events = 0;
+	csv->has_unknown_drops |= entry->dropped[DROP_UNKNOWN] != 0;
+	for (size_t i = 0; i < entry->row_count; i++) {
+		const struct row *row = &entry->rows[i];
 
-	for (size_t i = 0; i < entry->row_count; i++)
-		for (size_t j = 0; j < entry->rows[i].event_count; j++)
-			events |= UINT64_C(1) << entry->rows[i].events[j].type;
-	return events;
+		csv->has_unknown_drops |= row->dropped[DROP_UNKNOWN] != 0;
+		for (size_t j = 0; j < row->event_count; j++)
+			csv->events |= UINT64_C(1) << row->events[j].type;
+	}
 }
 
 int report_csv(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
@@ -240,7 +255,7 @@ int report_csv(FILE *out, const struct snapshot *snapshot, const struct report_o
 	struct csv csv = { .out = out, .in_header = true };
 
 	for (size_t i = 0; i < snapshot->entry_count; i++)
-		csv.events |= events_in(&snapshot->entries[i]);
+		add_optional_columns(&csv, &snapshot->entries[i]);
 	put_line_without_stat(&csv, &(struct entry){ 0 });
 	for (size_t i = 0; i < snapshot->entry_count && !ferror(out); i++)
 		put_entry(&csv, &snapshot->entries[i], options->subtract_overhead);

@@ -22,7 +22,7 @@
 #define SIGNIFICANT_DIGITS 3
 #define SLOT_BITS 10
 
-/* Its readers have signed numbers. */
+/* HdrHistogram's readers keep values in signed 64-bit numbers. */
 #define VALUE_MAX (UINT64_C(1) << 62)
 
 struct log {

@@ -53,9 +53,9 @@ void html_end_page(FILE *out)
 
 static void render_paragraphs(const struct table *table)
 {
-	const char *cell = table->cells + strlen(table->cells) + 1;
+	const char *cell = table_cells(table) + strlen(table_cells(table)) + 1;
 
-	for (; cell < table->cells + table->size; cell += strlen(cell) + 1) {
+	for (; cell < table_cells_end(table); cell += strlen(cell) + 1) {
 		fputs(table->is_title ? "<h2>" : "<p>", table->out);
 		html_text(table->out, cell);
 		fputs(table->is_title ? "</h2>\n" : "</p>\n", table->out);
@@ -87,10 +87,10 @@ void html_render_table(const struct table *table)
 	}
 	fputs("<div class=table><table>\n<thead>", table->out);
 
-	const char *cell = render_row(table, table->cells, true);
+	const char *cell = render_row(table, table_cells(table), true);
 
 	fputs("<tbody>", table->out);
-	while (cell < table->cells + table->size)
+	while (cell < table_cells_end(table))
 		cell = render_row(table, cell, false);
 	fputs("</table></div>\n", table->out);
 }

@@ -15,7 +15,7 @@ void html_text(FILE *out, const char *safe_text);
 /* The same for a name, which is any bytes. False if out of memory. */
 bool html_name(FILE *out, const char *name);
 
-/* For table.render: a table that sorts by a click, or paragraphs if there is but one column. */
+/* For table.render: a table that sorts by a click, or paragraphs if there is only one column. */
 void html_render_table(const struct table *table);
 
 #define HTML_SERIES_MAX 2

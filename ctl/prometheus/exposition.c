@@ -21,9 +21,9 @@ struct group {
 /* A histogram has +Inf, _sum and _count besides its bounds. */
 static size_t group_series(const struct group *group)
 {
-	const struct family *family = group->metrics->family;
+	struct family family = family_describe(group->metrics->family, group->metrics->field);
 
-	return family->type == TYPE_HISTOGRAM ? family->bound_count + 3 : 1;
+	return family.type == TYPE_HISTOGRAM ? family.bound_count + 3 : 1;
 }
 
 /* Gives how many groups there are. */
@@ -46,7 +46,7 @@ static size_t make_groups(struct group *groups, const struct metrics *metrics,
 	return count;
 }
 
-static int compare_seniority(const void *left, const void *right)
+static int compare_oldest_first(const void *left, const void *right)
 {
 	const struct group *a = left;
 	const struct group *b = right;
@@ -56,15 +56,15 @@ static int compare_seniority(const void *left, const void *right)
 	return order ?: compare_u64(a->metrics->sequence, b->metrics->sequence);
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_series(const void *left, const void *right)
 {
 	return metric_compare(((const struct group *)left)->metrics,
 			      ((const struct group *)right)->metrics);
 }
 
 /*
- * Moves the groups that fit to the front, still in order, and gives their number. A newcomer never
- * displaces a series that Prometheus already has, for that would break its rates.
+ * Moves the groups that fit to the front, still in order, and gives their number. A new series
+ * never displaces one that Prometheus already has, for that would break its rates.
  */
 static size_t admit(struct group *groups, size_t count, struct series_cap *cap)
 {
@@ -77,10 +77,10 @@ static size_t admit(struct group *groups, size_t count, struct series_cap *cap)
 	if (wanted <= room)
 		return count;
 
-	qsort(groups, count, sizeof(*groups), compare_seniority);
+	qsort(groups, count, sizeof(*groups), compare_oldest_first);
 	while (wanted - cap->omitted > room)
 		cap->omitted += group_series(&groups[--count]);
-	qsort(groups, count, sizeof(*groups), compare_places);
+	qsort(groups, count, sizeof(*groups), compare_series);
 	return count;
 }
 
@@ -100,11 +100,11 @@ static struct formatted number(double value, bool in_seconds)
 	return seconds;
 }
 
-/* `bound` is NULL but for a bucket. This is most of a scrape's work, so it avoids fprintf(). */
-static void write_sample(FILE *out, const struct metric *metric, const char *suffix,
-			 const char *bound, struct formatted value)
+/* `bound` is NULL except for a bucket. This is most of a scrape's work, so it avoids fprintf(). */
+static void write_sample(FILE *out, const struct family *family, const struct group *group,
+			 const char *suffix, const char *bound, struct formatted value)
 {
-	const char *series[] = { metric->family->name, suffix, "{", metric->labels };
+	const char *series[] = { family->name, suffix, "{", group->metrics->labels };
 	char rest[2 * sizeof(value.text) + sizeof(",le=\"\"} \n")];
 	char *end = rest;
 
@@ -116,10 +116,9 @@ static void write_sample(FILE *out, const struct metric *metric, const char *suf
 	fwrite_unlocked(rest, 1, (size_t)(end - rest), out);
 }
 
-static void write_histogram(FILE *out, const struct group *group,
+static void write_histogram(FILE *out, const struct family *family, const struct group *group,
 			    const struct formatted bounds[BOUND_COUNT])
 {
-	const struct family *family = group->metrics->family;
 	struct buckets buckets = { 0 };
 	struct formatted shown = { "0" };
 	double count = 0;
@@ -132,16 +131,15 @@ static void write_histogram(FILE *out, const struct group *group,
 			shown = number(count, false);
 		if (bucket >= family->first_bound &&
 		    bucket < family->first_bound + family->bound_count)
-			write_sample(out, group->metrics, "_bucket", bounds[bucket].text, shown);
+			write_sample(out, family, group, "_bucket", bounds[bucket].text, shown);
 	}
-	write_sample(out, group->metrics, "_bucket", "+Inf", shown);
-	write_sample(out, group->metrics, "_sum", NULL, number(buckets.sum, family->in_seconds));
-	write_sample(out, group->metrics, "_count", NULL, shown);
+	write_sample(out, family, group, "_bucket", "+Inf", shown);
+	write_sample(out, family, group, "_sum", NULL, number(buckets.sum, family->in_seconds));
+	write_sample(out, family, group, "_count", NULL, shown);
 }
 
-static void write_scalar(FILE *out, const struct group *group)
+static void write_scalar(FILE *out, const struct family *family, const struct group *group)
 {
-	const struct family *family = group->metrics->family;
 	double value = 0;
 
 	for (size_t i = 0; i < group->count; i++) {
@@ -149,7 +147,7 @@ static void write_scalar(FILE *out, const struct group *group)
 
 		value = family->type == TYPE_PEAK ? fmax(value, part) : value + part;
 	}
-	write_sample(out, group->metrics, "", NULL, number(value, family->in_seconds));
+	write_sample(out, family, group, "", NULL, number(value, family->in_seconds));
 }
 
 static void write_heading(FILE *out, const char *name, enum family_type type, const char *help)
@@ -169,18 +167,19 @@ static void write_groups(FILE *out, const struct group *groups, size_t count)
 	struct formatted bounds[BOUND_COUNT];
 
 	for (size_t i = 0; i < count; i++) {
-		const struct family *family = groups[i].metrics->family;
+		const struct metric *metric = groups[i].metrics;
+		struct family family = family_describe(metric->family, metric->field);
 
-		if (!i || family != groups[i - 1].metrics->family) {
-			write_heading(out, family->name, family->type, family->help);
+		if (!i || metric_compare_family(metric, groups[i - 1].metrics)) {
+			write_heading(out, family.name, family.type, family.help);
 			for (size_t bucket = 0; bucket < BOUND_COUNT; bucket++)
 				bounds[bucket] =
-					number((double)bucket_bound(bucket), family->in_seconds);
+					number((double)bucket_bound(bucket), family.in_seconds);
 		}
-		if (family->type == TYPE_HISTOGRAM)
-			write_histogram(out, &groups[i], bounds);
+		if (family.type == TYPE_HISTOGRAM)
+			write_histogram(out, &family, &groups[i], bounds);
 		else
-			write_scalar(out, &groups[i]);
+			write_scalar(out, &family, &groups[i]);
 	}
 }
 
@@ -200,7 +199,9 @@ static int remember(struct metrics *admitted, struct group *groups, size_t count
 	for (size_t i = 0; i < count; i++) {
 		struct metric *metric = groups[i].metrics;
 
-		items[i] = (struct metric){ .family = metric->family, .labels = metric->labels };
+		items[i] = (struct metric){ .family = metric->family,
+					    .field = metric->field,
+					    .labels = metric->labels };
 		metric->labels = NULL;
 	}
 	metrics_clear(admitted);

@@ -9,11 +9,11 @@
 /* Those that report on the cap itself are always written. */
 #define SERIES_MAX_LEAST 2
 
-/* Set `max` and zero the rest. */
+/* Set `max` and zero the rest. End with metrics_clear(&admitted). */
 struct series_cap {
 	size_t max;
 	size_t omitted;		 /* series that the last call left out */
-	struct metrics admitted; /* what it wrote, which keeps its place; for metrics_clear() */
+	struct metrics admitted; /* what it wrote, which has priority next time */
 };
 
 /* 0 or a negative errno. */

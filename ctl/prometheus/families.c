@@ -12,7 +12,7 @@
 	}
 
 /* clang-format off */
-const struct family families[FAMILY_COUNT] = {
+static const struct family families[FAMILY_COUNT] = {
 	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES)] = FAMILY(HISTOGRAM, "region_cycles",
 		"Core cycles in each region, user and kernel (clock cycles).", REGION_BOUNDS),
 	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES_USER)] = FAMILY(HISTOGRAM, "region_user_cycles",
@@ -31,16 +31,6 @@ const struct family families[FAMILY_COUNT] = {
 	[FAMILY_FOR_CLOCK(FAMILY_SELF, CLK_TICKS)] = FAMILY(COUNTER, "self_elapsed_seconds_total",
 		"Time in a scope but in none of its inner scopes.", SECONDS),
 
-	[FAMILY_SWITCHES] = FAMILY(COUNTER, "switches_total",
-		"Times that a thread left the CPU inside a region."),
-	[FAMILY_OFF_CPU] = FAMILY(COUNTER, "off_cpu_seconds_total",
-		"Time off the CPU inside regions.", SECONDS),
-	[FAMILY_WAIT] = FAMILY(COUNTER, "wait_seconds_total",
-		"Time inside regions that a thread was ready to run but had no CPU.", SECONDS),
-	[FAMILY_SLEEP] = FAMILY(COUNTER, "sleep_seconds_total",
-		"Time inside regions that a thread was blocked.", SECONDS),
-	[FAMILY_WORK] = FAMILY(COUNTER, "work_total",
-		"Units of work that regions reported."),
 	[FAMILY_EVENTS] = FAMILY(COUNTER, "events_total",
 		"Perf events counted inside regions."),
 	[FAMILY_EVENT_SAMPLES] = FAMILY(COUNTER, "event_samples_total",
@@ -48,20 +38,6 @@ const struct family families[FAMILY_COUNT] = {
 
 	[FAMILY_VALUES] = FAMILY(HISTOGRAM, "values",
 		"Values that a program recorded, in its own unit.", .bound_count = BOUND_COUNT),
-	[FAMILY_COUNTED] = FAMILY(COUNTER, "counted_total",
-		"A counter that a program keeps."),
-	[FAMILY_ALLOCATIONS] = FAMILY(COUNTER, "pool_allocations_total",
-		"Allocations from a pool."),
-	[FAMILY_FREES] = FAMILY(COUNTER, "pool_frees_total",
-		"Frees to a pool."),
-	[FAMILY_ALLOCATED] = FAMILY(COUNTER, "pool_allocated_bytes_total",
-		"Bytes allocated from a pool."),
-	[FAMILY_FREED] = FAMILY(COUNTER, "pool_freed_bytes_total",
-		"Bytes freed to a pool."),
-	[FAMILY_NET] = FAMILY(GAUGE, "pool_net_bytes",
-		"Bytes allocated and not freed, by running and exited processes."),
-	[FAMILY_PEAK] = FAMILY(PEAK, "pool_peak_bytes",
-		"The most bytes that any one process has held in a pool."),
 
 	[FAMILY_DROPPED] = FAMILY(COUNTER, "dropped_samples_total",
 		"Samples that could not be trusted, and so are in no histogram."),
@@ -69,3 +45,17 @@ const struct family families[FAMILY_COUNT] = {
 		"Processes that a program's figures cover."),
 };
 /* clang-format on */
+
+struct family family_describe(enum family_id id, const struct field *field)
+{
+	if (!field)
+		return families[id];
+
+	struct family family = { field->metric, field->help, .in_seconds = field->in_seconds };
+
+	if (field->merge == MERGE_MAX)
+		family.type = TYPE_PEAK;
+	else if (field->type == FIELD_I64)
+		family.type = TYPE_GAUGE;
+	return family;
+}

@@ -1,7 +1,7 @@
 /* Every metric family, as docs/prometheus.md lists them. */
 #pragma once
 
-#include "common/abi/names.h"
+#include "common/model/fields.h"
 
 enum family_type {
 	TYPE_COUNTER,
@@ -18,25 +18,19 @@ struct family {
 	size_t first_bound, bound_count; /* of a histogram */
 };
 
-/* The first two stretches have a family for each clock, in the clocks' order. */
+/*
+ * In the order of the output. The first two stand for a family for each clock, and each _FIELDS
+ * for a family for each field in that section of row_fields[].
+ */
 enum family_id {
 	FAMILY_REGION,
 	FAMILY_SELF = FAMILY_REGION + CLK_COUNT - CLK_CYCLES,
-	FAMILY_SWITCHES = FAMILY_SELF + CLK_COUNT - CLK_CYCLES,
-	FAMILY_OFF_CPU,
-	FAMILY_WAIT,
-	FAMILY_SLEEP,
-	FAMILY_WORK,
+	FAMILY_OFF_CPU_FIELDS = FAMILY_SELF + CLK_COUNT - CLK_CYCLES,
+	FAMILY_TIME_FIELDS,
 	FAMILY_EVENTS,
 	FAMILY_EVENT_SAMPLES,
 	FAMILY_VALUES,
-	FAMILY_COUNTED,
-	FAMILY_ALLOCATIONS,
-	FAMILY_FREES,
-	FAMILY_ALLOCATED,
-	FAMILY_FREED,
-	FAMILY_NET,
-	FAMILY_PEAK,
+	FAMILY_AMOUNT_FIELDS,
 	FAMILY_DROPPED,
 	FAMILY_PROCESSES,
 	FAMILY_COUNT,
@@ -44,4 +38,5 @@ enum family_id {
 
 #define FAMILY_FOR_CLOCK(first, clock) ((enum family_id)((first) + (int)(clock)-CLK_CYCLES))
 
-extern const struct family families[FAMILY_COUNT];
+/* `field` is NULL unless the id is one of the _FIELDS. */
+struct family family_describe(enum family_id id, const struct field *field);

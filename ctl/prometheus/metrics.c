@@ -6,35 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/buffer.h"
+#include "common/base/saturate.h"
 #include "common/base/text.h"
 #include "common/report/format.h"
 #include "ctl/prometheus/buckets.h"
 
-/* The labels in force, as a stack: note `length`, push some, and put `length` back. */
+/* The labels in force, as a stack: note their size, push some, and put their size back. */
 struct builder {
 	struct metrics *metrics;
 	const struct entry *entry;
 	const struct row *row;
-	char *labels;
-	size_t length, room;
+	const struct field *field;
+	struct buffer labels;
 	bool out_of_memory;
 };
-
-static bool reserve_labels(struct builder *builder, size_t more)
-{
-	size_t needed = builder->length + more;
-
-	if (builder->labels && needed <= builder->room)
-		return true;
-
-	char *labels = realloc(builder->labels, 2 * needed);
-
-	if (labels) {
-		builder->labels = labels;
-		builder->room = 2 * needed;
-	}
-	return labels;
-}
 
 /* To Prometheus an empty label is an absent one, so only one of the two may ever be written. */
 static void push_label(struct builder *builder, const char *name, const char *value)
@@ -43,52 +29,42 @@ static void push_label(struct builder *builder, const char *name, const char *va
 		return;
 
 	char *text = text_escape(value);
+	struct buffer *labels = &builder->labels;
 
-	if (text && reserve_labels(builder, strlen(name) + 2 * strlen(text) + sizeof(",=\"\""))) {
-		char *end = builder->labels + builder->length;
+	if (text && buffer_reserve(labels, strlen(name) + 2 * strlen(text) + sizeof(",=\"\""))) {
+		char *end = (char *)labels->bytes + labels->size;
 
-		if (builder->length)
+		if (labels->size)
 			*end++ = ',';
 		end = stpcpy(stpcpy(end, name), "=\"");
 		for (const char *next = text; *next; *end++ = *next++)
 			if (*next == '"' || *next == '\\')
 				*end++ = '\\';
 		*end++ = '"';
-		builder->length = (size_t)(end - builder->labels);
+		labels->size = (size_t)(end - (char *)labels->bytes);
 	} else {
 		builder->out_of_memory = true;
 	}
 	free(text);
 }
 
-static bool reserve_metric(struct metrics *metrics)
-{
-	if (metrics->count < metrics->room)
-		return true;
-
-	size_t room = 2 * metrics->room + 1;
-	struct metric *items = reallocarray(metrics->items, room, sizeof(*items));
-
-	if (items) {
-		metrics->items = items;
-		metrics->room = room;
-	}
-	return items;
-}
-
 static void add(struct builder *builder, enum family_id family, double value)
 {
 	struct metrics *metrics = builder->metrics;
-	char *labels = builder->out_of_memory || !reserve_metric(metrics)
+	struct metric *items =
+		array_extend(metrics->items, metrics->count, &metrics->room, sizeof(*items));
+	char *labels = builder->out_of_memory || !items
 			       ? NULL
-			       : strndup(builder->labels, builder->length);
+			       : strndup((char *)builder->labels.bytes, builder->labels.size);
 
+	metrics->items = items ?: metrics->items;
 	if (!labels) {
 		builder->out_of_memory = true;
 		return;
 	}
 	metrics->items[metrics->count] = (struct metric){
-		.family = &families[family],
+		.family = family,
+		.field = builder->field,
 		.labels = labels,
 		.value = value,
 		.row = builder->row,
@@ -101,11 +77,11 @@ static void add(struct builder *builder, enum family_id family, double value)
 static void add_labelled(struct builder *builder, enum family_id family, uint64_t value,
 			 const char *label, const char *label_value)
 {
-	size_t mark = builder->length;
+	size_t mark = builder->labels.size;
 
 	push_label(builder, label, label_value);
 	add(builder, family, (double)value);
-	builder->length = mark;
+	builder->labels.size = mark;
 }
 
 static void add_drops(struct builder *builder, const uint64_t dropped[DROP_COUNT])
@@ -116,13 +92,27 @@ static void add_drops(struct builder *builder, const uint64_t dropped[DROP_COUNT
 				     drop_names[reason]);
 }
 
-static void add_waiting(struct builder *builder, const struct off_cpu *off_cpu)
+static void add_fields(struct builder *builder, enum field_section section, enum family_id family)
 {
-	add(builder, FAMILY_SWITCHES, (double)off_cpu->switches);
-	add(builder, FAMILY_OFF_CPU, (double)off_cpu->off_ns);
-	if (off_cpu_is_split(off_cpu)) {
-		add(builder, FAMILY_WAIT, (double)off_cpu->wait_ns);
-		add(builder, FAMILY_SLEEP, (double)off_cpu->sleep_ns);
+	const struct row *row = builder->row;
+	size_t mark = builder->labels.size;
+
+	FOR_EACH_FIELD(field) {
+		const char *unit = field->has_unit && field_applies(field, row) ? row->unit : NULL;
+
+		/* Given a unit, a total starts at 0, so that Prometheus sees its first rise. */
+		if (!field->metric || field->section != section ||
+		    !(unit || field_is_known(field, row)))
+			continue;
+
+		uint64_t value = field_get(field, row);
+
+		push_label(builder, "unit", unit);
+		builder->field = field;
+		add(builder, family,
+		    field->type == FIELD_I64 ? (double)(int64_t)value : (double)value);
+		builder->field = NULL;
+		builder->labels.size = mark;
 	}
 }
 
@@ -130,8 +120,6 @@ static void add_time(struct builder *builder, const struct row *row)
 {
 	bool has_unit = clock_counts_cycles(row->clock) || row_has_rate(row);
 
-	if (row->clock == CLK_NONE)
-		return;
 	if (has_unit)
 		add(builder, FAMILY_FOR_CLOCK(FAMILY_REGION, row->clock), 0);
 	if (has_unit && row->has_self)
@@ -143,10 +131,13 @@ static void add_time(struct builder *builder, const struct row *row)
 	if (!has_unit)
 		add_labelled(builder, FAMILY_DROPPED, row->histogram.count, "reason",
 			     "unknown_rate");
-	if (row_is_watched(row))
-		add_waiting(builder, &row->off_cpu);
-	if (row->unit || row->work)
-		add_labelled(builder, FAMILY_WORK, row->work, "unit", row->unit);
+}
+
+static void add_totals(struct builder *builder, const struct row *row)
+{
+	add_fields(builder, SECTION_OFF_CPU, FAMILY_OFF_CPU_FIELDS);
+	add_fields(builder, SECTION_TIME, FAMILY_TIME_FIELDS);
+	add_fields(builder, SECTION_AMOUNTS, FAMILY_AMOUNT_FIELDS);
 	for (size_t i = 0; i < row->event_count; i++) {
 		const struct event_total *event = &row->events[i];
 		const char *name = event_types[event->type].name;
@@ -158,20 +149,10 @@ static void add_time(struct builder *builder, const struct row *row)
 	}
 }
 
-static void add_pool(struct builder *builder, const struct pool_totals *pool)
-{
-	add(builder, FAMILY_ALLOCATIONS, (double)pool->allocs);
-	add(builder, FAMILY_FREES, (double)pool->frees);
-	add(builder, FAMILY_ALLOCATED, (double)pool->alloc_bytes);
-	add(builder, FAMILY_FREED, (double)pool->free_bytes);
-	add(builder, FAMILY_NET, (double)pool->net_bytes);
-	add(builder, FAMILY_PEAK, (double)pool->peak_bytes);
-}
-
 static void add_row(struct builder *builder, const struct row *row)
 {
 	struct layout layout = row->histogram.layout;
-	size_t mark = builder->length;
+	size_t mark = builder->labels.size;
 
 	builder->row = row;
 	push_label(builder, "stat", row->name);
@@ -181,24 +162,22 @@ static void add_row(struct builder *builder, const struct row *row)
 		snprintf(text, sizeof(text), "%" PRIu32 "x%" PRIu64, layout.nbins, layout.divisor);
 		push_label(builder, "layout", text);
 	}
-	if (row->kind == KIND_TIME) {
+	if (row->kind == KIND_TIME && row->clock != CLK_NONE) {
 		add_time(builder, row);
 	} else if (row->kind == KIND_VALUES) {
 		push_label(builder, "unit", row->unit);
 		add(builder, FAMILY_VALUES, 0);
-	} else if (row->kind == KIND_COUNTER) {
-		add(builder, FAMILY_COUNTED, (double)row->counter);
-	} else {
-		add_pool(builder, &row->pool);
 	}
+	if (row->kind != KIND_TIME || row->clock != CLK_NONE)
+		add_totals(builder, row);
 	add_drops(builder, row->dropped);
-	builder->length = mark;
+	builder->labels.size = mark;
 }
 
 static void add_entry(struct builder *builder, const struct entry *entry)
 {
 	builder->entry = entry;
-	builder->length = 0;
+	builder->labels.size = 0;
 	push_label(builder, "program", entry->name);
 	push_label(builder, "uid", format_integer(entry->uid).text);
 	push_label(builder, "service", entry->service);
@@ -210,14 +189,18 @@ static void add_entry(struct builder *builder, const struct entry *entry)
 		add_row(builder, &entry->rows[i]);
 }
 
+int metric_compare_family(const struct metric *a, const struct metric *b)
+{
+	return compare_u64(a->family, b->family)
+		       ?: compare_u64((uintptr_t)a->field, (uintptr_t)b->field);
+}
+
 int metric_compare(const void *left, const void *right)
 {
 	const struct metric *a = left;
 	const struct metric *b = right;
 
-	if (a->family != b->family)
-		return a->family < b->family ? -1 : 1;
-	return strcmp(a->labels, b->labels);
+	return metric_compare_family(a, b) ?: strcmp(a->labels, b->labels);
 }
 
 int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot)
@@ -226,7 +209,7 @@ int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot)
 
 	for (size_t i = 0; i < snapshot->entry_count; i++)
 		add_entry(&builder, &snapshot->entries[i]);
-	free(builder.labels);
+	buffer_clear(&builder.labels);
 	if (metrics->count)
 		qsort(metrics->items, metrics->count, sizeof(struct metric), metric_compare);
 	return builder.out_of_memory ? -ENOMEM : 0;

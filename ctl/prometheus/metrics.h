@@ -6,8 +6,9 @@
 
 /* One row's or entry's part of a series, or of a histogram's set of series. */
 struct metric {
-	const struct family *family;
-	char *labels; /* as they are written between the braces */
+	enum family_id family;
+	const struct field *field; /* see family_describe() */
+	char *labels;		   /* as they are written between the braces */
 	double value;
 	const struct row *row; /* of a histogram */
 	uint64_t start_ns;     /* of its program */
@@ -22,6 +23,9 @@ struct metrics {
 /* Fills an empty list, sorted by metric_compare(). 0 or a negative errno; clear it either way. */
 int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot);
 void metrics_clear(struct metrics *metrics);
+
+/* Orders families. 0 means the same one. */
+int metric_compare_family(const struct metric *a, const struct metric *b);
 
 /* For qsort() and bsearch(): by family, then by labels. 0 means the same series. */
 int metric_compare(const void *left, const void *right);

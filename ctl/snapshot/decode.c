@@ -9,9 +9,27 @@
 #include "common/base/saturate.h"
 #include "common/base/text.h"
 #include "common/report/ranking.h"
-#include "ctl/snapshot/json_stream.h"
 
-void decoder_complain(struct decoder *decoder, const char *key, const char *problem)
+/* `parent` may be NULL. NOLINTBEGIN(bugprone-macro-parentheses): `child` is declared here. */
+#define FOR_EACH_CHILD(child, parent)                                     \
+	for (const struct json_value *child = first_child(parent); child; \
+	     child = next_child(parent, child))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const struct json_value *first_child(const struct json_value *parent)
+{
+	return parent && parent->descendants ? parent + 1 : NULL;
+}
+
+static const struct json_value *next_child(const struct json_value *parent,
+					   const struct json_value *child)
+{
+	const struct json_value *last = child + child->descendants;
+
+	return last < parent + parent->descendants ? last + 1 : NULL;
+}
+
+static void complain(struct decoder *decoder, const char *key, const char *problem)
 {
 	char entry[32] = "", stat[32] = "";
 
@@ -26,116 +44,154 @@ void decoder_complain(struct decoder *decoder, const char *key, const char *prob
 	decoder->status = -EBADMSG;
 }
 
-static struct json_object *member(struct json_object *members, const char *key)
+const struct json_value *json_member(const struct json_value *object, const char *key)
 {
-	return members ? json_object_object_get(members, key) : NULL;
-}
-
-static struct json_object *typed(struct decoder *decoder, struct json_object *members,
-				 const char *key, enum json_type type)
-{
-	struct json_object *value = member(members, key);
-
-	if (!value || json_object_is_type(value, type))
-		return value;
-	decoder_complain(decoder, key, "has the wrong type");
+	FOR_EACH_CHILD(child, object)
+		if (child->key && *child->key == *key && !strcmp(child->key, key))
+			return child->type == JSON_NULL ? NULL : child;
 	return NULL;
 }
 
-static uint64_t number(struct decoder *decoder, struct json_object *members, const char *key)
+static const struct json_value *typed(struct decoder *decoder, const struct json_value *object,
+				      const char *key, enum json_type type)
 {
-	struct json_object *value = member(members, key);
-	uint64_t result = 0;
+	const struct json_value *value = json_member(object, key);
 
-	if (value && !json_to_unsigned(value, &result))
-		decoder_complain(decoder, key, "is not a whole number from 0 to 2^64");
-	return result;
+	if (!value || value->type == type)
+		return value;
+	complain(decoder, key, "has the wrong type");
+	return NULL;
 }
 
-static uint32_t number32(struct decoder *decoder, struct json_object *members, const char *key)
+static bool is_unsigned(const struct json_value *value)
 {
-	uint64_t result = number(decoder, members, key);
+	return value->type == JSON_INTEGER && !value->negative;
+}
+
+static uint64_t to_number(struct decoder *decoder, const struct json_value *value)
+{
+	if (!value || value->type == JSON_NULL)
+		return 0;
+	if (!is_unsigned(value))
+		complain(decoder, value->key, "is not a whole number from 0 to 2^64");
+	return value->number;
+}
+
+static uint64_t number(struct decoder *decoder, const struct json_value *object, const char *key)
+{
+	return to_number(decoder, json_member(object, key));
+}
+
+static int64_t signed_number(struct decoder *decoder, const struct json_value *object,
+			     const char *key)
+{
+	const struct json_value *value = typed(decoder, object, key, JSON_INTEGER);
+
+	if (value && value->negative)
+		return -(int64_t)min_u64(value->number - 1, INT64_MAX) - 1;
+	return value ? (int64_t)min_u64(value->number, INT64_MAX) : 0;
+}
+
+static uint32_t number32(struct decoder *decoder, const struct json_value *object, const char *key)
+{
+	uint64_t result = number(decoder, object, key);
 
 	if (result > UINT32_MAX)
-		decoder_complain(decoder, key, "is too large");
+		complain(decoder, key, "is too large");
 	return (uint32_t)result;
 }
 
-static bool flag(struct decoder *decoder, struct json_object *members, const char *key)
+static bool flag(struct decoder *decoder, const struct json_value *object, const char *key)
 {
-	return json_object_get_boolean(typed(decoder, members, key, json_type_boolean));
+	const struct json_value *value = typed(decoder, object, key, JSON_BOOLEAN);
+
+	return value && value->number;
 }
 
-static char *copy_string(struct decoder *decoder, struct json_object *string, const char *key)
+static char *copy_string(struct decoder *decoder, const struct json_value *string, const char *key)
 {
-	if (!string)
+	if (!string || !string->text)
 		return NULL;
 
-	char *text = strdup(json_object_get_string(string));
+	char *text = strdup(string->text);
 
 	if (!text) {
 		decoder->status = -ENOMEM;
 		return NULL;
 	}
-	if (strlen(text) != (size_t)json_object_get_string_len(string))
-		decoder_complain(decoder, key, "has a NUL in it");
+	if (strlen(text) != string->number)
+		complain(decoder, key, "has a NUL in it");
 	text_unescape(text);
 	return text;
 }
 
-static char *text(struct decoder *decoder, struct json_object *members, const char *key)
+static char *text(struct decoder *decoder, const struct json_value *object, const char *key)
 {
-	return copy_string(decoder, typed(decoder, members, key, json_type_string), key);
+	return copy_string(decoder, typed(decoder, object, key, JSON_STRING), key);
 }
 
-static char *name(struct decoder *decoder, struct json_object *members)
+static char *name(struct decoder *decoder, const struct json_value *object)
 {
-	if (!member(members, "name"))
-		decoder_complain(decoder, "name", "is missing");
-	return text(decoder, members, "name");
+	if (!json_member(object, "name"))
+		complain(decoder, "name", "is missing");
+	return text(decoder, object, "name");
 }
 
-/* The place of the member's text among `names`; 0 if there is no such member. */
-static int choice(struct decoder *decoder, struct json_object *members, const char *key,
-		  const char *const *names, size_t count)
+/* The place of the member's text among `names`: 0 if there is no such member, -1 if unknown. */
+static int find_choice(struct decoder *decoder, const struct json_value *object, const char *key,
+		       const char *const *names, size_t count)
 {
-	struct json_object *value = typed(decoder, members, key, json_type_string);
-	int place = value ? name_find(names, count, json_object_get_string(value)) : 0;
+	const struct json_value *value = typed(decoder, object, key, JSON_STRING);
+
+	return value ? name_find(names, count, value->text) : 0;
+}
+
+/* Whether the member is the second of two names. */
+static bool is_second(struct decoder *decoder, const struct json_value *object, const char *key,
+		      const char *first, const char *second)
+{
+	int place = find_choice(decoder, object, key, (const char *const[]){ first, second }, 2);
 
 	if (place < 0)
-		decoder_complain(decoder, key, "has a value that this version does not know");
-	return place < 0 ? 0 : place;
+		complain(decoder, key, "has a value that this version does not know");
+	return place > 0;
 }
 
-/* An object with a number for some of the names. */
-static void numbers(struct decoder *decoder, struct json_object *members, const char *key,
-		    const char *const *names, size_t count, uint64_t *results)
+static void decode_per_clock(struct decoder *decoder, const struct json_value *object,
+			     const char *key, uint64_t totals[CLK_COUNT])
 {
-	struct json_object *object = typed(decoder, members, key, json_type_object);
-	int known = 0;
+	const struct json_value *clocks = typed(decoder, object, key, JSON_OBJECT);
 
-	for (size_t i = 0; object && i < count; i++) {
-		results[i] = number(decoder, object, names[i]);
-		known += json_object_object_get_ex(object, names[i], NULL);
+	for (size_t i = 0; i < CLK_COUNT; i++)
+		totals[i] = number(decoder, clocks, clock_names[i]);
+}
+
+static void decode_drops(struct decoder *decoder, const struct json_value *object,
+			 uint64_t dropped[DROP_COUNT])
+{
+	const struct json_value *reasons = typed(decoder, object, "dropped", JSON_OBJECT);
+
+	FOR_EACH_CHILD(count, reasons) {
+		int reason = name_find(drop_names, DROP_COUNT, count->key);
+		uint64_t *total = &dropped[reason < 0 ? DROP_UNKNOWN : reason];
+
+		*total = saturating_add(*total, to_number(decoder, count));
 	}
-	if (object && known != json_object_object_length(object))
-		decoder_complain(decoder, key, "has a key that this version does not know");
 }
 
-static struct layout decode_layout(struct decoder *decoder, struct json_object *members)
+static struct layout decode_layout(struct decoder *decoder, const struct json_value *stat)
 {
-	static const char *const types[] = { "log", "linear" };
-	struct json_object *object = typed(decoder, members, "layout", json_type_object);
+	const struct json_value *object = typed(decoder, stat, "layout", JSON_OBJECT);
 	struct layout layout = { 0 };
-	bool valid = !member(object, "bits") || number(decoder, object, "bits") == LOG_BITS;
+	bool valid = !json_member(object, "bits") || number(decoder, object, "bits") == LOG_BITS;
 
-	if (choice(decoder, object, "type", types, ARRAY_SIZE(types))) {
+	if (is_second(decoder, object, "type", "log", "linear")) {
 		layout.nbins = number32(decoder, object, "nbins");
 		layout.divisor = number(decoder, object, "divisor");
 		valid = layout.nbins && layout_is_valid(layout);
 	}
 	if (!valid)
-		decoder_complain(decoder, "layout", "is not one that cyclestat writes");
+		complain(decoder, "layout", "is not one that cyclestat writes");
 	return valid ? layout : (struct layout){ 0 };
 }
 
@@ -145,159 +201,169 @@ static bool equal_but_for_rounding(uint64_t a, uint64_t b)
 	return max_u64(a, b) - min_u64(a, b) <= max_u64(a, b) >> 50;
 }
 
-static void decode_bins(struct decoder *decoder, const struct stored_bin *stored, size_t count,
-			struct histogram *histogram)
+static void add_bin(struct decoder *decoder, struct histogram *histogram, uint64_t low,
+		    uint64_t high, uint64_t count)
 {
 	struct layout layout = histogram->layout;
+	struct bin bin = { layout_bin(layout, low + saturating_sub(high, low) / 2),
+			   min_u64(count, UINT64_MAX - histogram->count) };
 
-	if (count && !(histogram->bins = calloc(count, sizeof(*histogram->bins))))
+	if (!equal_but_for_rounding(low, layout_bin_low(layout, bin.index)) ||
+	    !equal_but_for_rounding(high, layout_bin_high(layout, bin.index)))
+		complain(decoder, "bins", "has bounds that are not the layout's");
+	if (histogram->bin_count && bin.index <= histogram->bins[histogram->bin_count - 1].index)
+		complain(decoder, "bins", "is out of order");
+	if (bin.count)
+		histogram->bins[histogram->bin_count++] = bin;
+	histogram->count += bin.count;
+}
+
+static void decode_bins(struct decoder *decoder, const struct json_value *object,
+			struct histogram *histogram)
+{
+	const struct json_value *bins = typed(decoder, object, "bins", JSON_ARRAY);
+	size_t count =
+		bins ? bins->descendants / 4 : 0; /* each is an array and its three numbers */
+
+	if (count && !(histogram->bins = calloc(count, sizeof(*histogram->bins)))) {
 		decoder->status = -ENOMEM;
-	for (size_t i = 0; i < count && !decoder->status; i++) {
-		uint64_t middle = stored[i].low + saturating_sub(stored[i].high, stored[i].low) / 2;
-		struct bin bin = { layout_bin(layout, middle),
-				   min_u64(stored[i].count, UINT64_MAX - histogram->count) };
-
-		if (!equal_but_for_rounding(stored[i].low, layout_bin_low(layout, bin.index)) ||
-		    !equal_but_for_rounding(stored[i].high, layout_bin_high(layout, bin.index)))
-			decoder_complain(decoder, "bins", "has bounds that are not the layout's");
-		if (histogram->bin_count &&
-		    bin.index <= histogram->bins[histogram->bin_count - 1].index)
-			decoder_complain(decoder, "bins", "is out of order");
-		if (bin.count)
-			histogram->bins[histogram->bin_count++] = bin;
-		histogram->count += bin.count;
+		return;
+	}
+	FOR_EACH_CHILD(bin, bins) {
+		if (histogram->bins && bin->type == JSON_ARRAY && bin->descendants == 3 &&
+		    is_unsigned(bin + 1) && is_unsigned(bin + 2) && is_unsigned(bin + 3))
+			add_bin(decoder, histogram, bin[1].number, bin[2].number, bin[3].number);
+		else
+			complain(decoder, "bins", "is not a list of [low, high, count]");
 	}
 }
 
-static uint64_t extreme(struct decoder *decoder, struct json_object *members, const char *key,
+static uint64_t extreme(struct decoder *decoder, const struct json_value *object, const char *key,
 			const struct histogram *histogram, size_t place)
 {
 	uint32_t index = histogram->bins[place].index;
-	uint64_t stated = number(decoder, members, key);
+	uint64_t stated = number(decoder, object, key);
 	uint64_t value = min_u64(max_u64(stated, layout_bin_low(histogram->layout, index)),
 				 layout_bin_high(histogram->layout, index));
 
 	if (!equal_but_for_rounding(stated, value))
-		decoder_complain(decoder, key, "disagrees with the bins");
+		complain(decoder, key, "disagrees with the bins");
 	return value;
 }
 
-static void decode_figures(struct decoder *decoder, struct json_object *members,
+static void decode_figures(struct decoder *decoder, const struct json_value *object,
 			   struct histogram *histogram)
 {
-	if (!equal_but_for_rounding(number(decoder, members, "count"), histogram->count))
-		decoder_complain(decoder, "count", "is not the sum of the bins");
+	if (!equal_but_for_rounding(number(decoder, object, "count"), histogram->count))
+		complain(decoder, "count", "is not the sum of the bins");
 	if (!histogram->count)
 		return;
-	if (!member(members, "sum"))
-		decoder_complain(decoder, "sum", "is missing");
-	histogram->sum_overflowed = flag(decoder, members, "sum_overflowed");
-	histogram->sum = histogram->sum_overflowed ? UINT64_MAX : number(decoder, members, "sum");
-	histogram->extremes_binned = flag(decoder, members, "extremes_binned");
-	histogram->min = extreme(decoder, members, "min", histogram, 0);
-	histogram->max = extreme(decoder, members, "max", histogram, histogram->bin_count - 1);
+	if (!json_member(object, "sum"))
+		complain(decoder, "sum", "is missing");
+	histogram->sum_overflowed = flag(decoder, object, "sum_overflowed");
+	histogram->sum = histogram->sum_overflowed ? UINT64_MAX : number(decoder, object, "sum");
+	histogram->extremes_binned = flag(decoder, object, "extremes_binned");
+	histogram->min = extreme(decoder, object, "min", histogram, 0);
+	histogram->max = extreme(decoder, object, "max", histogram, histogram->bin_count - 1);
 	if (histogram->min > histogram->max)
-		decoder_complain(decoder, "min", "is above \"max\"");
+		complain(decoder, "min", "is above \"max\"");
 }
 
-/* Gives whether it was measured. */
-static bool decode_off_cpu(struct decoder *decoder, struct json_object *members,
-			   struct off_cpu *off_cpu)
+/* `slowest` is the member that holds that section's fields. */
+static void decode_fields(struct decoder *decoder, const struct json_value *object,
+			  const struct json_value *slowest, struct row *row)
 {
-	off_cpu->switches = number(decoder, members, "switches");
-	off_cpu->wait_ns = number(decoder, members, "wait_ns");
-	off_cpu->sleep_ns = number(decoder, members, "sleep_ns");
-	off_cpu->off_ns = saturating_add(off_cpu->wait_ns, off_cpu->sleep_ns);
-	if (member(members, "off_ns"))
-		off_cpu->off_ns = number(decoder, members, "off_ns");
-	return member(members, "switches");
-}
+	FOR_EACH_FIELD(field) {
+		const struct json_value *holder =
+			field->section == SECTION_SLOWEST ? slowest : object;
+		uint64_t value;
 
-static void decode_events(struct decoder *decoder, struct json_object *events, struct row *row)
-{
-	json_object_object_foreach(events, key, value)
-	{
-		int type = event_find(key);
-
-		if (type < 0 || row->event_count == EVENTS_MAX ||
-		    strcmp(key, event_types[type].name) != 0 ||
-		    !json_object_is_type(value, json_type_object)) {
-			decoder_complain(decoder, "events", "has an unknown event, or too many");
-			return;
-		}
-		row->events[row->event_count++] = (struct event_total){
-			.type = (uint32_t)type,
-			.total = number(decoder, value, "total"),
-			.samples = number(decoder, value, "samples"),
-		};
+		if (!field->key || !field_applies(field, row))
+			continue;
+		if (field->type == FIELD_BOOL)
+			value = flag(decoder, holder, field->key);
+		else if (field->type == FIELD_I64)
+			value = (uint64_t)signed_number(decoder, holder, field->key);
+		else
+			value = number(decoder, holder, field->key);
+		if (!field_set(field, row, value))
+			complain(decoder, field->key, "is too large");
 	}
 }
 
-static void decode_time(struct decoder *decoder, struct json_object *members, struct row *row)
+/* Gives whether it was measured. A file written by hand may give only the parts of off_ns. */
+static bool complete_off_cpu(const struct json_value *object, struct off_cpu *off_cpu)
 {
-	struct json_object *slowest = typed(decoder, members, "slowest", json_type_object);
-	struct json_object *events = typed(decoder, members, "events", json_type_object);
+	if (!json_member(object, "off_ns"))
+		off_cpu->off_ns = saturating_add(off_cpu->wait_ns, off_cpu->sleep_ns);
+	return json_member(object, "switches");
+}
 
-	row->clock = (enum clock_id)choice(decoder, members, "clock", clock_names, CLK_COUNT);
-	row->hz = clock_counts_cycles(row->clock) ? 0 : number(decoder, members, "hz");
-	row->has_self = member(members, "self");
-	row->self = number(decoder, members, "self");
-	row->work = number(decoder, members, "work");
-	row->overhead = number(decoder, members, "overhead");
-	row->probe_cost = number(decoder, members, "probe_cost");
-	row->resolution = number(decoder, members, "resolution");
-	row->is_overhead = flag(decoder, members, "is_overhead");
-	row->unwatched = number(decoder, members, "unwatched");
-	if (!decode_off_cpu(decoder, members, &row->off_cpu))
+static void decode_events(struct decoder *decoder, const struct json_value *events, struct row *row)
+{
+	FOR_EACH_CHILD(event, events) {
+		int type = event_find(event->key);
+
+		if (type >= 0 && typed(decoder, events, event->key, JSON_OBJECT))
+			row_add_event(row, &(struct event_total){
+						   .type = (uint32_t)type,
+						   .total = number(decoder, event, "total"),
+						   .samples = number(decoder, event, "samples"),
+					   });
+	}
+}
+
+static void decode_time(struct decoder *decoder, const struct json_value *object, struct row *row)
+{
+	const struct json_value *slowest = typed(decoder, object, "slowest", JSON_OBJECT);
+
+	decode_fields(decoder, object, slowest, row);
+	row->hz = clock_counts_cycles(row->clock) ? 0 : number(decoder, object, "hz");
+	row->has_self = json_member(object, "self");
+	if (!complete_off_cpu(object, &row->off_cpu))
 		row->unwatched = max_u64(row->unwatched, row->histogram.count);
-	row->slowest.value = number(decoder, slowest, "value");
-	row->slowest.time_ns = number(decoder, slowest, "time_ns");
-	row->slowest.tid = number32(decoder, slowest, "tid");
-	row->slowest.watched = decode_off_cpu(decoder, slowest, &row->slowest.off_cpu);
-	if (events)
-		decode_events(decoder, events, row);
+	row->slowest.watched = complete_off_cpu(slowest, &row->slowest.off_cpu);
+	decode_events(decoder, typed(decoder, object, "events", JSON_OBJECT), row);
 }
 
-static void decode_pool(struct decoder *decoder, struct json_object *members,
-			struct pool_totals *pool)
+void decode_stat(struct decoder *decoder, const struct json_value *object, struct entry *entry)
 {
-	struct json_object *net = member(members, "net_bytes");
+	int kind = find_choice(decoder, object, "kind", kind_names, KIND_COUNT);
+	int clock = kind == KIND_TIME
+			    ? find_choice(decoder, object, "clock", clock_names, CLK_COUNT)
+			    : CLK_NONE;
 
-	pool->allocs = number(decoder, members, "allocs");
-	pool->frees = number(decoder, members, "frees");
-	pool->alloc_bytes = number(decoder, members, "alloc_bytes");
-	pool->free_bytes = number(decoder, members, "free_bytes");
-	pool->peak_bytes = number(decoder, members, "peak_bytes");
-	if (!json_object_is_type(net, json_type_double))
-		net = typed(decoder, members, "net_bytes", json_type_int);
-	pool->net_bytes = json_object_get_int64(net);
-}
+	if (kind < 0 || clock < 0)
+		return;
 
-void decode_row(struct decoder *decoder, struct json_object *members, const struct stored_bin *bins,
-		size_t bin_count, struct row *row)
-{
-	row->name = name(decoder, members);
-	row->kind = (enum stat_kind)choice(decoder, members, "kind", kind_names, KIND_COUNT);
+	struct row *row = entry_add_row(entry);
+
+	if (!row) {
+		decoder->status = -ENOMEM;
+		return;
+	}
+	row->name = name(decoder, object);
+	row->kind = (enum stat_kind)kind;
+	row->clock = (enum clock_id)clock;
 	if (row->kind != KIND_POOL)
-		row->unit = text(decoder, members, row->kind == KIND_TIME ? "work_unit" : "unit");
-	numbers(decoder, members, "dropped", drop_names, DROP_COUNT, row->dropped);
+		row->unit = text(decoder, object, row->kind == KIND_TIME ? "work_unit" : "unit");
+	decode_drops(decoder, object, row->dropped);
 	if (row_has_histogram(row)) {
-		row->histogram.layout = decode_layout(decoder, members);
-		decode_bins(decoder, bins, bin_count, &row->histogram);
-		decode_figures(decoder, members, &row->histogram);
+		row->histogram.layout = decode_layout(decoder, object);
+		decode_bins(decoder, object, &row->histogram);
+		decode_figures(decoder, object, &row->histogram);
 	}
 	if (row->kind == KIND_TIME)
-		decode_time(decoder, members, row);
-	if (row->kind == KIND_COUNTER)
-		row->counter = number(decoder, members, "value");
-	if (row->kind == KIND_POOL)
-		decode_pool(decoder, members, &row->pool);
+		decode_time(decoder, object, row);
+	else
+		decode_fields(decoder, object, NULL, row);
 }
 
-static void decode_notes(struct decoder *decoder, struct json_object *notes, struct entry *entry)
+static void decode_notes(struct decoder *decoder, const struct json_value *notes,
+			 struct entry *entry)
 {
-	for (size_t i = 0; notes && i < json_object_array_length(notes); i++) {
-		char *note = copy_string(decoder, json_object_array_get_idx(notes, i), "notes");
+	FOR_EACH_CHILD(value, notes) {
+		char *note = copy_string(decoder, value, "notes");
 
 		if (note && entry_add_note(entry, "%s", note))
 			decoder->status = -ENOMEM;
@@ -305,37 +371,40 @@ static void decode_notes(struct decoder *decoder, struct json_object *notes, str
 	}
 }
 
-void decode_entry(struct decoder *decoder, struct json_object *members, struct entry *entry)
+void decode_entry(struct decoder *decoder, const struct json_value *object, struct entry *entry)
 {
-	static const char *const states[] = { "exited", "running" };
-	char *id = text(decoder, members, "id");
+	char *id = text(decoder, object, "id");
 
 	if (id && snprintf(entry->id, sizeof(entry->id), "%s", id) >= (int)sizeof(entry->id))
-		decoder_complain(decoder, "id", "is too long");
+		complain(decoder, "id", "is too long");
 	free(id);
-	entry->pid = number32(decoder, members, "pid");
-	entry->ns_pid = number32(decoder, members, "ns_pid");
-	entry->uid = number32(decoder, members, "uid");
-	entry->name = name(decoder, members);
-	entry->service = text(decoder, members, "service");
-	entry->running = choice(decoder, members, "state", states, ARRAY_SIZE(states));
-	entry->run = number32(decoder, members, "run");
-	entry->processes = member(members, "processes") ? number(decoder, members, "processes") : 1;
-	entry->start_ns = number(decoder, members, "start_ns");
-	entry->wall_ns = number(decoder, members, "wall_ns");
-	numbers(decoder, members, "thread_time", clock_names, CLK_COUNT, entry->thread_time);
-	numbers(decoder, members, "omitted_self", clock_names, CLK_COUNT, entry->omitted_self);
-	numbers(decoder, members, "omitted_total", clock_names, CLK_COUNT, entry->omitted_total);
-	numbers(decoder, members, "dropped", drop_names, DROP_COUNT, entry->dropped);
-	decode_notes(decoder, typed(decoder, members, "notes", json_type_array), entry);
+	entry->pid = number32(decoder, object, "pid");
+	entry->ns_pid = number32(decoder, object, "ns_pid");
+	entry->uid = number32(decoder, object, "uid");
+	entry->name = name(decoder, object);
+	entry->service = text(decoder, object, "service");
+	entry->running = is_second(decoder, object, "state", "exited", "running");
+	entry->run = number32(decoder, object, "run");
+	entry->processes =
+		json_member(object, "processes") ? number(decoder, object, "processes") : 1;
+	entry->start_ns = number(decoder, object, "start_ns");
+	entry->wall_ns = number(decoder, object, "wall_ns");
+	decode_per_clock(decoder, object, "thread_time", entry->thread_time);
+	decode_per_clock(decoder, object, "omitted_self", entry->omitted_self);
+	decode_per_clock(decoder, object, "omitted_total", entry->omitted_total);
+	decode_drops(decoder, object, entry->dropped);
+	typed(decoder, object, "stats", JSON_ARRAY);
+	decode_notes(decoder, typed(decoder, object, "notes", JSON_ARRAY), entry);
 }
 
-void decode_snapshot(struct decoder *decoder, struct json_object *members,
+void decode_snapshot(struct decoder *decoder, const struct json_value *object,
 		     struct snapshot *snapshot)
 {
-	static const char *const groupings[] = { "process", "program" };
-
-	snapshot->by_program = choice(decoder, members, "by", groupings, ARRAY_SIZE(groupings));
-	snapshot->time_ns = number(decoder, members, "time_ns");
-	snapshot->interval_ns = number(decoder, members, "interval_ns");
+	if (!number(decoder, object, "version"))
+		complain(decoder, "version", "is not a number from 1");
+	if (!typed(decoder, object, "entries", JSON_ARRAY))
+		complain(decoder, "entries", "is missing");
+	snapshot->by_program = is_second(decoder, object, "by", "process", "program");
+	snapshot->time_ns = number(decoder, object, "time_ns");
+	snapshot->interval_ns = number(decoder, object, "interval_ns");
 }

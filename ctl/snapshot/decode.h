@@ -1,9 +1,27 @@
-/* The loader's second half: from the members of a JSON object to the model, checking each. */
+/* The loader's second half: from JSON values to the model, checking each. */
 #pragma once
 
-#include <json.h>
-
 #include "ctl/snapshot/snapshot.h"
+
+enum json_type {
+	JSON_NULL,
+	JSON_BOOLEAN,
+	JSON_INTEGER, /* within 2^64 of 0, however it is written */
+	JSON_REAL,
+	JSON_STRING,
+	JSON_ARRAY,
+	JSON_OBJECT,
+};
+
+/* Values lie in one array in the file's order, so each is followed by all that it contains. */
+struct json_value {
+	enum json_type type;
+	bool negative;
+	uint64_t number; /* an integer's magnitude, a boolean's truth or a string's length */
+	char *key;	 /* NULL outside an object */
+	char *text;
+	size_t descendants;
+};
 
 /* Keeps the first complaint, and lets decoding go on. */
 struct decoder {
@@ -12,15 +30,13 @@ struct decoder {
 	size_t entry_number, stat_number; /* from 1; 0 outside one */
 };
 
-/* A bin as the file gives it, before the layout is known. */
-struct stored_bin {
-	uint64_t low, high, count;
-};
+/* NULL if the member is missing or null, or if the object is NULL. */
+const struct json_value *json_member(const struct json_value *object, const char *key);
 
-void decoder_complain(struct decoder *decoder, const char *key, const char *problem);
+/* Adds a row to the entry, unless its kind or clock is one that only a later release knows. */
+void decode_stat(struct decoder *decoder, const struct json_value *object, struct entry *entry);
 
-void decode_row(struct decoder *decoder, struct json_object *members, const struct stored_bin *bins,
-		size_t bin_count, struct row *row);
-void decode_entry(struct decoder *decoder, struct json_object *members, struct entry *entry);
-void decode_snapshot(struct decoder *decoder, struct json_object *members,
+/* These leave the stats and the entries to the caller. */
+void decode_entry(struct decoder *decoder, const struct json_value *object, struct entry *entry);
+void decode_snapshot(struct decoder *decoder, const struct json_value *object,
 		     struct snapshot *snapshot);

@@ -1,154 +1,240 @@
-/* Walks a snapshot's three levels of arrays, so that only one stat at a time is held as JSON. */
+/* Parses a snapshot. Each stat is decoded and freed as it ends, so only one is held as JSON. */
 #include <errno.h>
 #include <inttypes.h>
+#include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <yajl/yajl_parse.h>
 
+#include "common/base/buffer.h"
+#include "common/base/saturate.h"
+#include "common/report/format.h"
 #include "ctl/snapshot/decode.h"
-#include "ctl/snapshot/json_stream.h"
 
-#define STORED_BINS_MAX (LINEAR_BINS_MAX + 1)
+#define CHUNK_SIZE 65536
+#define VALUE_MIB_MAX 1
+#define DEPTH_MAX 32
+#define UTF8_MARK "\xef\xbb\xbf"
 
-struct loader {
-	struct json_stream stream;
-	struct decoder decoder;
-	struct snapshot *snapshot;
-	struct entry *entry;
-	struct stored_bin *bins; /* of the stat being read */
-	size_t bin_count, bin_room;
+/* The depths along .entries[].stats[] */
+enum {
+	DEPTH_ENTRIES = 1,
+	DEPTH_ENTRY,
+	DEPTH_STATS,
+	DEPTH_STAT
 };
 
-typedef void element_reader(struct loader *loader);
+struct loader {
+	struct decoder decoder;
+	struct snapshot *snapshot;
+	struct entry entry; /* being read */
 
-static void skip_value(struct loader *loader)
+	struct json_value *values;
+	size_t count, room;
+	size_t open[DEPTH_MAX], depth; /* where the objects and arrays that have not ended are */
+	char *key;		       /* of the next value */
+	size_t values_seen;
+
+	size_t line;
+	enum {
+		PARSED,
+		MALFORMED,
+		TRUNCATED
+	} syntax;
+};
+
+/* yajl's callbacks give 0 to stop the parser. */
+static int out_of_memory(struct loader *loader)
 {
-	json_object_put(json_stream_value(&loader->stream));
+	loader->decoder.status = -ENOMEM;
+	return 0;
 }
 
-/* After a complaint the walk goes on: a later "version" may explain it. */
-static void read_array(struct loader *loader, const char *key, element_reader *read_element)
+static void drop_values(struct loader *loader, size_t first)
 {
-	if (!json_stream_enter(&loader->stream, '[')) {
-		decoder_complain(&loader->decoder, key, "is not an array");
-		skip_value(loader);
+	for (size_t i = first; i < loader->count; i++) {
+		if (loader->values[i].key || loader->values[i].text) {
+			free(loader->values[i].key);
+			free(loader->values[i].text);
+		}
+	}
+	loader->count = first;
+}
+
+static bool is_in_array(const struct loader *loader, size_t depth, const char *key)
+{
+	const struct json_value *array = &loader->values[loader->open[depth]];
+
+	return array->type == JSON_ARRAY && array->key && !strcmp(array->key, key);
+}
+
+static void end_entry(struct loader *loader, const struct json_value *object)
+{
+	struct entry *kept = snapshot_add_entry(loader->snapshot);
+
+	if (!kept) {
+		out_of_memory(loader);
 		return;
 	}
-	for (size_t i = 0; json_stream_more(&loader->stream, i, ']'); i++)
-		read_element(loader);
+	*kept = loader->entry;
+	loader->entry = (struct entry){ 0 };
+	loader->decoder.stat_number = 0;
+	decode_entry(&loader->decoder, object, kept);
 }
 
-/* Gives the object's members, with null in place of the array that it passes to read_element. */
-static struct json_object *read_object(struct loader *loader, const char *array_key,
-				       element_reader *read_element)
-{
-	struct json_stream *stream = &loader->stream;
-	struct json_object *members = json_object_new_object();
-
-	if (!members) {
-		loader->decoder.status = -ENOMEM;
-		skip_value(loader);
-		return NULL;
-	}
-	if (!json_stream_enter(stream, '{')) {
-		decoder_complain(&loader->decoder, array_key, "is missing: this is not an object");
-		skip_value(loader);
-		return members;
-	}
-	for (size_t i = 0; json_stream_more(stream, i, '}'); i++) {
-		struct json_object *key = json_stream_key(stream), *value = NULL;
-
-		if (!key)
-			break;
-		if (strcmp(json_object_get_string(key), array_key) != 0)
-			value = json_stream_value(stream);
-		else
-			read_array(loader, array_key, read_element);
-		if (json_object_object_add(members, json_object_get_string(key), value)) {
-			loader->decoder.status = -ENOMEM;
-			json_object_put(value);
-		}
-		json_object_put(key);
-	}
-	return members;
-}
-
-static void keep_bin(struct loader *loader, struct stored_bin bin)
-{
-	if (loader->bin_count == loader->bin_room) {
-		size_t room = 2 * loader->bin_room + 256;
-		struct stored_bin *bins = reallocarray(loader->bins, room, sizeof(*bins));
-
-		if (!bins) {
-			loader->decoder.status = -ENOMEM;
-			return;
-		}
-		loader->bins = bins;
-		loader->bin_room = room;
-	}
-	loader->bins[loader->bin_count++] = bin;
-}
-
-static void read_bin(struct loader *loader)
-{
-	struct json_stream *stream = &loader->stream;
-	bool valid = loader->bin_count < STORED_BINS_MAX;
-	uint64_t numbers[3] = { 0 };
-	size_t count = 0;
-
-	if (json_stream_enter(stream, '['))
-		for (; json_stream_more(stream, count, ']'); count++)
-			valid &= json_stream_unsigned(stream, &numbers[count < 3 ? count : 0]);
-	else
-		skip_value(loader);
-	if (valid && count == 3)
-		keep_bin(loader, (struct stored_bin){ numbers[0], numbers[1], numbers[2] });
-	else
-		decoder_complain(&loader->decoder, "bins", "is not a list of [low, high, count]");
-}
-
-static void read_stat(struct loader *loader)
+/* After a complaint the parsing goes on: a later "version" may explain it. */
+static int end_value(struct loader *loader, size_t place)
 {
 	struct decoder *decoder = &loader->decoder;
+	bool is_stat = loader->depth == DEPTH_STAT && is_in_array(loader, DEPTH_STATS, "stats");
 
-	loader->bin_count = 0;
-	decoder->stat_number = loader->entry->row_count + 1;
-
-	struct json_object *members = read_object(loader, "bins", read_bin);
-
-	if (!decoder->status) {
-		struct row *row = entry_add_row(loader->entry);
-
-		if (row)
-			decode_row(decoder, members, loader->bins, loader->bin_count, row);
-		else
-			decoder->status = -ENOMEM;
-	}
-	decoder->stat_number = 0;
-	json_object_put(members);
-}
-
-static void read_entry(struct loader *loader)
-{
-	struct decoder *decoder = &loader->decoder;
-	struct entry entry = { 0 }, *kept = NULL;
-
-	loader->entry = &entry;
+	if (!(is_stat || loader->depth == DEPTH_ENTRY) ||
+	    !is_in_array(loader, DEPTH_ENTRIES, "entries"))
+		return 1;
 	decoder->entry_number = loader->snapshot->entry_count + 1;
-
-	struct json_object *members = read_object(loader, "stats", read_stat);
-
-	decode_entry(decoder, members, &entry);
-	if (!decoder->status && !(kept = snapshot_add_entry(loader->snapshot)))
-		decoder->status = -ENOMEM;
-	if (kept)
-		*kept = entry;
-	else
-		entry_clear(&entry);
-	loader->entry = NULL;
+	decoder->stat_number += is_stat;
+	if (!decoder->status && is_stat)
+		decode_stat(decoder, &loader->values[place], &loader->entry);
+	else if (!decoder->status)
+		end_entry(loader, &loader->values[place]);
 	decoder->entry_number = 0;
-	json_object_put(members);
+	drop_values(loader, place);
+	return decoder->status != -ENOMEM;
 }
+
+/* Inlined, so that the value is built in place: a large snapshot has tens of millions. */
+__attribute__((always_inline)) static inline int add_value(struct loader *loader,
+							   struct json_value value)
+{
+	if (loader->count == loader->room) {
+		void *values =
+			array_extend(loader->values, loader->count, &loader->room, sizeof(value));
+
+		if (!values) {
+			free(value.text);
+			return out_of_memory(loader);
+		}
+		loader->values = values;
+	}
+
+	size_t place = loader->count++;
+
+	value.key = loader->key;
+	loader->key = NULL;
+	loader->values[place] = value;
+	loader->values_seen++;
+	if (!loader->depth && value.type != JSON_OBJECT)
+		return 0;
+	if (value.type < JSON_ARRAY)
+		return loader->depth > DEPTH_STAT || end_value(loader, place);
+	if (loader->depth == DEPTH_MAX)
+		return 0;
+	loader->open[loader->depth++] = place;
+	return 1;
+}
+
+static int on_null(void *loader)
+{
+	return add_value(loader, (struct json_value){ .type = JSON_NULL });
+}
+
+static int on_boolean(void *loader, int truth)
+{
+	return add_value(loader, (struct json_value){ .type = JSON_BOOLEAN, .number = truth != 0 });
+}
+
+/* Tools such as jq write large integers as floating-point, and round the largest up to 2^64. */
+static int add_real(struct loader *loader, const char *text, size_t length)
+{
+	char *copy = strndup(text, length);
+	locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+	double real = copy && plain ? strtod_l(copy, NULL, plain) : NAN, size = fabs(real);
+	struct json_value value = { .type = JSON_REAL, .negative = real < 0 };
+
+	free(copy);
+	if (plain)
+		freelocale(plain);
+	if (size <= 0x1p64 && size == floor(size)) {
+		value.type = JSON_INTEGER;
+		value.number = size < 0x1p64 ? (uint64_t)size : UINT64_MAX;
+	}
+	return isnan(real) ? out_of_memory(loader) : add_value(loader, value);
+}
+
+/* yajl's own integers stop at 2^63. */
+static int on_number(void *loader, const char *text, size_t length)
+{
+	bool negative = *text == '-';
+	uint64_t number = 0;
+
+	for (size_t i = negative; i < length; i++) {
+		unsigned digit = (unsigned)(text[i] - '0');
+
+		if (digit > 9 || (i >= UINT64_DIGITS - 1 && number > (UINT64_MAX - digit) / 10))
+			return add_real(loader, text, length);
+		number = number * 10 + digit;
+	}
+	return add_value(loader, (struct json_value){ .type = JSON_INTEGER,
+						      .negative = negative && number,
+						      .number = number });
+}
+
+static int on_string(void *loader, const unsigned char *text, size_t length)
+{
+	struct json_value value = { .type = JSON_STRING,
+				    .number = length,
+				    .text = strndup((const char *)text, length) };
+
+	return value.text ? add_value(loader, value) : out_of_memory(loader);
+}
+
+static int on_key(void *context, const unsigned char *text, size_t length)
+{
+	struct loader *loader = context;
+
+	loader->key = strndup((const char *)text, length);
+	return loader->key || out_of_memory(loader);
+}
+
+static int on_object(void *loader)
+{
+	return add_value(loader, (struct json_value){ .type = JSON_OBJECT });
+}
+
+static int on_array(void *loader)
+{
+	return add_value(loader, (struct json_value){ .type = JSON_ARRAY });
+}
+
+static size_t close_innermost(struct loader *loader)
+{
+	size_t place = loader->open[--loader->depth];
+
+	loader->values[place].descendants = loader->count - place - 1;
+	return place;
+}
+
+static int on_end(void *context)
+{
+	struct loader *loader = context;
+	size_t place = close_innermost(loader);
+
+	return loader->depth > DEPTH_STAT || end_value(loader, place);
+}
+
+static const yajl_callbacks callbacks = {
+	.yajl_null = on_null,
+	.yajl_boolean = on_boolean,
+	.yajl_number = on_number,
+	.yajl_string = on_string,
+	.yajl_start_map = on_object,
+	.yajl_map_key = on_key,
+	.yajl_end_map = on_end,
+	.yajl_start_array = on_array,
+	.yajl_end_array = on_end,
+};
 
 __attribute__((format(printf, 3, 4))) static int refuse(struct snapshot_error *error, int number,
 							const char *format, ...)
@@ -166,66 +252,83 @@ static int refuse_errno(struct snapshot_error *error, int number)
 	return refuse(error, number, "%s", strerror(number));
 }
 
-/* Of all that may be wrong, names what the user can best act on. */
-static int judge(struct loader *loader, struct json_object *members, struct snapshot_error *error)
+static void parse_chunk(struct loader *loader, yajl_handle parser, const char *text, size_t size)
 {
-	struct json_stream *stream = &loader->stream;
-	const char *format = json_object_get_string(json_object_object_get(members, "format"));
-	bool more_follows = json_stream_peek(stream) != EOF;
-	uint64_t version = 0;
+	if (yajl_parse(parser, (const unsigned char *)text, size) != yajl_status_ok) {
+		loader->syntax = MALFORMED;
+		size = (size_t)min_u64(size, yajl_get_bytes_consumed(parser));
+	}
+	for (const char *at = text; (at = memchr(at, '\n', (size_t)(text + size - at))); at++)
+		loader->line++;
+}
 
-	if (stream->fault == JSON_SYSTEM_ERROR)
-		return refuse_errno(error, stream->system_error);
-	if (loader->decoder.status == -ENOMEM)
-		return refuse_errno(error, ENOMEM);
-	if (format ? strcmp(format, "cyclestat") != 0 : !stream->fault)
+static int parse_file(struct loader *loader, yajl_handle parser, FILE *file,
+		      struct snapshot_error *error)
+{
+	char chunk[CHUNK_SIZE];
+	size_t size = fread(chunk, 1, sizeof(chunk), file), chunks_without_value = 0;
+	size_t start = size >= 3 && !memcmp(chunk, UTF8_MARK, 3) ? 3 : 0;
+
+	if (size >= 2 && (!memcmp(chunk, "\xff\xfe", 2) || !memcmp(chunk, "\xfe\xff", 2) ||
+			  !chunk[0] != !chunk[1]))
+		return refuse(error, EBADMSG,
+			      "not a cyclestat snapshot, or one saved as UTF-16: "
+			      "convert that to UTF-8");
+	for (; size && !loader->syntax; size = fread(chunk, 1, sizeof(chunk), file), start = 0) {
+		size_t seen = loader->values_seen;
+
+		parse_chunk(loader, parser, chunk + start, size - start);
+		/* yajl scans an unfinished string again with each chunk, in quadratic time. */
+		chunks_without_value = seen == loader->values_seen ? chunks_without_value + 1 : 0;
+		if (chunks_without_value * CHUNK_SIZE > VALUE_MIB_MAX << 20)
+			return refuse(error, EBADMSG, "line %zu has a value of more than %d MiB",
+				      loader->line, VALUE_MIB_MAX);
+	}
+	if (ferror(file))
+		return refuse_errno(error, errno);
+	if (!loader->syntax && yajl_complete_parse(parser) != yajl_status_ok)
+		loader->syntax = TRUNCATED;
+	return loader->decoder.status == -ENOMEM ? refuse_errno(error, ENOMEM) : 0;
+}
+
+/* Of all that may be wrong, names what the user can best act on. */
+static int finish(struct loader *loader, struct snapshot_error *error)
+{
+	const struct json_value *root = loader->values;
+	bool ended = !loader->depth;
+
+	if (!loader->count && loader->syntax == TRUNCATED)
+		return refuse(error, EBADMSG, "the file is empty: truncated, or not a snapshot");
+	if (!loader->count || root->type != JSON_OBJECT)
+		return refuse(error, EBADMSG,
+			      "not a cyclestat snapshot: `--format json` and `-o` write those");
+	while (loader->depth)
+		close_innermost(loader);
+
+	const struct json_value *format = json_member(root, "format");
+	const struct json_value *version = json_member(root, "version");
+
+	if (format ? strcmp(format->text ?: "", "cyclestat") != 0 : ended)
 		return refuse(error, EBADMSG, "not a cyclestat snapshot, but other JSON");
-	if (!json_to_unsigned(json_object_object_get(members, "version"), &version))
-		version = 0;
-	if (format && version > SNAPSHOT_VERSION)
+	if (format && version && version->type == JSON_INTEGER && !version->negative &&
+	    version->number > SNAPSHOT_VERSION)
 		return refuse(error, EPROTONOSUPPORT,
 			      "the snapshot is from a newer version of cyclestat (format %" PRIu64
 			      ", and this one reads %d): upgrade to read it",
-			      version, SNAPSHOT_VERSION);
-	if (stream->fault == JSON_TRUNCATED)
+			      version->number, SNAPSHOT_VERSION);
+	if (loader->syntax && ended)
+		return refuse(error, EBADMSG, "more text follows the snapshot, in line %zu",
+			      loader->line);
+	if (loader->syntax == TRUNCATED)
 		return refuse(error, EBADMSG, "the snapshot is truncated: it stops in line %zu",
-			      json_stream_line(stream));
-	if (stream->fault)
+			      loader->line);
+	if (loader->syntax)
 		return refuse(error, EBADMSG, "%s: line %zu is not valid JSON",
 			      format ? "the snapshot is damaged" : "not a cyclestat snapshot",
-			      json_stream_line(stream));
-	if (more_follows)
-		return refuse(error, EBADMSG, "more text follows the snapshot, in line %zu",
-			      json_stream_line(stream));
-	if (!version)
-		decoder_complain(&loader->decoder, "version", "is not a number from 1");
-	if (!json_object_object_get_ex(members, "entries", NULL))
-		decoder_complain(&loader->decoder, "entries", "is missing");
+			      loader->line);
+	decode_snapshot(&loader->decoder, root, loader->snapshot);
 	*error = loader->decoder.complaint;
 	return loader->decoder.status;
-}
-
-static int read_snapshot(struct loader *loader, struct snapshot_error *error)
-{
-	struct json_stream *stream = &loader->stream;
-	int first = json_stream_peek(stream);
-
-	if (stream->fault == JSON_SYSTEM_ERROR)
-		return refuse_errno(error, stream->system_error);
-	if (first == EOF && !stream->fault)
-		return refuse(error, EBADMSG, "the file is empty: truncated, or not a snapshot");
-	if (first != '{')
-		return refuse(error, EBADMSG,
-			      "not a cyclestat snapshot: `--format json` and `-o` write those");
-
-	struct json_object *members = read_object(loader, "entries", read_entry);
-
-	decode_snapshot(&loader->decoder, members, loader->snapshot);
-
-	int status = judge(loader, members, error);
-
-	json_object_put(members);
-	return status;
 }
 
 /* Closes the file, which is NULL if it could not be opened. */
@@ -234,14 +337,19 @@ static int load_file(FILE *file, struct snapshot *snapshot, struct snapshot_erro
 	if (!file)
 		return refuse_errno(error, errno);
 
-	struct loader loader = { .snapshot = snapshot };
+	struct loader loader = { .snapshot = snapshot, .line = 1 };
+	yajl_handle parser = yajl_alloc(&callbacks, NULL, &loader);
 
-	json_stream_open(&loader.stream, file);
+	/* Names may hold any bytes. */
+	yajl_config(parser, yajl_dont_validate_strings, 1);
 
-	int status = read_snapshot(&loader, error);
+	int status = parse_file(&loader, parser, file, error) ?: finish(&loader, error);
 
-	json_stream_close(&loader.stream);
-	free(loader.bins);
+	yajl_free(parser);
+	drop_values(&loader, 0);
+	free(loader.values);
+	free(loader.key);
+	entry_clear(&loader.entry);
 	if (file != stdin)
 		fclose(file);
 	if (status)

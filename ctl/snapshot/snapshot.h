@@ -5,8 +5,6 @@
 
 #include "common/report/report.h"
 
-#define SNAPSHOT_VERSION 1
-
 /* Why a snapshot could not be loaded, as a phrase to follow the file's name. */
 struct snapshot_error {
 	char text[256];

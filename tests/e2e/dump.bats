@@ -29,19 +29,51 @@ has_naps() {
 	saved >expected
 	jq --sort-keys . "$SAVED" >sorted.json
 	sed -e '1s/^/\xef\xbb\xbf/' -e 's/$/\r/' sorted.json >notepad.json
-	iconv -f UTF-8 -t UTF-16LE notepad.json >powershell.json
-	for file in sorted notepad powershell; do
+	for file in sorted notepad; do
 		cyclestatctl dump --file "$file.json" | diff expected -
 	done
 	cyclestatctl dump --file - <"$SAVED" | diff expected -
+}
+
+@test "a snapshot with every key that 0.1.0 wrote opens whole" {
+	local whole=$SOURCE_DIR/tests/data/every_key
+	cyclestatctl dump --file "$whole.json" --format json | diff "$whole.json" -
+	cyclestatctl dump --file "$whole.json" --format csv | diff "$whole.csv" -
+}
+
+@test "keys, kinds, clocks and events from a later release change no figure" {
+	jq . "$SAVED" | cyclestatctl dump --file - --format json >expected
+	for addition in '.later = {stats: [{name: 1}], entries: [2]}' \
+		'.entries[].later = [{stats: [null]}]' \
+		'.entries[].stats[].later = {bins: [1.5, "x"], count: -1}' \
+		'.entries[0].stats[0].slowest.later = 7' \
+		'.entries[].stats += [{name: "new", kind: "later", bins: "AA", count: 3}]' \
+		'.entries[].stats |= [.[0] + {kind: "time", clock: "sundial"}] + .' \
+		'.entries[].thread_time.sundial = 5' \
+		'.entries[0].stats[0].events.later = {total: 5, samples: 1}'; do
+		jq "$addition" "$SAVED" | cyclestatctl dump --file - --format json | diff expected -
+	done
+}
+
+@test "samples dropped for a reason from a later release still count" {
+	jq '(.entries[0], .entries[0].stats[0]).dropped += {eaten: 3, lost: 4}' "$SAVED" >later.json
+	cyclestatctl dump --file later.json --format json >loaded.json
+	[[ $(jq -c '.entries[0] | [.dropped, .stats[0].dropped]' loaded.json) == \
+		'[{"limit":2,"unknown":7},{"other_thread":1,"unknown":7}]' ]]
+	cyclestatctl dump --file later.json | grep '^parse  *7  unknown'
+	cyclestatctl dump --file later.json --format csv | grep dropped_unknown
+	cyclestatctl dump --file later.json --format prometheus | grep 'reason="unknown"} 7$'
 }
 
 @test "a file that cannot be used gets a message with its name and the cause" {
 	head -c 3000 "$SAVED" >cut.json
 	jq '.version = 2' "$SAVED" >newer.json
 	saved >table.txt
+	iconv -f UTF-8 -t UTF-16 "$SAVED" >powershell.json
+	iconv -f UTF-8 -t UTF-16BE "$SAVED" >unmarked.json
 	mkdir directory
 	for case in cut.json:truncated 'newer.json:newer version' 'table.txt:not a cyclestat' \
+		powershell.json:UTF-16 unmarked.json:UTF-16 \
 		'missing:No such file' 'directory:Is a directory' '/dev/zero:not a cyclestat'; do
 		run -1 cyclestatctl dump --file "${case%:*}"
 		[[ $output == "cyclestatctl: ${case%:*}: "*"${case#*:}"* ]]

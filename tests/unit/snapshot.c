@@ -2,10 +2,9 @@
 #include "ctl/snapshot/snapshot.h"
 
 #include <errno.h>
-#include <iconv.h>
-#include <json.h>
 #include <stdlib.h>
 #include <string.h>
+#include <yajl/yajl_tree.h>
 
 #include "tests/unit/made_up.h"
 
@@ -61,65 +60,27 @@ START_TEST(everything_comes_back_from_well_formed_json)
 	for (int round = 0; round < 100; round++) {
 		struct snapshot snapshot;
 		char *text = random_json(&snapshot, random_below(round % 10 ? 4 : 60));
-		struct json_tokener *tokener = json_tokener_new();
-
-		json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-
-		struct json_object *tree = json_tokener_parse_ex(tokener, text, -1);
-		const char *pretty = json_object_to_json_string_ext(tree, JSON_C_TO_STRING_PRETTY);
+		/* Unlike the loader, this insists on UTF-8. */
+		yajl_val tree = yajl_tree_parse(text, NULL, 0);
 
 		ck_assert_ptr_nonnull(tree);
 		assert_reads_as(text, strlen(text), &snapshot);
-		assert_reads_as(pretty, strlen(pretty), &snapshot);
-		json_object_put(tree);
-		json_tokener_free(tokener);
+		yajl_tree_free(tree);
 		snapshot_clear(&snapshot);
 		free(text);
 	}
 }
 END_TEST
 
-static size_t convert(const char *encoding, const char *text, char *to, size_t room)
+START_TEST(an_endless_string_is_refused)
 {
-	iconv_t converter = iconv_open(encoding, "UTF-8");
-	char *from = (char *)text, *end = to;
-	size_t left = strlen(text);
+	size_t size = 2 << 20;
+	char *text = memset(malloc(size), 'a', size);
 
-	ck_assert(converter != (iconv_t)-1);
-	ck_assert_uint_eq(iconv(converter, &from, &left, &end, &room), 0);
-	iconv_close(converter);
-	return (size_t)(end - to);
-}
-
-START_TEST(windows_encodings_read_the_same)
-{
-	static const char *const encodings[] = { "UTF-8", "UTF-16LE", "UTF-16BE" };
-	struct snapshot snapshot = { 0 };
-
-	/* Enough surrogate pairs that some straddle the reader's chunks. */
-	for (uint32_t pid = 1; pid < 300; pid++)
-		add_entry(&snapshot, "😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀😀解", pid);
-	add_random_entry(&snapshot);
-
-	char *text = render(report_json, &snapshot, (struct report_options){ 0 });
-	size_t room = strlen(text) * 4;
-	char *marked = calloc(room, 1), *converted = malloc(room);
-	char *end = stpcpy(marked, "\xef\xbb\xbf");
-
-	for (const char *next = text; *next; next++) {
-		if (*next == '\n')
-			*end++ = '\r';
-		*end++ = *next;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(encodings); i++) {
-		assert_reads_as(converted, convert(encodings[i], marked, converted, room),
-				&snapshot);
-		assert_reads_as(converted, convert(encodings[i], text, converted, room), &snapshot);
-	}
-	snapshot_clear(&snapshot);
+	text[0] = '{';
+	text[1] = '"';
+	assert_refused(text, size, "more than 1 MiB");
 	free(text);
-	free(marked);
-	free(converted);
 }
 END_TEST
 
@@ -170,8 +131,13 @@ START_TEST(each_kind_of_bad_file_gets_its_message)
 		{ WITH_STAT("\"count\": 1"), "entry 1, stat 1: \"count\" is not the sum" },
 		{ WITH_STAT("\"count\": -1"), "\"count\" is not a whole number" },
 		{ WITH_STAT("\"hz\": \"3\""), "\"hz\" is not a whole number" },
-		{ WITH_STAT("\"clock\": \"sundial\""), "\"clock\"" },
-		{ WITH_STAT("\"dropped\": {\"eaten\": 1}"), "\"dropped\"" },
+		{ WITH_STAT("\"clock\": 3"), "\"clock\" has the wrong type" },
+		{ WITH_STAT("\"slowest\": {\"tid\": 4294967296}"), "\"tid\" is too large" },
+		{ WITH_STAT("\"work\": 1e20"), "\"work\" is not a whole number" },
+		{ WITH_STAT("\"work\": 1.5"), "\"work\" is not a whole number" },
+		{ WITH_STAT("\"count\": 0}, 7, {\"count\": 0"), "stat 2: \"name\" is missing" },
+		{ "\xff\xfe{", "UTF-16" },
+		{ WITH_STAT("\"x\": [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["), "not valid JSON" },
 		{ WITH_STAT("\"work_unit\": \"a\\u0000b\""), "NUL" },
 		{ WITH_STAT("\"layout\": {\"type\": \"linear\", \"nbins\": 4}"), "\"layout\"" },
 		{ WITH_STAT(ONE_SAMPLE "\"bins\": [[5, 5]]"), "[low, high, count]" },
@@ -188,7 +154,7 @@ END_TEST
 Suite *test_suite(void)
 {
 	return SUITE_OF("snapshot", everything_comes_back_from_well_formed_json,
-			windows_encodings_read_the_same, rounded_numbers_load,
+			an_endless_string_is_refused, rounded_numbers_load,
 			a_cut_anywhere_is_called_truncation,
 			each_kind_of_bad_file_gets_its_message);
 }
