@@ -158,12 +158,23 @@ uint32_t arena_allocate(size_t size)
 	return start;
 }
 
-void arena_push(uint32_t *head, uint32_t *next, uint32_t offset) /* NOLINT: both are written */
+uint32_t arena_new_record(size_t size, unsigned type, size_t tail_size)
 {
+	uint32_t offset = arena_allocate(size + tail_size);
+
+	if (offset)
+		*(struct segment_record *)arena_at(offset) =
+			(struct segment_record){ .size = (uint16_t)size, .type = (uint16_t)type };
+	return offset;
+}
+
+void arena_push(uint32_t *head, uint32_t offset) /* NOLINT: it is written */
+{
+	struct segment_record *record = arena_at(offset);
 	uint32_t first = ACQUIRE(*head);
 
 	do
-		STORE(*next, first);
+		STORE(record->next, first);
 	while (!__atomic_compare_exchange_n(head, &first, offset, true, __ATOMIC_ACQ_REL,
 					    __ATOMIC_ACQUIRE));
 }

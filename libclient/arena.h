@@ -21,8 +21,11 @@ bool arena_create(void);
 /* Gives the offset of zeroed memory, or 0. */
 uint32_t arena_allocate(size_t size);
 
-/* Puts a complete record, which starts with or contains `next`, at the head of a list. */
-void arena_push(uint32_t *head, uint32_t *next, uint32_t offset);
+/* The same for a record of a list, with `tail_size` more bytes after its fields. */
+uint32_t arena_new_record(size_t size, unsigned type, size_t tail_size);
+
+/* Puts a complete record at the head of a list. */
+void arena_push(uint32_t *head, uint32_t offset);
 
 /* Moves to a new memfd, if the old one is lost. What other threads record meanwhile is lost. */
 void arena_rehome(void);

@@ -5,9 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/abi/segment.h"
 #include "common/base/saturate.h"
 #include "common/clock/perf_page.h"
+#include "common/segment/reader.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -46,7 +46,7 @@ struct clocks {
 	struct clock_state *quick; /* the state, if stamps need nothing else; or NULL */
 	uint64_t is_unwatched;
 	bool has_gaps;
-	bool needs_care; /* never use `quick`: regions have more to do than stamps */
+	bool needs_care; /* events or a background phase need the slow path */
 	enum clock_id clock;
 	struct clock_state *state;
 	uint64_t guard;

@@ -9,7 +9,7 @@
 
 struct cyclestat *cyclestat_get(const char *name)
 {
-	return registry_get((struct stat_key){ .name = name });
+	return registry_get((struct stat_key){ .id.name = name });
 }
 
 struct cyclestat *cyclestat_get_linear(const char *name, uint32_t nbins, uint64_t divisor)
@@ -17,32 +17,33 @@ struct cyclestat *cyclestat_get_linear(const char *name, uint32_t nbins, uint64_
 	/* With no bins and no divisor this would pass for the log-linear layout. */
 	struct layout layout = { nbins, nbins ? divisor : 1 };
 
-	return registry_get((struct stat_key){ .name = name, .layout = layout });
+	return registry_get((struct stat_key){ .id.name = name, .id.layout = layout });
 }
 
 struct cyclestat *cyclestat_get_elapsed(const char *name)
 {
-	return registry_get((struct stat_key){ .name = name, .timebase = TIMEBASE_ELAPSED });
+	return registry_get((struct stat_key){ .id.name = name, .timebase = TIMEBASE_ELAPSED });
 }
 
 struct cyclestat *cyclestat_get_work(const char *name, const char *unit)
 {
-	return registry_get((struct stat_key){ .name = name, .unit = unit });
+	return registry_get((struct stat_key){ .id.name = name, .id.unit = unit });
 }
 
 struct cyclestat *cyclestat_get_values(const char *name, const char *unit)
 {
-	return registry_get((struct stat_key){ .kind = KIND_VALUES, .name = name, .unit = unit });
+	return registry_get(
+		(struct stat_key){ .id.kind = KIND_VALUES, .id.name = name, .id.unit = unit });
 }
 
 struct cyclestat *cyclestat_get_counter(const char *name)
 {
-	return registry_get((struct stat_key){ .kind = KIND_COUNTER, .name = name });
+	return registry_get((struct stat_key){ .id.kind = KIND_COUNTER, .id.name = name });
 }
 
 struct cyclestat *cyclestat_get_pool(const char *name)
 {
-	return registry_get((struct stat_key){ .kind = KIND_POOL, .name = name });
+	return registry_get((struct stat_key){ .id.kind = KIND_POOL, .id.name = name });
 }
 
 void cyclestat_get_table(struct cyclestat **stats, const char *prefix, const char *const *names,

@@ -179,7 +179,7 @@ static void note_clock(const struct grant *grant, enum clock_id clock, enum caus
 	if (wanted == CLK_NONE)
 		wanted = cause && !clock_counts_cycles(granted) ? CLK_CPUTICKS : granted;
 	if (wanted != clock)
-		process_note("clock", clock_names[wanted], cause ? cause : CAUSE_FAILED);
+		process_note_clock(wanted, cause ? cause : CAUSE_FAILED);
 }
 
 static void open_events(const struct grant *grant, struct counter *events, const int *fds)
@@ -194,7 +194,7 @@ static void open_events(const struct grant *grant, struct counter *events, const
 		else if (!cause && !counter_read(&events[i]).is_counting)
 			cause = CAUSE_TAKEN;
 		if (i < settings.event_count && cause)
-			process_note("event", event_types[settings.events[i]].name, cause);
+			process_note_event(settings.events[i], cause);
 	}
 }
 

@@ -78,37 +78,51 @@ static bool is_noted(const char *text)
 
 		if (!strcmp(note->text, text))
 			return true;
-		offset = note->next;
+		offset = note->record.next;
 	}
 	return false;
 }
 
-void process_note(const char *what, const char *name, enum cause cause)
+static void add_note(enum note_type type, uint32_t subject, const char *name, enum cause cause)
 {
+	const char *what = type == NOTE_NO_CLOCK ? "clock" : "event";
 	const char *const parts[] = { what, " ", name, " is not available: ", cause_texts[cause] };
 	char text[SEGMENT_NOTE_SIZE] = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		text_append(text, sizeof(text), parts[i]);
 
-	uint32_t offset = is_noted(text) ? 0 : arena_allocate(sizeof(struct segment_note));
+	uint32_t offset =
+		is_noted(text) ? 0 : arena_new_record(sizeof(struct segment_note), type, 0);
 
 	if (offset) {
 		struct segment_note *note = arena_at(offset);
 
+		note->subject = subject;
+		note->cause = cause;
 		memcpy(note->text, text, sizeof(text));
-		arena_push(&arena_header()->notes, &note->next, offset);
+		arena_push(&arena_header()->notes, offset);
 	}
+}
+
+void process_note_clock(enum clock_id clock, enum cause cause)
+{
+	add_note(NOTE_NO_CLOCK, clock, clock_names[clock], cause);
+}
+
+void process_note_event(uint32_t event, enum cause cause)
+{
+	add_note(NOTE_NO_EVENT, event, event_types[event].name, cause);
 }
 
 static void note_bad_settings(void)
 {
 	if (*settings.bad_clock)
-		process_note("clock", settings.bad_clock, CAUSE_UNKNOWN_NAME);
+		add_note(NOTE_NO_CLOCK, CLK_NONE, settings.bad_clock, CAUSE_UNKNOWN_NAME);
 	if (*settings.bad_events)
-		process_note("event", settings.bad_events, CAUSE_UNKNOWN_NAME);
+		add_note(NOTE_NO_EVENT, UINT32_MAX, settings.bad_events, CAUSE_UNKNOWN_NAME);
 	if (*settings.excess_events)
-		process_note("event", settings.excess_events, CAUSE_LIMIT);
+		add_note(NOTE_NO_EVENT, UINT32_MAX, settings.excess_events, CAUSE_LIMIT);
 }
 
 /* It need only differ from every other. The kernel's random bytes are libc's secrets. */
@@ -134,7 +148,7 @@ static void write_header(struct segment_header *header)
 	header->id = unique_id(header);
 	header->run_tag = settings.run_tag;
 	header->timer_hz = settings.timer_is_usable ? 0 : NS_PER_SECOND;
-	memcpy(header->event_types, settings.events, sizeof(settings.events));
+	header->size = sizeof(*header);
 	memcpy(header->name, settings.name, sizeof(header->name));
 }
 

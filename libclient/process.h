@@ -8,8 +8,7 @@
 
 /* The kernel zeroes this in a child, which frees the locks and asks for a new set-up. */
 struct process {
-	pthread_mutex_t
-		lock; /* taken only under a critical section, so never by a handler of its holder */
+	pthread_mutex_t lock; /* taken in critical sections alone, where no handler can run */
 	pthread_mutex_t trial_lock;
 	uint32_t generation;   /* one more than the parent's; 0 until there is a segment */
 	uint32_t first_serial; /* threads with lower ones were an ancestor's */
@@ -56,5 +55,6 @@ void *process_private_pages(size_t size);
 /* Counts a sample that reached no stat. */
 void process_drop(enum drop_reason reason);
 
-/* Puts "WHAT NAME is not available: CAUSE" in the reports, once. The process lock is held. */
-void process_note(const char *what, const char *name, enum cause cause);
+/* These say in the reports, once, why something is not available. The process lock is held. */
+void process_note_clock(enum clock_id clock, enum cause cause);
+void process_note_event(uint32_t event, enum cause cause);

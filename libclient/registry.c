@@ -73,9 +73,7 @@ static const char *shortened(const char *text, char *copy, size_t size)
 
 static bool same_key(const struct stat_key *a, const struct stat_key *b)
 {
-	return a->kind == b->kind && a->timebase == b->timebase &&
-	       a->layout.nbins == b->layout.nbins && a->layout.divisor == b->layout.divisor &&
-	       !strcmp(a->name, b->name) && (!(*a->unit | *b->unit) || !strcmp(a->unit, b->unit));
+	return a->timebase == b->timebase && !stat_id_compare(a->id, b->id);
 }
 
 /* The stat, or NULL and the empty slot where it belongs. */
@@ -120,16 +118,16 @@ static void *allocate(size_t size)
 static struct stat_details *copy_details(const struct stat_key *key)
 {
 	struct stat_details *details =
-		allocate(sizeof(*details) + strlen(key->name) + strlen(key->unit) + 2);
+		allocate(sizeof(*details) + strlen(key->id.name) + strlen(key->id.unit) + 2);
 
 	if (details) {
 		char *name = (char *)(details + 1);
-		char *unit = stpcpy(name, key->name) + 1;
+		char *unit = stpcpy(name, key->id.name) + 1;
 
-		stpcpy(unit, key->unit);
+		stpcpy(unit, key->id.unit);
 		details->key = *key;
-		details->key.name = name;
-		details->key.unit = unit;
+		details->key.id.name = name;
+		details->key.id.unit = unit;
 	}
 	return details;
 }
@@ -146,16 +144,19 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 		return NULL;
 	stat = &registry.stats[index];
 	*stat = (struct cyclestat){ .index = index,
-				    .kind = (uint8_t)key->kind,
+				    .kind = (uint8_t)key->id.kind,
 				    .timebase = (uint8_t)key->timebase,
-				    .is_linear = key->layout.nbins };
+				    .is_linear = key->id.layout.nbins };
 	STORE(registry.count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
 	stat_record(stat);
 	return stat;
 }
 
-/* The one that is off straddles two refused ones, which are all zeroes. */
+/*
+ * A refused stat is all zeroes, and its address says why. With CYCLESTAT=off the address has
+ * CYCLESTAT_OFF_BIT set, and still points at zeroes.
+ */
 static struct cyclestat *refuse(enum drop_reason reason)
 {
 	if (LOAD(settings.off))
@@ -185,12 +186,12 @@ struct cyclestat *registry_get(struct stat_key key)
 	struct key_text text;
 	uint32_t *slot;
 
-	if (!key.name || !layout_is_valid(key.layout))
+	if (!key.id.name || !layout_is_valid(key.id.layout))
 		return refuse(DROP_MISUSE);
-	key.name = shortened(key.name, text.name, sizeof(text.name));
-	key.unit = key.unit ? shortened(key.unit, text.unit, sizeof(text.unit)) : "";
+	key.id.name = shortened(key.id.name, text.name, sizeof(text.name));
+	key.id.unit = key.id.unit ? shortened(key.id.unit, text.unit, sizeof(text.unit)) : "";
 
-	uint64_t hash = hash_of(key.name, strlen(key.name));
+	uint64_t hash = hash_of(key.id.name, strlen(key.id.name));
 	struct cyclestat *stat = find(&key, hash, &slot);
 
 	return stat ? stat : add(&key, hash);
@@ -210,19 +211,19 @@ struct stat_details *stat_details(const struct cyclestat *stat)
 
 static uint32_t write_record(const struct stat_key *key)
 {
-	size_t name_length = strlen(key->name);
-	size_t unit_length = strlen(key->unit);
-	uint32_t offset = arena_allocate(sizeof(struct segment_stat) + name_length + unit_length);
+	size_t name_length = strlen(key->id.name);
+	size_t unit_length = strlen(key->id.unit);
+	uint32_t offset = arena_new_record(sizeof(struct segment_stat), key->id.kind,
+					   name_length + unit_length);
 
 	if (offset) {
 		struct segment_stat *record = arena_at(offset);
 
-		record->kind = (uint8_t)key->kind;
-		record->nbins = key->layout.nbins;
-		record->divisor = key->layout.divisor;
+		record->nbins = key->id.layout.nbins;
+		record->divisor = key->id.layout.divisor;
 		record->name_length = (uint8_t)name_length;
 		record->unit_length = (uint8_t)unit_length;
-		memcpy(mempcpy(record->text, key->name, name_length), key->unit, unit_length);
+		memcpy(mempcpy(record + 1, key->id.name, name_length), key->id.unit, unit_length);
 	}
 	return offset;
 }
@@ -244,7 +245,6 @@ uint32_t stat_record(const struct cyclestat *stat)
 	if (!__atomic_compare_exchange_n(&details->location, &location, generation << 32 | offset,
 					 false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
 		return (uint32_t)location;
-	arena_push(&arena_header()->stats, &((struct segment_stat *)arena_at(offset))->next,
-		   offset);
+	arena_push(&arena_header()->stats, offset);
 	return offset;
 }

@@ -3,6 +3,7 @@
 
 #include <cyclestat.h>
 
+#include "common/model/stat_id.h"
 #include "libclient/base.h"
 
 /* A thread reads two clocks, which may be the same one. */
@@ -22,11 +23,8 @@ struct cyclestat {
 };
 
 struct stat_key {
-	enum stat_kind kind;
+	struct stat_id id;
 	enum timebase_id timebase;
-	struct layout layout;
-	const char *name;
-	const char *unit;
 };
 
 struct stat_details {

@@ -1,6 +1,7 @@
 #include "libclient/shard.h"
 
 #include "libclient/arena.h"
+#include "libclient/settings.h"
 
 #define GROUP_SIZE 8
 
@@ -8,17 +9,18 @@ struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id c
 {
 	const struct stat_key *key = &stat_details(stat)->key;
 	uint32_t record = stat_record(stat);
-	uint32_t offset = record ? arena_allocate(shard_size(key->kind, key->layout)) : 0;
+	size_t chunks_size = shard_chunk_count(key->id.kind, key->id.layout) * sizeof(uint32_t);
+	uint32_t offset =
+		record ? arena_new_record(sizeof(struct segment_shard), clock, chunks_size) : 0;
 
 	if (!offset)
 		return NULL;
 
 	struct segment_shard *shard = arena_at(offset);
 
-	shard->clock = clock;
 	shard->min = UINT64_MAX;
 	shard->trial_min = UINT64_MAX;
-	arena_push(&((struct segment_stat *)arena_at(record))->shards, &shard->next, offset);
+	arena_push(&((struct segment_stat *)arena_at(record))->shards, offset);
 	return shard;
 }
 
@@ -49,6 +51,11 @@ ALWAYS_INLINE void sum_batch(struct segment_shard *shard)
 	PUBLISH(shard->batches_summed, batches);
 }
 
+ALWAYS_INLINE uint32_t *chunks_of(struct segment_shard *shard)
+{
+	return (uint32_t *)(shard + 1);
+}
+
 ALWAYS_INLINE uint64_t *bin_in(char *segment, uint32_t chunk, uint32_t bin)
 {
 	return &((struct segment_chunk *)(segment + chunk))->bins[bin % CHUNK_BINS];
@@ -59,7 +66,7 @@ static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layo
 {
 	for (uint64_t i = first; i < BATCH_SIZE; i++) {
 		uint32_t bin = layout_bin(layout, shard->batch[i]);
-		uint32_t *chunk = &shard->chunks[bin / CHUNK_BINS];
+		uint32_t *chunk = &chunks_of(shard)[bin / CHUNK_BINS];
 
 		if (!*chunk)
 			PUBLISH(*chunk, arena_allocate(sizeof(struct segment_chunk)));
@@ -86,7 +93,7 @@ ALWAYS_INLINE uint64_t bin_log_linear(struct segment_shard *shard)
 #pragma GCC unroll 8
 		for (uint64_t i = 0; i < GROUP_SIZE; i++) {
 			uint32_t bin = log_bin(shard->batch[first + i]);
-			uint32_t chunk = shard->chunks[bin / CHUNK_BINS];
+			uint32_t chunk = chunks_of(shard)[bin / CHUNK_BINS];
 
 			if (unlikely(!chunk))
 				return first;
@@ -106,18 +113,18 @@ void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat)
 	uint64_t binned = likely(!stat->is_linear) ? bin_log_linear(shard) : 0;
 
 	if (unlikely(binned < BATCH_SIZE))
-		bin_from(shard, stat_details(stat)->key.layout, binned);
+		bin_from(shard, stat_details(stat)->key.id.layout, binned);
 	guard_release(&shard->guard);
 }
 
-static uint64_t binned_count(const struct segment_shard *shard, struct layout layout)
+static uint64_t binned_count(struct segment_shard *shard, struct layout layout)
 {
 	uint64_t count = 0;
 
 	for (uint32_t i = 0; i < shard_chunk_count(KIND_TIME, layout); i++) {
-		const struct segment_chunk *chunk = arena_at(shard->chunks[i]);
+		const struct segment_chunk *chunk = arena_at(chunks_of(shard)[i]);
 
-		for (int bin = 0; shard->chunks[i] && bin < CHUNK_BINS; bin++)
+		for (int bin = 0; chunks_of(shard)[i] && bin < CHUNK_BINS; bin++)
 			count += chunk->bins[bin];
 	}
 	return count;
@@ -155,7 +162,7 @@ static bool take_over(struct segment_shard *shard, struct layout layout)
 	return true;
 }
 
-static void add_off_cpu(struct off_cpu *total, const struct off_cpu *more)
+static void add_off_cpu(struct segment_off_cpu *total, const struct off_cpu *more)
 {
 	INCREASE(total->switches, more->switches);
 	INCREASE(total->off_ns, more->off_ns);
@@ -181,17 +188,37 @@ static void note_if_slowest(struct segment_shard *shard, const struct sample *sa
 	PUBLISH(shard->slowest_count, count + 1 ? count + 1 : 2);
 }
 
+/* Made at first use; NULL if there is no room. */
+static struct segment_event *event_record(struct segment_shard *shard, uint32_t type)
+{
+	struct segment_event *event;
+	uint32_t offset;
+
+	for (offset = shard->extensions; offset; offset = event->record.next) {
+		event = arena_at(offset);
+		if (event->record.type == EXTENSION_EVENT && event->event == type)
+			return event;
+	}
+	offset = arena_new_record(sizeof(*event), EXTENSION_EVENT, 0);
+	if (!offset)
+		return NULL;
+	event = arena_at(offset);
+	event->event = type;
+	arena_push(&shard->extensions, offset);
+	return event;
+}
+
+/* The last first: lists grow at the head, and reports keep the order that the user gave. */
 static void add_events(struct segment_shard *shard, const struct sample *sample)
 {
-	if (!shard->events)
-		PUBLISH(shard->events, arena_allocate(sizeof(struct segment_events)));
+	for (uint32_t i = settings.event_count; i--;) {
+		struct segment_event *event = sample->counted_events & 1U << i
+						      ? event_record(shard, settings.events[i])
+						      : NULL;
 
-	struct segment_events *events = arena_at(shard->events);
-
-	for (int i = 0; shard->events && i < EVENTS_MAX; i++) {
-		if (sample->counted_events & 1U << i) {
-			INCREASE(events->of[i].total, sample->events[i]);
-			INCREASE(events->of[i].samples, 1);
+		if (event) {
+			INCREASE(event->total, sample->events[i]);
+			INCREASE(event->samples, 1);
 		}
 	}
 }
@@ -199,7 +226,7 @@ static void add_events(struct segment_shard *shard, const struct sample *sample)
 void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
 	       const struct sample *sample)
 {
-	if (!guard_take(&shard->guard) && !take_over(shard, stat_details(stat)->key.layout)) {
+	if (!guard_take(&shard->guard) && !take_over(shard, stat_details(stat)->key.id.layout)) {
 		shard_drop(shard, DROP_REENTERED);
 		return;
 	}

@@ -127,7 +127,10 @@ static uint64_t leave_scope(struct thread *thread, struct span *span, const stru
 	return self;
 }
 
-/* A region keeps from the background phase what no region inside it has, as far as they overlap. */
+/*
+ * A background phase gets only the time that no region took. Regions nest, so this one adds just
+ * the part that those inside it have not, and no more than the phase has lasted.
+ */
 static void add_foreground(struct thread *thread, const struct span *span, const struct stamp *now)
 {
 	const struct span *phase = &thread->background;

@@ -123,13 +123,12 @@ __attribute__((destructor(101))) static void delete_ending_key(void)
 
 static struct thread *create_thread(enum clock_id clock)
 {
-	uint32_t offset = arena_allocate(sizeof(struct segment_thread));
+	uint32_t offset = arena_new_record(sizeof(struct segment_thread), clock, 0);
 	struct thread *thread = offset ? process_private_pages(sizeof(*thread)) : NULL;
 
 	if (thread) {
 		thread->record = arena_at(offset);
-		thread->record->clock = clock;
-		arena_push(&arena_header()->threads, &thread->record->next, offset);
+		arena_push(&arena_header()->threads, offset);
 		thread->older = process->newest;
 		process->newest = thread;
 	}

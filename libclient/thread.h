@@ -16,12 +16,12 @@ struct thread {
 	uint32_t serial; /* 0 if it is not in use */
 	uint32_t tid;
 	uint64_t depth;	     /* 1, and the scopes that are open */
-	uint64_t foreground; /* the time that regions have kept from background phases */
+	uint64_t foreground; /* the time in regions, which background phases do not get */
 	uint64_t latest;     /* what cyclestat_now() last gave */
 	struct scope_times *times_on[TIMEBASE_COUNT];
 	struct scope_times scope_times[TIMEBASE_COUNT];
 	struct clocks clocks;
-	uint64_t lap_guard; /* over the two spans that belong to the thread */
+	uint64_t lap_guard; /* over `lap` and `background` */
 	struct span lap;
 	struct span background;
 	struct counter events[EVENTS_MAX];

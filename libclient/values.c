@@ -81,12 +81,12 @@ static OUT_OF_LINE void count_slowly(const struct cyclestat *counter, uint64_t a
 	if (!shard)
 		return;
 
-	uint64_t total = LOAD(shard->self);
+	uint64_t total = LOAD(shard->counter.large_amounts);
 
 	if (amount <= INT32_MAX)
-		local_add(&shard->work, amount);
+		local_add(&shard->counter.small_amounts, amount);
 	else
-		while (!__atomic_compare_exchange_n(&shard->self, &total,
+		while (!__atomic_compare_exchange_n(&shard->counter.large_amounts, &total,
 						    saturating_add(total, amount), true,
 						    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			continue;
@@ -100,7 +100,7 @@ void cyclestat_count(struct cyclestat *counter, uint64_t amount)
 		count_slowly(counter, amount);
 		return;
 	}
-	local_add(&shard->work, amount);
+	local_add(&shard->counter.small_amounts, amount);
 	link_check();
 }
 
@@ -122,8 +122,8 @@ void cyclestat_allocated(struct cyclestat *pool, uint64_t bytes)
 
 	if (shard) {
 		move_net(pool, bytes);
-		local_add(&shard->count, 1);
-		local_add(&shard->work, bytes);
+		local_add(&shard->pool.allocs, 1);
+		local_add(&shard->pool.alloc_bytes, bytes);
 	}
 }
 
@@ -133,7 +133,7 @@ void cyclestat_freed(struct cyclestat *pool, uint64_t bytes)
 
 	if (shard) {
 		move_net(pool, -bytes);
-		local_add(&shard->unwatched, 1);
-		local_add(&shard->self, bytes);
+		local_add(&shard->pool.frees, 1);
+		local_add(&shard->pool.free_bytes, bytes);
 	}
 }

@@ -104,17 +104,17 @@ ssize_t message_receive(int socket_fd, void *message, size_t size, struct attach
 		else if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_CREDENTIALS)
 			memcpy(&attachments->sender, CMSG_DATA(part), sizeof(struct ucred));
 	}
-	if (!received || header.msg_flags & MSG_TRUNC) {
+	if (!received)
 		attachments_close(attachments);
-		return received ? -EMSGSIZE : 0;
-	}
 	return received;
 }
 
 bool message_is(const struct message_header *header, enum message_type type)
 {
-	return header->magic == PROTOCOL_MAGIC && header->version == PROTOCOL_VERSION &&
-	       header->type == type;
+	/* A HELLO of any version reaches the collector, which tells the user about other versions.
+	 */
+	return header->magic == PROTOCOL_MAGIC && header->type == type &&
+	       (header->version == PROTOCOL_VERSION || type == MESSAGE_HELLO);
 }
 
 void attachments_close(struct attachments *attachments)

@@ -23,7 +23,7 @@ const char *runtime_dir(void);
 int message_connect(const char *directory);
 int message_send(int socket_fd, const void *message, size_t size, const int *fds, size_t fd_count);
 
-/* Gives the message's size: 0 at the end of the connection, -EMSGSIZE if it does not fit. */
+/* Gives the message's size: 0 at the end of the connection. What does not fit is left out. */
 ssize_t message_receive(int socket_fd, void *message, size_t size, struct attachments *attachments);
 
 bool message_is(const struct message_header *header, enum message_type type);

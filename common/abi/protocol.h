@@ -1,6 +1,7 @@
 /*
  * What a program and the broker say over ipc/socket, a SOCK_SEQPACKET socket. A connection
- * carries one exchange. Layouts are the same for 32-bit and 64-bit programs.
+ * carries one exchange. Layouts are the same for 32-bit and 64-bit programs. A message
+ * may gain fields at its end, which a reader that does not know them skips.
  *
  *   HELLO + segment  ->  WELCOME + liveness page
  *   ASK  ->  CHALLENGE,  PROOF  ->  GRANT + descriptors  (or GRANT at once, with none)
@@ -17,7 +18,7 @@
 #define SOCKET_PATH "ipc/socket"
 
 #define PROTOCOL_MAGIC 0x53435943U /* "CYCS" */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 enum message_type {
 	MESSAGE_HELLO = 1,

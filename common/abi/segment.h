@@ -2,21 +2,30 @@
  * The memory that a program records into, and the daemon reads: see docs/segment.md. It is the
  * same for 32-bit and 64-bit programs. Records name each other by offset, and 0 means none. A
  * record is complete before anything points to it, and is never moved or freed.
+ *
+ * A record carries its size, as perf_event_attr does, so a field can be appended to any of them.
+ * A reader skips the fields, kinds, clocks and extensions that it does not know.
  */
 #pragma once
 
 #include <stdint.h>
 
-#include "common/segment/reader.h"
+#include "common/abi/bins.h"
+#include "common/abi/names.h"
 
 #define SEGMENT_MAGIC 0x47535943U /* "CYSG" */
-#define SEGMENT_VERSION 1
+#define SEGMENT_VERSION 2
 
 /* Every record starts a cache line, so that threads never share one. */
 #define SEGMENT_ALIGNMENT 64
 #define SEGMENT_STATS_MAX 8192
 #define SEGMENT_UNIT_SIZE 32
-#define SEGMENT_NOTE_SIZE 188
+#define SEGMENT_NOTE_SIZE 176
+#define SEGMENT_NAME_SIZE 256
+#define SEGMENT_HEADER_SIZE 4096
+#define SEGMENT_SIZE_MAX (1U << 30)
+/* More than there are, so that a new drop reason moves nothing. */
+#define SEGMENT_DROP_REASONS 16
 
 #define BATCH_SIZE 16
 #define CHUNK_BINS 64
@@ -42,36 +51,44 @@ struct segment_header {
 	uint32_t stats;	   /* the newest of each list */
 	uint32_t threads;
 	uint32_t notes;
-	uint32_t reserved;
-	uint64_t dropped[DROP_COUNT];
-	uint8_t event_types[8]; /* what each of a shard's event totals counts */
+	uint32_t size;
+	uint64_t dropped[SEGMENT_DROP_REASONS];
 	char name[SEGMENT_NAME_SIZE];
 };
 
-struct segment_note {
+/* How every record of a list begins. */
+struct segment_record {
 	uint32_t next;
+	uint16_t size; /* up to its text or its chunks, if it has those */
+	uint16_t type; /* what this means depends on the list */
+};
+
+/* Its type is an enum note_type. */
+struct segment_note {
+	struct segment_record record;
+	uint32_t subject;
+	uint32_t cause;
 	char text[SEGMENT_NOTE_SIZE];
 };
 
-/* How long a thread has run, up to its last scope: on its own clock, and on `ticks`. */
+/* Its type is its clock. */
 struct segment_thread {
-	uint32_t next;
-	uint32_t clock;
-	uint64_t time[2];
+	struct segment_record record;
+	uint64_t time[2]; /* how long it has run, up to its last scope: on that, and on `ticks` */
 };
 
+/* Its type is its kind. The name follows it, and then the unit, with no terminators. */
 struct segment_stat {
-	uint32_t next;
+	struct segment_record record;
 	uint32_t shards;
 	uint32_t nbins;
-	uint8_t kind;
-	uint8_t is_overhead;
-	uint8_t name_length;
-	uint8_t unit_length;
 	uint64_t divisor;
 	int64_t net_bytes; /* a pool's, which all threads update */
 	int64_t peak_bytes;
-	char text[]; /* the name, then the unit, with no terminators */
+	uint8_t is_overhead;
+	uint8_t name_length;
+	uint8_t unit_length;
+	uint8_t reserved[5];
 };
 
 struct wide_sum {
@@ -79,19 +96,31 @@ struct wide_sum {
 	uint64_t carries;
 };
 
+struct segment_off_cpu {
+	uint64_t switches;
+	uint64_t off_ns;
+	uint64_t wait_ns;
+	uint64_t sleep_ns;
+};
+
 struct segment_slowest {
 	uint64_t value;
 	uint64_t time_ns;
 	uint32_t tid;
 	uint32_t watched;
-	struct off_cpu off_cpu;
+	struct segment_off_cpu off_cpu;
 };
 
-struct segment_events {
-	struct {
-		uint64_t total;
-		uint64_t samples;
-	} of[EVENTS_MAX];
+/* The types of a shard's extensions, which hold what only some shards need. */
+enum extension_type {
+	EXTENSION_EVENT = 1,
+};
+
+struct segment_event {
+	struct segment_record record;
+	uint64_t event; /* into event_types[] */
+	uint64_t total;
+	uint64_t samples; /* that the total covers */
 };
 
 struct segment_chunk {
@@ -103,17 +132,35 @@ struct segment_chunk {
  * count says so. The sample that fills the batch then has it summed, and binned in order. So the
  * bins add up to the number of the first sample that is still only in the batch, wherever the
  * writer was stopped.
+ *
+ * The offsets of its chunks follow it, as many as the layout needs.
  */
 struct segment_shard {
-	uint64_t count;	    /* samples; in a pool, allocations */
-	uint64_t unwatched; /* samples that off_cpu does not cover; in a pool, frees */
-	uint64_t self;	    /* in a pool, bytes freed; in a counter, the large amounts */
-	uint64_t work;	    /* in a pool, bytes allocated; in a counter, the rest */
+	union {
+		struct segment_record record;
+		struct {
+			uint32_t next;
+			uint16_t size, clock;
+		};
+	};
+	union {
+		struct {
+			uint64_t count;
+			uint64_t unwatched; /* samples that off_cpu does not cover */
+			uint64_t self;
+			uint64_t work;
+		};
+		struct {
+			uint64_t small_amounts, large_amounts;
+		} counter;
+		struct {
+			uint64_t allocs, frees;
+			uint64_t alloc_bytes, free_bytes;
+		} pool;
+	};
 	uint64_t usual_low; /* the writer's own, like usual_count, guard and trial_* */
 	uint64_t usual_count;
 	uint64_t guard;
-	uint32_t next;
-	uint32_t clock;
 
 	uint64_t batch[BATCH_SIZE];
 
@@ -122,20 +169,18 @@ struct segment_shard {
 	uint64_t min, max;
 	uint64_t is_full; /* there was no room to bin the last batch */
 
-	uint64_t dropped[DROP_COUNT];
-
-	struct off_cpu off_cpu;
+	uint64_t dropped[SEGMENT_DROP_REASONS];
+	struct segment_off_cpu off_cpu;
 	uint64_t trial_min, trial_max;
-	uint32_t events;
+	uint32_t extensions;
 	uint32_t slowest_count;
 	struct segment_slowest slowest[2]; /* the latest is slowest[slowest_count % 2] */
-
-	uint32_t chunks[]; /* as many as the layout needs; none in a counter or a pool */
 };
 
-_Static_assert(sizeof(struct segment_header) == 400, "the segment's layout is fixed");
-_Static_assert(sizeof(struct segment_stat) == 40, "the segment's layout is fixed");
-_Static_assert(sizeof(struct segment_shard) == 488, "the segment's layout is fixed");
+_Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
+_Static_assert(sizeof(struct segment_header) == 456 && sizeof(struct segment_stat) == 48 &&
+		       sizeof(struct segment_shard) == 552,
+	       "32-bit and 64-bit programs must agree");
 
 static inline bool kind_has_bins(enum stat_kind kind)
 {
@@ -145,12 +190,6 @@ static inline bool kind_has_bins(enum stat_kind kind)
 static inline uint32_t shard_chunk_count(enum stat_kind kind, struct layout layout)
 {
 	return kind_has_bins(kind) ? (layout_bin_count(layout) + CHUNK_BINS - 1) / CHUNK_BINS : 0;
-}
-
-static inline uint32_t shard_size(enum stat_kind kind, struct layout layout)
-{
-	return (uint32_t)(sizeof(struct segment_shard) +
-			  shard_chunk_count(kind, layout) * sizeof(uint32_t));
 }
 
 static inline void wide_sum_add(struct wide_sum *sum, uint64_t value)

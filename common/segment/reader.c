@@ -32,8 +32,9 @@ static void accumulate(uint64_t *total, uint64_t amount)
 
 static void add_drops(uint64_t *totals, const uint64_t *dropped)
 {
-	for (int reason = 0; reason < DROP_COUNT; reason++)
-		accumulate(&totals[reason], LOAD(dropped[reason]));
+	for (int reason = 0; reason < SEGMENT_DROP_REASONS; reason++)
+		accumulate(&totals[reason < DROP_COUNT ? reason : DROP_UNKNOWN],
+			   LOAD(dropped[reason]));
 }
 
 static void copy_text(char *copy, const char *text, size_t length)
@@ -63,7 +64,7 @@ static uint64_t shard_activity(const struct segment_shard *shard)
 	uint64_t activity =
 		LOAD(shard->count) + LOAD(shard->unwatched) + LOAD(shard->self) + LOAD(shard->work);
 
-	for (int reason = 0; reason < DROP_COUNT; reason++)
+	for (int reason = 0; reason < SEGMENT_DROP_REASONS; reason++)
 		activity += LOAD(shard->dropped[reason]);
 	return activity;
 }
@@ -78,7 +79,7 @@ int segment_fingerprint(struct segment_view view, uint64_t *fingerprint)
 	if (walk.error)
 		return walk.error;
 	*fingerprint = (uint64_t)LOAD(header->stats) + LOAD(header->notes);
-	for (int reason = 0; reason < DROP_COUNT; reason++)
+	for (int reason = 0; reason < SEGMENT_DROP_REASONS; reason++)
 		*fingerprint += LOAD(header->dropped[reason]);
 	WALK_LIST(&walk, stat, header->stats)
 		WALK_LIST(&walk, shard, stat->shards)
@@ -86,7 +87,7 @@ int segment_fingerprint(struct segment_view view, uint64_t *fingerprint)
 	return walk.error;
 }
 
-static struct off_cpu read_off_cpu(const struct off_cpu *cells)
+static struct off_cpu read_off_cpu(const struct segment_off_cpu *cells)
 {
 	/* The parts are stored after the whole, so they never exceed it. */
 	uint64_t wait_ns = ACQUIRE(cells->wait_ns);
@@ -122,19 +123,26 @@ static void read_slowest(const struct segment_shard *shard, struct slowest *best
 		*best = slowest;
 }
 
-static void read_events(struct walk *walk, const struct segment_shard *shard, struct row *row)
+static void read_event(const struct segment_event *event, struct row *row)
 {
-	const struct segment_events *events =
-		walk_record(walk, ACQUIRE(shard->events), sizeof(*events));
+	uint64_t samples = ACQUIRE(event->samples);
+	uint64_t type = LOAD(event->event);
 
-	for (size_t i = 0; events && i < EVENTS_MAX; i++) {
-		uint64_t samples = ACQUIRE(events->of[i].samples);
-		uint32_t type = LOAD(walk_header(walk)->event_types[i]);
+	if (samples && type < event_type_count)
+		row_add_event(row,
+			      &(struct event_total){ (uint32_t)type, LOAD(event->total), samples });
+}
 
-		if (samples && type < event_type_count)
-			row_add_event(row, &(struct event_total){ type, LOAD(events->of[i].total),
-								  samples });
-	}
+static void read_extensions(struct walk *walk, const struct segment_shard *shard, struct row *row)
+{
+	const struct segment_record *extension;
+
+	for (uint32_t offset = ACQUIRE(shard->extensions);
+	     (extension = walk_record(walk, offset, sizeof(*extension)));
+	     offset = LOAD(extension->next))
+		if (LOAD(extension->type) == EXTENSION_EVENT &&
+		    walk_record(walk, offset, sizeof(struct segment_event)))
+			read_event((const struct segment_event *)extension, row);
 }
 
 /* What the writer stores after a sample is read before it, so no part exceeds its whole. */
@@ -146,7 +154,7 @@ static void read_time(struct reader *reader, const struct segment_shard *shard, 
 	accumulate(&row->work, ACQUIRE(shard->work));
 	add_off_cpu(&row->off_cpu, read_off_cpu(&shard->off_cpu));
 	read_slowest(shard, &row->slowest);
-	read_events(&reader->walk, shard, row);
+	read_extensions(&reader->walk, shard, row);
 	shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
 
 	row->unwatched += min_u64(LOAD(shard->unwatched), row->histogram.count - count_before);
@@ -155,10 +163,10 @@ static void read_time(struct reader *reader, const struct segment_shard *shard, 
 
 static void read_pool(const struct segment_shard *shard, struct pool_totals *pool)
 {
-	accumulate(&pool->frees, LOAD(shard->unwatched));
-	accumulate(&pool->free_bytes, LOAD(shard->self));
-	accumulate(&pool->allocs, LOAD(shard->count));
-	accumulate(&pool->alloc_bytes, LOAD(shard->work));
+	accumulate(&pool->frees, LOAD(shard->pool.frees));
+	accumulate(&pool->free_bytes, LOAD(shard->pool.free_bytes));
+	accumulate(&pool->allocs, LOAD(shard->pool.allocs));
+	accumulate(&pool->alloc_bytes, LOAD(shard->pool.alloc_bytes));
 	pool->net_bytes = (int64_t)(pool->alloc_bytes - pool->free_bytes);
 }
 
@@ -170,7 +178,8 @@ static void read_shard(struct reader *reader, const struct segment_shard *shard,
 	else if (row->kind == KIND_VALUES)
 		shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
 	else if (row->kind == KIND_COUNTER)
-		accumulate(&row->counter, saturating_add(LOAD(shard->work), LOAD(shard->self)));
+		accumulate(&row->counter, saturating_add(LOAD(shard->counter.small_amounts),
+							 LOAD(shard->counter.large_amounts)));
 	else
 		read_pool(shard, &row->pool);
 }
@@ -212,45 +221,42 @@ static struct row *row_on(struct reader *reader, struct stat_copy *stat, enum cl
 
 static void read_shards(struct reader *reader, struct stat_copy *stat)
 {
-	uint32_t size = shard_size(stat->kind, stat->layout);
-	uint32_t offset = ACQUIRE(stat->record->shards);
 	const struct segment_shard *shard;
 
-	if (!offset)
+	if (!ACQUIRE(stat->record->shards))
 		row_on(reader, stat, CLK_NONE);
-	for (; (shard = walk_record(&reader->walk, offset, size)); offset = LOAD(shard->next)) {
+	WALK_LIST(&reader->walk, shard, stat->record->shards) {
 		uint32_t clock = LOAD(shard->clock);
 
-		if (clock >= CLK_COUNT || (clock != CLK_NONE) != (stat->kind == KIND_TIME))
+		if ((clock != CLK_NONE) != (stat->kind == KIND_TIME))
 			walk_fail(&reader->walk, -EBADMSG);
-		else
+		else if (clock < CLK_COUNT)
 			read_shard(reader, shard, row_on(reader, stat, (enum clock_id)clock));
 	}
 }
 
-static bool copy_stat(struct walk *walk, uint32_t offset, struct stat_copy *stat)
+/* False if it is malformed, or of a kind that is not known here. */
+static bool copy_stat(struct walk *walk, const struct segment_stat *record, struct stat_copy *stat)
 {
-	const struct segment_stat *record = walk_record(walk, offset, sizeof(*record));
-
-	if (!record)
-		return false;
-
-	uint32_t kind = LOAD(record->kind);
+	uint32_t kind = LOAD(record->record.type);
 	size_t name_length = LOAD(record->name_length);
 	size_t unit_length = LOAD(record->unit_length);
 
+	if (kind >= KIND_COUNT)
+		return false;
 	stat->record = record;
 	stat->kind = (enum stat_kind)kind;
 	stat->layout = (struct layout){ LOAD(record->nbins), LOAD(record->divisor) };
-	if (kind >= KIND_COUNT || !layout_is_valid(stat->layout) ||
-	    (stat->layout.nbins && !kind_has_bins(stat->kind)))
+	if (!layout_is_valid(stat->layout) || (stat->layout.nbins && !kind_has_bins(stat->kind)))
 		walk_fail(walk, -EBADMSG);
-	walk->budget += sizeof(*record); /* it is charged again, with its text */
-	if (!walk_record(walk, offset, sizeof(*record) + name_length + unit_length))
-		return false;
-	copy_text(stat->name, record->text, name_length);
-	copy_text(stat->unit, record->text + name_length, unit_length);
-	return true;
+
+	const char *text = walk_tail(walk, &record->record, name_length + unit_length);
+
+	if (text) {
+		copy_text(stat->name, text, name_length);
+		copy_text(stat->unit, text + name_length, unit_length);
+	}
+	return text;
 }
 
 static void make_scratch(struct reader *reader, struct layout layout)
@@ -277,18 +283,16 @@ static void hand_over_row(struct reader *reader, struct row *row)
 	row_clear(row);
 }
 
-/* Gives the offset of the next. */
-static uint32_t read_stat(struct reader *reader, uint32_t offset)
+static void read_stat(struct reader *reader, const struct segment_stat *record)
 {
 	struct stat_copy stat = { 0 };
 
-	if (!copy_stat(&reader->walk, offset, &stat))
-		return 0;
+	if (!record || !copy_stat(&reader->walk, record, &stat))
+		return;
 	make_scratch(reader, stat.layout);
 	read_shards(reader, &stat);
 	for (int clock = 0; clock < CLK_COUNT; clock++)
 		hand_over_row(reader, &stat.rows[clock]);
-	return LOAD(stat.record->next);
 }
 
 int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
@@ -296,7 +300,7 @@ int segment_read_stat(struct segment_view view, const struct clock_facts *facts,
 {
 	struct reader reader = { .walk = walk_begin(view), .facts = facts, .entry = entry };
 
-	read_stat(&reader, offset);
+	read_stat(&reader, walk_record(&reader.walk, offset, sizeof(struct segment_stat)));
 	free(reader.scratch);
 	return reader.walk.error;
 }
@@ -308,7 +312,9 @@ static void read_notes(struct walk *walk, struct entry *entry)
 
 	WALK_LIST(walk, note, walk_header(walk)->notes) {
 		copy_text(text, note->text, sizeof(text) - 1);
-		walk_fail(walk, entry_add_note(entry, "%s", text));
+		walk_fail(walk, entry_copy_note(entry, &(struct note){ LOAD(note->record.type),
+								       LOAD(note->subject),
+								       LOAD(note->cause), text }));
 	}
 }
 
@@ -317,13 +323,10 @@ static void read_threads(struct walk *walk, struct entry *entry)
 	const struct segment_thread *thread;
 
 	WALK_LIST(walk, thread, walk_header(walk)->threads) {
-		uint32_t clock = LOAD(thread->clock);
+		uint32_t clock = LOAD(thread->record.type);
 
-		if (clock == CLK_NONE || clock >= CLK_COUNT) {
-			walk_fail(walk, -EBADMSG);
-			return;
-		}
-		accumulate(&entry->thread_time[clock], LOAD(thread->time[0]));
+		if (clock != CLK_NONE && clock < CLK_COUNT)
+			accumulate(&entry->thread_time[clock], LOAD(thread->time[0]));
 		accumulate(&entry->thread_time[CLK_TICKS], LOAD(thread->time[1]));
 	}
 }
@@ -332,13 +335,16 @@ int segment_read(struct segment_view view, const struct clock_facts *facts, stru
 {
 	struct reader reader = { .walk = walk_begin(view), .facts = facts, .entry = entry };
 	const struct segment_header *header = walk_header(&reader.walk);
+	const struct segment_stat *stat;
 	size_t stat_count = 0;
 
 	if (reader.walk.error)
 		return reader.walk.error;
-	for (uint32_t offset = ACQUIRE(header->stats); offset; offset = read_stat(&reader, offset))
+	WALK_LIST(&reader.walk, stat, header->stats) {
 		if (++stat_count > SEGMENT_STATS_MAX)
 			walk_fail(&reader.walk, -EBADMSG);
+		read_stat(&reader, stat);
+	}
 	free(reader.scratch);
 	read_notes(&reader.walk, entry);
 	read_threads(&reader.walk, entry);

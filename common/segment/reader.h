@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/abi/segment.h"
 #include "common/model/model.h"
 
 /* What the reader knows of this machine's clocks; 0 where it does not. */
@@ -25,10 +26,6 @@ struct segment_view {
 	const void *base;
 	size_t size;
 };
-
-#define SEGMENT_HEADER_SIZE 4096
-#define SEGMENT_SIZE_MAX (1U << 30)
-#define SEGMENT_NAME_SIZE 256
 
 /* What a client says of itself. */
 struct segment_identity {

@@ -44,11 +44,14 @@ static void read_bins(struct walk *walk, const struct segment_shard *shard,
 		      struct histogram *binned)
 {
 	uint32_t bin_count = layout_bin_count(binned->layout);
+	const uint32_t *chunks =
+		walk_tail(walk, &shard->record,
+			  shard_chunk_count(KIND_TIME, binned->layout) * sizeof(*chunks));
 
-	for (uint32_t first = 0; first < bin_count; first += CHUNK_BINS) {
-		uint32_t offset = ACQUIRE(shard->chunks[first / CHUNK_BINS]);
+	for (uint32_t first = 0; chunks && first < bin_count; first += CHUNK_BINS) {
+		uint32_t offset = ACQUIRE(chunks[first / CHUNK_BINS]);
 		const struct segment_chunk *chunk =
-			offset ? walk_record(walk, offset, sizeof(*chunk)) : NULL;
+			offset ? walk_bytes(walk, offset, sizeof(*chunk)) : NULL;
 
 		for (uint32_t i = 0; chunk && i < CHUNK_BINS; i++) {
 			uint64_t count = ACQUIRE(chunk->bins[i]);

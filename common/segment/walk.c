@@ -21,22 +21,44 @@ struct walk walk_begin(struct segment_view view)
 	return walk;
 }
 
-const void *walk_record(struct walk *walk, uint32_t offset, size_t size)
+static const void *take(struct walk *walk, uint64_t offset, size_t size)
 {
-	if (!offset || walk->error)
-		return NULL;
-
-	uint64_t end = (uint64_t)offset + size;
-
-	if (offset % SEGMENT_ALIGNMENT || offset < sizeof(struct segment_header) ||
-	    end > segment_used(walk->view))
-		walk->error = -EBADMSG;
-	else if (end > walk->view.size)
-		walk->error = -ERANGE;
-	else if (size > walk->budget)
-		walk->error = -EBADMSG;
+	if (offset + size > segment_used(walk->view))
+		walk_fail(walk, -EBADMSG);
+	if (offset + size > walk->view.size)
+		walk_fail(walk, -ERANGE);
+	if (size > walk->budget)
+		walk_fail(walk, -EBADMSG);
 	if (walk->error)
 		return NULL;
 	walk->budget -= size;
 	return (const char *)walk->view.base + offset;
+}
+
+const void *walk_bytes(struct walk *walk, uint32_t offset, size_t size)
+{
+	if (!offset)
+		return NULL;
+	if (offset % SEGMENT_ALIGNMENT || offset < sizeof(struct segment_header))
+		walk_fail(walk, -EBADMSG);
+	return take(walk, offset, size);
+}
+
+const void *walk_record(struct walk *walk, uint32_t offset, size_t least_size)
+{
+	const struct segment_record *record = walk_bytes(walk, offset, least_size);
+
+	if (record && LOAD(record->size) < least_size)
+		walk_fail(walk, -EBADMSG);
+	return walk->error ? NULL : record;
+}
+
+const void *walk_tail(struct walk *walk, const struct segment_record *record, size_t size)
+{
+	uint64_t offset = (uint64_t)((const char *)record - (const char *)walk->view.base);
+	uint32_t fields_size = LOAD(record->size);
+
+	if (fields_size % sizeof(uint64_t))
+		walk_fail(walk, -EBADMSG);
+	return take(walk, offset + fields_size, size);
 }

@@ -1,7 +1,7 @@
 /* The one way into a segment that may be hostile. */
 #pragma once
 
-#include "common/abi/segment.h"
+#include "common/segment/reader.h"
 
 /* An honest segment's records do not overlap, so the budget ends any loop in a dishonest one. */
 struct walk {
@@ -13,7 +13,13 @@ struct walk {
 struct walk walk_begin(struct segment_view view);
 
 /* NULL for offset 0, or with walk->error set. */
-const void *walk_record(struct walk *walk, uint32_t offset, size_t size);
+const void *walk_bytes(struct walk *walk, uint32_t offset, size_t size);
+
+/* The same for a record of a list, whose own size must be at least `least_size`. */
+const void *walk_record(struct walk *walk, uint32_t offset, size_t least_size);
+
+/* The `size` bytes that follow all of a record's fields, known and unknown. */
+const void *walk_tail(struct walk *walk, const struct segment_record *record, size_t size);
 
 static inline const struct segment_header *walk_header(const struct walk *walk)
 {
@@ -26,6 +32,7 @@ static inline void walk_fail(struct walk *walk, int error)
 		walk->error = error;
 }
 
-#define WALK_LIST(walk, record, head)                                                  \
-	for ((record) = walk_record(walk, ACQUIRE(head), sizeof(*(record))); (record); \
-	     (record) = walk_record(walk, LOAD((record)->next), sizeof(*(record))))
+#define WALK_LIST(walk, item, head)                                                          \
+	for ((item) = walk_record(walk, ACQUIRE(head), sizeof(*(item))); (item);             \
+	     (item) = walk_record(walk, LOAD(((const struct segment_record *)(item))->next), \
+				  sizeof(*(item))))

@@ -158,21 +158,21 @@ static enum outcome dispatch(struct connection *connection, const union request 
 			     size_t size, struct attachments *attachments)
 {
 	const struct message_header *header = &request->header;
-	bool is_bare = size == sizeof(*header);
 
-	if (attachments->fds_lost || attachments->fd_count != message_is(header, MESSAGE_HELLO))
+	if (size < sizeof(*header) || attachments->fds_lost ||
+	    attachments->fd_count != message_is(header, MESSAGE_HELLO))
 		return FINISHED;
 	if (connection->challenged)
-		return message_is(header, MESSAGE_PROOF) && size == sizeof(request->proof)
+		return message_is(header, MESSAGE_PROOF) && size >= sizeof(request->proof)
 			       ? on_proof(connection, &request->proof, &attachments->sender)
 			       : FINISHED;
-	if (message_is(header, MESSAGE_ASK) && size == sizeof(request->ask))
+	if (message_is(header, MESSAGE_ASK) && size >= sizeof(request->ask))
 		return on_ask(connection, &request->ask);
-	if (message_is(header, MESSAGE_HELLO) && is_bare)
+	if (message_is(header, MESSAGE_HELLO))
 		return on_hello(connection, attachments);
-	if (message_is(header, MESSAGE_CONTROL) && is_bare)
+	if (message_is(header, MESSAGE_CONTROL))
 		return on_control(connection);
-	if (message_is(header, MESSAGE_STATUS) && is_bare)
+	if (message_is(header, MESSAGE_STATUS))
 		return on_status(connection);
 	return FINISHED;
 }

@@ -26,7 +26,7 @@ static int hold(struct liveness *liveness)
 int liveness_open(struct liveness *liveness, const struct clock_facts *facts)
 {
 	const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
-	int fd = memfd_create("cyclestat-lifeline", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = memfd_create("cyclestat-liveness", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	char *page = MAP_FAILED;
 
 	if (fd < 0)

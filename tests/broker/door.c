@@ -182,10 +182,10 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 		struct message_header header = MESSAGE_HEADER((uint16_t)random_below(12));
 		int fd = door_connect();
 
-		/* Either the header or the size is wrong. */
-		header.version = (uint16_t)(header.version + round % 2);
+		/* Either the magic number is wrong, or the message is too short. */
+		header.magic += (uint32_t)round % 2;
 		memcpy(words, &header, sizeof(header));
-		message_send(fd, words, round % 2 ? 8 : 1 + 2 * (size_t)random_below(32), fds,
+		message_send(fd, words, 1 + (size_t)random_below(round % 2 ? 64 : 7), fds,
 			     (size_t)random_below(4));
 		ck_assert_int_le(door_reply(fd).size, 0);
 		close(fd);
@@ -195,6 +195,26 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 	EVENTUALLY(count_descriptors(broker_pid) <= before);
 	say_hello(7);
 	ck_assert_int_eq(collect(), 7);
+}
+END_TEST
+
+START_TEST(a_message_with_unknown_fields_gets_the_same_answer)
+{
+	struct {
+		struct message_header header;
+		uint8_t unknown[300];
+	} longer = { MESSAGE_HEADER(MESSAGE_STATUS), { 1, 2, 3 } };
+
+	start_broker(most_files());
+
+	struct message_features expected = door_features();
+	int fd = door_connect();
+
+	message_send(fd, &longer, sizeof(longer), NULL, 0);
+
+	struct reply reply = door_reply(fd);
+
+	ck_assert_mem_eq(&reply.features, &expected, sizeof(expected));
 }
 END_TEST
 
@@ -325,6 +345,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
 	tcase_add_test(tests, the_liveness_is_read_only_and_changes_on_kill_9);
 	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
+	tcase_add_test(tests, a_message_with_unknown_fields_gets_the_same_answer);
 	tcase_add_test(tests, an_attached_socket_that_lingers_holds_nobody_up);
 	tcase_add_test(tests, a_silent_client_is_dropped_and_then_the_broker_sleeps);
 	tcase_add_test(tests, a_flood_costs_only_its_user);

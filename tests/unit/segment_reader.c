@@ -144,15 +144,86 @@ START_TEST(loops_strays_and_other_versions_are_refused)
 
 	struct segment_stat *newest = (void *)&copies[0][header->stats];
 
-	newest->next = header->stats;
+	newest->record.next = header->stats;
 	expect_refusal(-EBADMSG);
-	newest->next = header->used;
+	newest->record.next = header->used;
 	expect_refusal(-EBADMSG);
-	newest->next = COPY_SIZE;
+	newest->record.next = COPY_SIZE;
 	header->used = 2 * COPY_SIZE;
 	expect_refusal(-ERANGE);
 	header->version++;
 	expect_refusal(-EPROTONOSUPPORT);
+}
+END_TEST
+
+/* Copies a record to the end of copies[1], with eight unknown bytes between its fields and tail. */
+static uint32_t lengthen(uint32_t offset, size_t tail_size)
+{
+	struct segment_header *header = (void *)copies[1];
+	const struct segment_record *old = (void *)&copies[1][offset];
+	uint32_t moved = header->used;
+	struct segment_record *record = memcpy(&copies[1][moved], old, old->size);
+
+	memcpy(memset((char *)record + old->size, 0xff, 8) + 8, (const char *)old + old->size,
+	       tail_size);
+	record->size += 8;
+	header->used += 1024;
+	return moved;
+}
+
+static void push_unknown(uint32_t *head, size_t size)
+{
+	struct segment_header *header = (void *)copies[1];
+
+	*(struct segment_record *)memset(&copies[1][header->used], 0, size) =
+		(struct segment_record){ *head, (uint16_t)size, 99 };
+	*head = header->used;
+	header->used += 1024;
+}
+
+static void add_what_a_later_release_might(void)
+{
+	struct segment_header *header = memcpy(copies[1], copies[0], COPY_SIZE);
+
+	for (uint32_t *link = &header->stats; *link;) {
+		struct segment_stat *stat = (void *)&copies[1][ *link = lengthen(*link, 64)];
+		struct segment_shard *shard =
+			(void *)&copies[1][stat->shards = lengthen(stat->shards, 256)];
+
+		push_unknown(&shard->extensions, 24);
+		shard->dropped[SEGMENT_DROP_REASONS - 1] = 3;
+		if (stat->record.type == KIND_TIME)
+			push_unknown(&stat->shards, sizeof(*shard));
+		link = &stat->record.next;
+	}
+	header->threads = lengthen(header->threads, 0);
+	push_unknown(&header->threads, sizeof(struct segment_thread));
+	push_unknown(&header->stats, sizeof(struct segment_stat));
+	ck_assert_uint_le(header->used, COPY_SIZE);
+}
+
+START_TEST(unknown_fields_records_and_drop_reasons_change_no_figure)
+{
+	struct entry plain = { 0 }, later = { 0 };
+
+	record_one_of_each();
+	add_what_a_later_release_might();
+	ck_assert_int_eq(read_copy(0, &plain), 0);
+	ck_assert_int_eq(read_copy(1, &later), 0);
+	ck_assert_uint_eq(later.row_count, 5);
+	ck_assert_mem_eq(later.thread_time, plain.thread_time, sizeof(plain.thread_time));
+	for (size_t i = 0; i < later.row_count; i++) {
+		const struct row *row = &later.rows[i], *expected = &plain.rows[i];
+
+		ck_assert_str_eq(row->name, expected->name);
+		expect_same(&row->histogram, &expected->histogram);
+		ck_assert_uint_eq(row->self, expected->self);
+		ck_assert_uint_eq(row->counter, expected->counter);
+		ck_assert_mem_eq(&row->pool, &expected->pool, sizeof(row->pool));
+		ck_assert_uint_eq(row->dropped[DROP_UNKNOWN], 3);
+	}
+	entry_clear(&plain);
+	entry_clear(&later);
 }
 END_TEST
 
@@ -193,5 +264,6 @@ Suite *test_suite(void)
 	return SUITE_OF("segment reader", a_writer_stopped_anywhere_has_exactly_its_first_samples,
 			a_scribbled_segment_is_refused_or_gives_sound_histograms,
 			loops_strays_and_other_versions_are_refused,
+			unknown_fields_records_and_drop_reasons_change_no_figure,
 			whatever_is_recorded_changes_the_fingerprint);
 }
