@@ -39,7 +39,7 @@ static bool take_option(struct dump_request *request, int option)
 		request->query.stat_glob = optarg;
 		return true;
 	case 'i':
-		return parse_duration("--interval", optarg, &request->interval_ns);
+		return duration_option("--interval", optarg, &request->interval_ns);
 	case 'f':
 		request->file = optarg;
 		return true;

@@ -3,11 +3,10 @@
 #include <err.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "common/base/saturate.h"
+#include "common/base/parse.h"
 #include "ctl/snapshot/snapshot.h"
 
 static const struct {
@@ -87,21 +86,13 @@ int output_write(const struct output *output, FILE *out, const struct snapshot *
 	return explain("the report", writer(out, snapshot, &options)) ?: error;
 }
 
-bool parse_duration(const char *option_name, const char *text, uint64_t *ns)
+bool duration_option(const char *option_name, const char *text, uint64_t *ns)
 {
-	static const char *const units[] = { "", "s", "us", "ms", "m", "min", "h" };
-	static const double unit_ns[] = { 1e9, 1e9, 1e3, 1e6, 60e9, 60e9, 3600e9 };
-	char *end;
-	double number = strtod(text, &end);
-	int unit = name_find(units, ARRAY_SIZE(units), end + strspn(end, " "));
-
-	if (unit < 0 || !(number * unit_ns[unit] >= 1 && number * unit_ns[unit] < 0x1p62)) {
-		warnx("%s takes a duration above 0, such as 10s, 250ms, 1.5m or 2h, not '%s'",
-		      option_name, text);
-		return false;
-	}
-	*ns = saturating_round(number * unit_ns[unit]);
-	return true;
+	if (parse_duration(text, ns) && *ns)
+		return true;
+	warnx("%s takes a duration above 0, such as 10s, 250ms, 1.5m or 2h, not '%s'", option_name,
+	      text);
+	return false;
 }
 
 bool terminal_takes_unicode(void)

@@ -50,7 +50,7 @@ int output_check(const struct output *output);
 int output_write(const struct output *output, FILE *out, const struct snapshot *snapshot);
 
 /* "10s", "250ms", "1.5m", "2h", or seconds. False, with the mistake printed, unless above 0. */
-bool parse_duration(const char *option_name, const char *text, uint64_t *ns);
+bool duration_option(const char *option_name, const char *text, uint64_t *ns);
 
 /* Whether the user's locale is a UTF-8 one. */
 bool terminal_takes_unicode(void);

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "common/abi/message.h"
+#include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/clock/timer.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
-#include "ctl/number.h"
 #include "ctl/output.h"
 #include "ctl/private_daemon.h"
 #include "ctl/verbs.h"
@@ -43,20 +43,17 @@ struct run {
 	int wait_status;
 };
 
-static bool parse_clock(const char *text, enum clock_id *clock)
+static bool clock_option(const char *text, enum clock_id *clock)
 {
-	int found = name_find(clock_names, CLK_COUNT, text);
-
-	if (found < 0)
-		warnx("--clock takes auto, cycles, cycles:u, cputicks or ticks, not '%s'", text);
-	else
-		*clock = (enum clock_id)found;
-	return found >= 0;
+	if (parse_clock(text, clock))
+		return true;
+	warnx("--clock takes " CLOCK_CHOICES ", not '%s'", text);
+	return false;
 }
 
 static bool parse_repeat(const char *text, uint32_t *repeat)
 {
-	size_t count;
+	size_t count = 0;
 	bool valid = parse_whole(text, 1, REPEAT_MAX, &count);
 
 	if (!valid)
@@ -86,7 +83,7 @@ static int parse(struct run *run, int argc, char **argv)
 			return EXIT_SUCCESS;
 		}
 		if (option == 'c')
-			valid = parse_clock(optarg, &run->clock);
+			valid = clock_option(optarg, &run->clock);
 		else if (option == 'r')
 			valid = parse_repeat(optarg, &run->repeat);
 		else if (option == 's')

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/parse.h"
 #include "common/clock/timer.h"
 
 #define ANCESTORS_MAX 64
@@ -46,17 +47,12 @@ static uint64_t stat_field(pid_t pid, int number)
 	return field ? strtoull(field, NULL, 10) : 0;
 }
 
-/* How many PIDs it has, from the namespace of /proc down to its own. */
-static int namespace_depth(pid_t pid)
+static uint32_t namespace_depth(pid_t pid)
 {
-	char text[8192];
-	const char *line =
-		read_text(pid, "status", text, sizeof(text)) ? strstr(text, "\nNSpid:") : NULL;
-	int depth = 0;
+	char path[32];
 
-	while (line && *++line && *line != '\n')
-		depth += *line == '\t';
-	return depth;
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return nspid_read(AT_FDCWD, path).depth;
 }
 
 uint64_t procfs_pid_namespace(pid_t pid)
@@ -84,7 +80,7 @@ uint64_t procfs_start_ns(pid_t pid)
 
 uint64_t procfs_namespace_since_ns(pid_t pid)
 {
-	int depth = namespace_depth(pid);
+	uint32_t depth = namespace_depth(pid);
 
 	for (int i = 0; depth && i < ANCESTORS_MAX; i++) {
 		pid_t parent = (pid_t)stat_field(pid, STAT_PARENT);

@@ -9,6 +9,8 @@
 #include <strings.h>
 
 #include "common/abi/message.h"
+#include "common/base/parse.h"
+#include "common/clock/timer.h"
 #include "daemon/config_file.h"
 #include "daemon/log.h"
 
@@ -67,15 +69,12 @@ static const char *parse_size(const char *text, void *field)
 
 static const char *parse_age(const char *text, void *field)
 {
-	static const struct suffix units[] = {
-		{ "", 1 },     { "s", 1 },     { "m", 60 }, { "min", 60 },
-		{ "h", 3600 }, { "d", 86400 }, { 0 },
-	};
-	uint64_t *seconds = field;
+	uint64_t ns;
 
-	if (parse_scaled(text, units, seconds) && *seconds <= UINT32_MAX)
-		return NULL;
-	return "is not a time, such as 90s, 15min, 1h or 7d";
+	if (!parse_duration(text, &ns) || ns % NS_PER_SECOND || ns / NS_PER_SECOND > UINT32_MAX)
+		return "is not a time, such as 90s, 15min, 1h or 7d";
+	*(uint64_t *)field = ns / NS_PER_SECOND;
+	return NULL;
 }
 
 static const char *parse_switch(const char *text, void *field)
@@ -87,14 +86,9 @@ static const char *parse_switch(const char *text, void *field)
 	return word < 0 ? "is neither yes nor no" : NULL;
 }
 
-static const char *parse_clock(const char *text, void *field)
+static const char *parse_clock_name(const char *text, void *field)
 {
-	int clock = name_find(clock_names, CLK_COUNT, text);
-
-	if (clock < 0)
-		return "is not auto, cycles, cycles:u, cputicks or ticks";
-	*(enum clock_id *)field = (enum clock_id)clock;
-	return NULL;
+	return parse_clock(text, field) ? NULL : "is not " CLOCK_CHOICES;
 }
 
 static const char *parse_path(const char *text, void *field)
@@ -144,7 +138,8 @@ static const struct key {
 	{ "directory", "PATH", parse_path, FIELD(directory), "the runtime directory" },
 	{ "user", "USER", parse_user, FIELD(user), "whom to become, if started as root" },
 	{ "group", "GROUP", parse_group, FIELD(group), "who sees every process" },
-	{ "clock", "CLOCK", parse_clock, FIELD(broker.clock), "for programs that choose none" },
+	{ "clock", "CLOCK", parse_clock_name, FIELD(broker.clock),
+	  "for programs that choose none" },
 	{ "counter-group", "GROUP", parse_group, FIELD(broker.counter_group),
 	  "grant counters to this group alone" },
 	{ "bpf", "yes|no", parse_switch, FIELD(broker.use_bpf), "tell waiting from sleeping" },

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/abi/message.h"
+#include "common/base/parse.h"
 #include "common/base/saturate.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/launch.h"
@@ -37,6 +38,7 @@ static void identify(const struct target_process *process, struct entry *entry)
 
 	snprintf(entry->id, sizeof(entry->id), "%d-attach%d", process->pid, getpid());
 	entry->pid = (uint32_t)process->pid;
+	entry->ns_pid = nspid_read(process->proc_fd, "status").innermost;
 	entry->processes = 1;
 	while (status && getline(&line, &size, status) > 0) {
 		char *rest = line, *key = strsep(&rest, "\t"), *first = strsep(&rest, "\t\n");
@@ -45,8 +47,6 @@ static void identify(const struct target_process *process, struct entry *entry)
 			entry->name = must(strdup(first));
 		else if (!strcmp(key, "Uid:"))
 			entry->uid = (uint32_t)strtoul(rest, NULL, 10); /* the effective one */
-		else if (!strcmp(key, "NSpid:"))
-			entry->ns_pid = (uint32_t)strtoul(strrchr(rest, '\t') ?: rest, NULL, 10);
 	}
 	if (!entry->name)
 		entry->name = must(strdup(executable));
@@ -60,7 +60,7 @@ static bool has_ended(const struct target_process *process)
 	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* The daemon is optional, and takes an entry that is not running for the last. */
+/* No daemon need be running. To one that is, an entry with `running` unset is the final one. */
 static int read_and_submit(struct session *session, struct entry *entry, uint64_t now_ns)
 {
 	int error = entry_copy(entry, &session->identity);
@@ -122,7 +122,7 @@ static bool report(struct session *session)
 	entry.running = !has_ended(&session->process);
 	if (error)
 		complain("cannot read the figures: %s", strerror(-error));
-	else /* A command's output is its own. */
+	else /* A command keeps stdout to itself. */
 		error = output_write(&options->output, options->command ? stderr : stdout,
 				     &snapshot);
 	entry_clear(&entry);

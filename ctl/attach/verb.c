@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/parse.h"
 #include "ctl/attach/session.h"
-#include "ctl/number.h"
 #include "ctl/verbs.h"
 
-/* Each takes 30 kB of the kernel's memory. */
+/* Each function takes 30 kB of the kernel's memory. */
 #define FUNCTIONS_MAX 1000
 
 static const char usage[] =
@@ -23,7 +23,7 @@ static const char usage[] =
 	"\n"
 	"  -p, --pid PID            a running process\n"
 	"  -d, --duration TIME      stop after this long, such as 10s or 500ms\n"
-	"      --clock CLOCK        auto, cycles, cycles:u, cputicks or ticks\n"
+	"      --clock CLOCK        " CLOCK_CHOICES "\n"
 	"      --drop-tail-calls    probe nothing outside the functions named\n"
 	"  -l, --list               only show where the probes would go\n" OUTPUT_HELP;
 
@@ -58,25 +58,18 @@ static bool parse_pid(const char *text, pid_t *pid)
 	return false;
 }
 
-static bool parse_clock(const char *text, enum clock_id *clock)
-{
-	int found = name_find(clock_names, CLK_COUNT, text);
-
-	if (found < 0)
-		warnx("unknown clock '%s'; choose auto, cycles, cycles:u, cputicks or ticks", text);
-	*clock = (enum clock_id)found;
-	return found >= 0;
-}
-
 static bool parse_option(int option, struct attach_options *options)
 {
 	switch (option) {
 	case 'p':
 		return parse_pid(optarg, &options->pid);
 	case 'd':
-		return parse_duration("--duration", optarg, &options->duration_ns);
+		return duration_option("--duration", optarg, &options->duration_ns);
 	case OPTION_CLOCK:
-		return parse_clock(optarg, &options->clock);
+		if (parse_clock(optarg, &options->clock))
+			return true;
+		warnx("unknown clock '%s'; choose " CLOCK_CHOICES, optarg);
+		return false;
 	case OPTION_DROP_TAIL_CALLS:
 		options->request.follows_tail_calls = false;
 		return true;

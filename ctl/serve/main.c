@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "common/abi/message.h"
-#include "ctl/number.h"
+#include "common/base/parse.h"
 #include "ctl/serve/endpoint.h"
 #include "ctl/verbs.h"
 

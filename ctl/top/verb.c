@@ -51,7 +51,7 @@ static bool take_option(struct top *top, int option)
 		top->query.stat_glob = optarg;
 		return true;
 	case 'i':
-		return parse_duration("--interval", optarg, &top->interval_ns);
+		return duration_option("--interval", optarg, &top->interval_ns);
 	case 'O':
 		top->view.subtract_overhead = true;
 		return true;

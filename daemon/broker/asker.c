@@ -7,12 +7,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/parse.h"
 #include "common/clock/timer.h"
 
 #ifndef NS_GET_PID_FROM_PIDNS
@@ -30,32 +30,17 @@ bool thread_exists(pid_t pid, pid_t tid)
 	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
 }
 
-/* A thread's number in its own PID namespace, or 0. `nested` tells if that is not the daemon's. */
-static uint32_t read_own_tid(pid_t pid, pid_t tid, bool *nested)
+static struct nspid thread_ids(pid_t pid, pid_t tid)
 {
-	char path[PATH_SIZE], *line = NULL;
-	size_t size = 0;
-	uint32_t own_tid = 0;
+	char path[PATH_SIZE];
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/status", pid, tid);
-
-	FILE *status = fopen(path, "re");
-
-	if (!status)
-		return 0;
-	while (!own_tid && getline(&line, &size, status) > 0) {
-		if (strncmp(line, "NSpid:\t", strlen("NSpid:\t")) != 0)
-			continue;
-		own_tid = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
-		if (nested)
-			*nested = strrchr(line, '\t') != strchr(line, '\t');
-	}
-	free(line);
-	fclose(status);
-	return own_tid;
+	return nspid_read(AT_FDCWD, path);
 }
 
-/* Threads start in bursts, so remember the last process for less time than its PID's reuse takes.
+/*
+ * A process's PID in its own namespace; 0 if that is the daemon's. Threads start in bursts, so the
+ * last answer is cached, though too briefly for the PID to be reused.
  */
 static uint32_t nested_pid_of(pid_t pid)
 {
@@ -67,11 +52,10 @@ static uint32_t nested_pid_of(pid_t pid)
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (last.pid != pid || now > last.until_ns) {
-		bool nested = false;
-		uint32_t own_pid = read_own_tid(pid, pid, &nested);
+		struct nspid ids = thread_ids(pid, pid);
 
 		last.pid = pid;
-		last.nested_pid = nested ? own_pid : 0;
+		last.nested_pid = ids.depth > 1 ? ids.innermost : 0;
 		last.until_ns = now + NS_PER_SECOND / 10;
 	}
 	return last.nested_pid;
@@ -89,7 +73,7 @@ static pid_t nth_thread(DIR *threads, size_t n)
 	return (pid_t)strtol(entry.d_name, NULL, 10);
 }
 
-/* Numbers rise with age, from the process's own. The newest thread is the likeliest to ask. */
+/* Thread ids rise from the PID in order of creation. The newest is the likeliest to ask. */
 static pid_t bisect_threads(DIR *threads, pid_t pid, uint32_t own_pid, uint32_t own_tid)
 {
 	struct stat directory;
@@ -101,7 +85,7 @@ static pid_t bisect_threads(DIR *threads, pid_t pid, uint32_t own_pid, uint32_t 
 
 	for (size_t n = high - 1; low < high; n = low + (high - low) / 2) {
 		pid_t tid = nth_thread(threads, n);
-		uint32_t found = tid ? read_own_tid(pid, tid, NULL) : 0;
+		uint32_t found = tid ? thread_ids(pid, tid).innermost : 0;
 
 		if (found == own_tid)
 			return tid;
@@ -127,7 +111,7 @@ static pid_t search_threads(DIR *threads, pid_t pid, uint32_t own_tid)
 		paid_until_ns = owed_until + (clock_ns(CLOCK_MONOTONIC) - start) * SEARCH_SHARE;
 		if (paid_until_ns > start + SEARCH_CREDIT_NS)
 			break;
-		if (tid && read_own_tid(pid, tid, NULL) == own_tid)
+		if (tid && thread_ids(pid, tid).innermost == own_tid)
 			return tid;
 	}
 	return 0;
@@ -159,7 +143,7 @@ static pid_t look_through_threads(pid_t pid, uint32_t own_pid, uint32_t own_tid)
 	pid_t guess = (pid_t)(own_tid + last_difference);
 	char path[PATH_SIZE];
 
-	if (read_own_tid(pid, guess, NULL) == own_tid)
+	if (thread_ids(pid, guess).innermost == own_tid)
 		return guess;
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 
