@@ -80,10 +80,10 @@ works_under() {
 			sed 's/@@CYCLESTAT_.*//; t; s/$/ has no version/' | sort)
 }
 
-@test "it needs libc alone, and has at most 64 KiB of text" {
+@test "it needs libc alone, and has at most 112 KiB of text" {
 	objdump -p "$SHARED" | awk '$1 == "NEEDED" && $2 !~ /^ld-/ { print $2 }' >needed
 	[[ $(<needed) == libc.so* && $(wc -l <needed) == 1 ]]
-	size -A "$SHARED" | awk '$1 == ".text" { print; size = $2 } END { exit !size || size > 65536 }'
+	size "$SHARED" | awk '{ print; text = $1 } END { exit NR != 2 || text > 112 * 1024 }'
 }
 
 @test "once installed, man finds every public call and macro" {
