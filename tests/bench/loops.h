@@ -19,6 +19,7 @@ struct bench_inputs {
 	uint32_t table[8192];
 	struct cyclestat *stats[MANY_STATS];
 	struct hdr_histogram *histograms[MANY_STATS];
+	struct hdr_histogram *own_histograms[2]; /* the main thread's, and the other's */
 	struct cyclestat *counter;
 	void (*count_by_call)(void); /* the plug-in's */
 };
@@ -54,8 +55,8 @@ static inline uint32_t some_work(uint32_t seed)
 	uint64_t value = timer_read() - start
 
 loop stamp, stamps, scope, span, now_and_record, lap, record, count, plain_count, called_count;
-loop work, stamps_work, scope_work, many_spans;
-loop hdr, hdr_atomic, hdr_work, hdr_record, hdr_record_atomic, many_hdr;
+loop work, stamps_work, scope_work, span_work, many_spans;
+loop hdr, hdr_atomic, hdr_work, hdr_atomic_work, hdr_record_atomic, many_hdr;
 loop cxx_scope, cxx_hdr, prometheus_cpp;
 
 void count_by_call(void);

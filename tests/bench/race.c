@@ -8,7 +8,7 @@
 
 #include "common/clock/timer.h"
 
-#define TURN_NS 2000000
+#define BATCH_NS 2000000
 
 /* The second thread runs whichever way is posted, until NULL is. */
 static struct {
@@ -19,7 +19,7 @@ static struct {
 	cpu_set_t allowed;
 } partner;
 
-static double time_turn(const struct way *way)
+static double time_batch(const struct way *way)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
@@ -54,7 +54,7 @@ static void *run_partner(void *unused)
 	pin(1);
 	while (pthread_barrier_wait(&partner.barrier), partner.way) {
 		start_together();
-		time_turn(partner.way);
+		time_batch(partner.way);
 		pthread_barrier_wait(&partner.barrier);
 	}
 	return unused;
@@ -78,15 +78,15 @@ static void stop_partner(void)
 	sched_setaffinity(0, sizeof(partner.allowed), &partner.allowed);
 }
 
-static double take_turn(const struct way *way, int threads)
+static double run_batch(const struct way *way, int threads)
 {
 	if (threads == 1)
-		return time_turn(way);
+		return time_batch(way);
 	partner.way = way;
 	pthread_barrier_wait(&partner.barrier);
 	start_together();
 
-	double ns = time_turn(way);
+	double ns = time_batch(way);
 
 	pthread_barrier_wait(&partner.barrier);
 	return ns;
@@ -95,12 +95,12 @@ static double take_turn(const struct way *way, int threads)
 static void warm_up(struct way *way, int threads)
 {
 	way->times = 1;
-	for (int long_turns = 0; long_turns < 3;) {
-		if (take_turn(way, threads) < TURN_NS) {
+	for (int long_batches = 0; long_batches < 3;) {
+		if (run_batch(way, threads) < BATCH_NS) {
 			way->times *= 2;
-			long_turns = 0;
+			long_batches = 0;
 		} else {
-			long_turns++;
+			long_batches++;
 		}
 	}
 }
@@ -115,7 +115,7 @@ void race(struct way *ways, int threads)
 	for (int round = 0; round < RACE_ROUNDS; round++)
 		for (struct way *way = ways; way->name; way++)
 			if (way->run)
-				way->ns[round] = take_turn(way, threads) / (double)way->times;
+				way->ns[round] = run_batch(way, threads) / (double)way->times;
 	if (threads > 1)
 		stop_partner();
 }

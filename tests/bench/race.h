@@ -1,5 +1,4 @@
-/* Times several ways of doing one thing in turn, round after round, so that noise hits all alike.
- */
+/* Times several ways of doing one thing in interleaved rounds, so that noise hits all alike. */
 #pragma once
 
 #include <stddef.h>

@@ -43,6 +43,9 @@ static void make_inputs(void)
 		hdr_init(1, INT64_MAX / 2, 2, &inputs.histograms[i]); /* 1% too */
 #endif
 	}
+	/* Made far apart, so that they share no cache line. */
+	inputs.own_histograms[0] = inputs.histograms[0];
+	inputs.own_histograms[1] = inputs.histograms[MANY_STATS / 2];
 	inputs.counter = cyclestat_get_counter("counter");
 	inputs.count_by_call = (void (*)(void))dlsym(plugin, "count_by_call");
 }
@@ -67,7 +70,7 @@ static void race_empty(int threads)
 		WAY("span", span),
 		WAY("scope in a plug-in", optional(plugin, "scope")),
 		WAY("scope in C++", cxx_scope),
-		WAY("HdrHistogram_c", optional(RTLD_DEFAULT, "hdr")),
+		WAY("HdrHistogram_c, one for each thread", optional(RTLD_DEFAULT, "hdr")),
 		WAY("HdrHistogram_c in a plug-in", optional(plugin, "hdr")),
 		WAY("HdrHistogram_c in C++", optional(RTLD_DEFAULT, "cxx_hdr")),
 		WAY("HdrHistogram_c, atomic", optional(RTLD_DEFAULT, "hdr_atomic")),
@@ -95,19 +98,29 @@ static void race_empty(int threads)
 	}
 }
 
-static void race_work(void)
+static void race_work(int threads)
 {
+	enum {
+		FLOOR,
+		WORK,
+		SCOPE,
+		HDR
+	};
 	struct way ways[] = {
+		WAY("two counter reads", stamps_work),
 		WAY("the work alone", work),
 		WAY("scope", scope_work),
-		WAY("HdrHistogram_c", optional(RTLD_DEFAULT, "hdr_work")),
-		WAY("two counter reads", stamps_work),
+		WAY("HdrHistogram_c, one for each thread", optional(RTLD_DEFAULT, "hdr_work")),
+		WAY("HdrHistogram_c, atomic", optional(RTLD_DEFAULT, "hdr_atomic_work")),
+		WAY("span", span_work),
 		{ 0 },
 	};
 
-	race(ways, 1);
-	print_ways("Regions with work in them", ways);
-	print_target(&ways[1], &ways[2], &ways[0], 1.1);
+	race(ways, threads);
+	print_ways(threads == 1 ? "A region with work in it"
+				: "A region with work in it, two threads on one stat",
+		   ways);
+	print_target(&ways[SCOPE], &ways[HDR], &ways[WORK], 1.1);
 }
 
 static void race_pair(const char *title, struct way peer, struct way ours, double at_most)
@@ -162,7 +175,8 @@ int main(int argc, char **argv)
 	peers = peers_set_up();
 	race_empty(1);
 	race_empty(2);
-	race_work();
+	race_work(1);
+	race_work(2);
 	race_other_calls();
 	return 0;
 }
