@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Times calls between probes on their first and last instructions. An exit ends the call that
- * has the same stack frame, so nothing here needs to follow a stack as it
- * unwinds: a call that was left by an exception is found, and dropped, when its frame is reused.
+ * has the same stack frame, so nothing here needs to follow a stack as it unwinds: a call that was
+ * left by an exception is found, and dropped, when its frame is reused.
  *
  * It reads no kernel structure, and so needs no BTF. Everything is inline, and the only atomic
  * operation is addition, because that is all that some supported JITs have.
@@ -71,7 +71,7 @@ struct {
 } bins SEC(".maps");
 
 /* One firing of a probe. */
-struct hit {
+struct probe_hit {
 	const word *regs;
 	const struct site *site;
 	__u32 index; /* of the site */
@@ -92,7 +92,7 @@ struct hit {
 			add(total->reason, 1);                               \
 	} while (0)
 
-static __always_inline bool jump_is_taken(const struct hit *hit)
+static __always_inline bool jump_is_taken(const struct probe_hit *hit)
 {
 	const struct condition *condition = &hit->site->condition;
 	word value = 0;
@@ -101,7 +101,7 @@ static __always_inline bool jump_is_taken(const struct hit *hit)
 	return condition_holds(condition, value);
 }
 
-static __always_inline __u64 return_address(const struct hit *hit)
+static __always_inline __u64 return_address(const struct probe_hit *hit)
 {
 	word address = hit->regs[REG_LINK];
 
@@ -170,7 +170,7 @@ static __always_inline void record(const struct call *call, const struct attach_
 	add(counts[bin], 1);
 }
 
-static __always_inline struct call *find_call(const struct hit *hit, __u32 link)
+static __always_inline struct call *find_call(const struct probe_hit *hit, __u32 link)
 {
 	__u64 key = call_key(hit->frame, link);
 
@@ -178,7 +178,7 @@ static __always_inline struct call *find_call(const struct hit *hit, __u32 link)
 }
 
 /* Inserting and deleting would cost more than all else here, hence the calls that are kept. */
-static __always_inline struct call *insert_call(const struct hit *hit, __u32 link)
+static __always_inline struct call *insert_call(const struct probe_hit *hit, __u32 link)
 {
 	struct call fresh = { .function = NO_FUNCTION, .is_kept = kept_calls < KEPT_CALLS_MAX };
 	__u64 key = call_key(hit->frame, link);
@@ -188,7 +188,7 @@ static __always_inline struct call *insert_call(const struct hit *hit, __u32 lin
 	return find_call(hit, link);
 }
 
-static __always_inline void remove_call(const struct hit *hit, struct call *call, __u32 link)
+static __always_inline void remove_call(const struct probe_hit *hit, struct call *call, __u32 link)
 {
 	__u64 key = call_key(hit->frame, link);
 
@@ -205,7 +205,8 @@ enum ending {
 };
 
 /* Ends every call that shares a frame. */
-static __always_inline void end_calls(const struct hit *hit, struct call *first, enum ending ending)
+static __always_inline void end_calls(const struct probe_hit *hit, struct call *first,
+				      enum ending ending)
 {
 	__u32 links = first->links;
 
@@ -226,7 +227,7 @@ static __always_inline void end_calls(const struct hit *hit, struct call *first,
 }
 
 /* `call` is what the table has for this link, if anything. */
-static __always_inline struct call *begin_call(const struct hit *hit, struct call *call,
+static __always_inline struct call *begin_call(const struct probe_hit *hit, struct call *call,
 					       __u32 function, __u32 link)
 {
 	if (!call && link < CHAIN_MAX)
@@ -245,13 +246,13 @@ static __always_inline struct call *begin_call(const struct hit *hit, struct cal
 }
 
 /* A jump may have gone elsewhere than planned, and this be a later call from the same frame. */
-static __always_inline bool is_arrival(const struct hit *hit, const struct call *first)
+static __always_inline bool is_arrival(const struct probe_hit *hit, const struct call *first)
 {
 	return first->jump_roles && first->entry == hit->index && first->task == hit->task &&
 	       first->jump_return_address == return_address(hit);
 }
 
-static __always_inline void on_entry(const struct hit *hit)
+static __always_inline void on_entry(const struct probe_hit *hit)
 {
 	struct call *first = find_call(hit, 0);
 	__u32 function = hit->site->function;
@@ -277,7 +278,7 @@ static __always_inline void on_entry(const struct hit *hit)
 		add(passers_by, 1);
 }
 
-static __always_inline void on_jump(const struct hit *hit)
+static __always_inline void on_jump(const struct probe_hit *hit)
 {
 	struct call *first = find_call(hit, 0);
 
@@ -293,13 +294,13 @@ static __always_inline void on_jump(const struct hit *hit)
 	}
 }
 
-static __always_inline void on_return(const struct hit *hit, bool is_outermost)
+static __always_inline void on_return(const struct probe_hit *hit, bool is_outermost)
 {
 	struct call *first = find_call(hit, 0);
 	__u32 entry = hit->site->entry;
 
 	if (!first || !first->links) {
-		/* It began before the probes. Deeper strays were counted as they began. */
+		/* It began before the probes. A deeper call was counted as dropped at its entry. */
 		if (is_outermost && !(hit->site->roles & SITE_ENTRY))
 			drop(hit->site->function, unmatched);
 	} else if (first->jump_roles || (entry != first->entry && entry != ANY_SITE)) {
@@ -319,7 +320,7 @@ int on_probe(const word *regs)
 
 	__u32 index = (__u32)bpf_get_attach_cookie((void *)regs);
 	const struct site *site = bpf_map_lookup_elem(&sites, &index);
-	struct hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
+	struct probe_hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
 	struct attach_thread *thread = thread_get(hit.task);
 
 	if (!site || (site->function == NO_FUNCTION && ignores_callees))

@@ -6,7 +6,7 @@
 
 #define THREADS_MAX 8192
 #define OPEN_CALLS_MAX 16384
-/* So many calls keep their place in the table when they end, to be used again. */
+/* This many calls keep their place in the table when they end, to be used again. */
 #define KEPT_CALLS_MAX 2048
 /* How many timed functions can share one frame, by tail-calling one another. */
 #define CHAIN_MAX 4
@@ -70,7 +70,7 @@ struct totals {
 	__u64 not_counting;
 	__u64 reentered;
 
-	__u64 writers;	   /* of the rest */
+	__u64 writers;	   /* how many probes are updating the fields below */
 	__u64 min_flipped; /* complemented, so that 0 means no sample */
 	__u64 max;
 	struct off_time slowest_off;
@@ -108,8 +108,8 @@ struct call {
 
 	/* The rest counts only in link 0. */
 	__u64 task;
-	__u32 links; /* 0 once it has ended */
-	__u32 entry; /* the last site of that kind that it passed, or the one that it jumps to */
+	__u32 links;	  /* 0 once it has ended */
+	__u32 entry;	  /* the last entry site that it passed, or the one that it jumps to */
 	__u64 jump_roles; /* of a jump that has yet to arrive; else 0 */
 	__u64 jump_return_address;
 };

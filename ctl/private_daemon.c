@@ -16,7 +16,7 @@
 #include "ctl/sibling.h"
 
 /* In a session of its own, it outlasts ^C for long enough to give the figures. */
-static int spawn(struct private_daemon *daemon, const char *path, int tether)
+static int spawn(struct private_daemon *daemon, const char *path, int input_fd)
 {
 	char *argv[] = { "cyclestatd",	"--private",	   "--config=/dev/null",
 			 "--directory", daemon->directory, NULL };
@@ -24,7 +24,7 @@ static int spawn(struct private_daemon *daemon, const char *path, int tether)
 	posix_spawnattr_t attributes;
 
 	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_adddup2(&files, tether, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&files, input_fd, STDIN_FILENO);
 	posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -39,23 +39,23 @@ static int spawn(struct private_daemon *daemon, const char *path, int tether)
 bool private_daemon_start(struct private_daemon *daemon)
 {
 	char path[PATH_MAX];
-	int tether[2];
+	int sockets[2];
 	char ready = 0;
 
 	find_sibling("cyclestatd", path);
 	/* Not $TMPDIR: a socket's path must be short, and the command may change user. */
 	*daemon = (struct private_daemon){ .directory = "/tmp/cyclestat-XXXXXX" };
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, tether) < 0 ||
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0 ||
 	    !mkdtemp(daemon->directory) || chmod(daemon->directory, 0711) < 0) {
 		warn("cannot make a directory in /tmp for a private cyclestatd");
 		return false;
 	}
 
-	int error = spawn(daemon, path, tether[1]);
+	int error = spawn(daemon, path, sockets[1]);
 
-	close(tether[1]);
-	daemon->tether = tether[0];
-	if (!error && read(daemon->tether, &ready, 1) == 1)
+	close(sockets[1]);
+	daemon->socket_fd = sockets[0];
+	if (!error && read(daemon->socket_fd, &ready, 1) == 1)
 		return true;
 	warnx("no cyclestatd is running, and %s could not be started%s%s", path, error ? ": " : "",
 	      error ? strerror(error) : "");
@@ -68,7 +68,7 @@ void private_daemon_stop(struct private_daemon *daemon)
 {
 	if (daemon->pid <= 0)
 		return;
-	close(daemon->tether);
+	close(daemon->socket_fd);
 	while (waitpid(daemon->pid, NULL, 0) < 0 && errno == EINTR)
 		;
 	daemon->pid = 0;

@@ -7,7 +7,7 @@
 /* Zeroed, there is none. */
 struct private_daemon {
 	pid_t pid;
-	int tether; /* its standard input */
+	int socket_fd; /* to its standard input: it exits once this is closed */
 	char directory[sizeof("/tmp/cyclestat-XXXXXX")];
 };
 

@@ -21,7 +21,7 @@ int directory_open(struct directory *directory, const char *path, struct user_id
 int directory_listen(const struct directory *directory);
 void directory_unlisten(const struct directory *directory);
 
-/* The system needs /run too, so this many twentieths of it stay free, each at most 128 MiB. */
+/* The system needs /run too, so 5% of it (at most 128 MiB) times this factor stays free. */
 enum reserve {
 	RESERVE_FROM_JOURNAL = 1,
 	RESERVE_FROM_FILES = 2,

@@ -138,7 +138,7 @@ start_daemon_as_nobody() {
 	launch_daemon "${AS_NOBODY[@]}" cyclestatd "$@"
 }
 
-# Fails unless the daemon exits cleanly, which is how a sanitizer's finding fails a test.
+# Fails unless the daemon exits cleanly, which is how a sanitizer's report fails a test.
 stop_daemon() {
 	local pid=$DAEMON_PID
 	DAEMON_PID=

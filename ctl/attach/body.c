@@ -116,7 +116,7 @@ static void follow_jump(struct trace *trace, const struct instruction *jump)
 		if (!add_part(trace, &extent))
 			return;
 	}
-	/* Where the entry probe goes is not yet settled: choose_entry() weeds these out. */
+	/* The entry probe's place is not yet settled; check_exits() drops jumps past it. */
 	if (jump->target - trace->start.address <= PASSED_MAX * 16)
 		add_exit(trace, EXIT_LOOP, jump, jump->target);
 	*marks_at(trace, jump->target) |= MARK_TARGET;
@@ -149,7 +149,8 @@ static bool follow(struct trace *trace, const struct instruction *instruction)
 	return instruction->is_conditional;
 }
 
-static bool claim(struct trace *trace, uint8_t *marks, const struct instruction *instruction)
+static bool mark_instruction(struct trace *trace, uint8_t *marks,
+			     const struct instruction *instruction)
 {
 	for (uint32_t i = 0; i < instruction->length; i++) {
 		/* glibc jumps over a lock prefix when there is only one thread. */
@@ -185,11 +186,12 @@ static void run(struct trace *trace, uint64_t address)
 			refuse(trace, "it holds bytes that are no known instruction", code.address);
 			return;
 		}
-		if (!claim(trace, &part->marks[at], &instruction) || !follow(trace, &instruction))
+		if (!mark_instruction(trace, &part->marks[at], &instruction) ||
+		    !follow(trace, &instruction))
 			return;
 		may_end = instruction.flow == FLOW_CALL || (may_end && instruction.is_padding);
 	}
-	/* Compilers do leave such ends, where they know that the flow never gets. */
+	/* With an unwind table this is compiled code, which may end in an unreachable point. */
 	if (!may_end && !part->extent.has_unwind_info)
 		refuse(trace, "it runs on past its end", part->extent.code.address + at);
 }
@@ -244,7 +246,7 @@ static size_t preamble_size(const struct trace *trace)
 	return (size_t)(first.target - first.address);
 }
 
-/* Starts afresh, but for what is known to be data. A refusal stands only if a round completes. */
+/* Starts afresh, keeping only the data marks. A round that misread data is redone. */
 static void trace_round(struct trace *trace)
 {
 	free(trace->body->exits);
@@ -269,7 +271,7 @@ static bool can_be_entry(const struct isa *isa, const struct instruction *instru
 	       !(instruction->is_conditional && isa->probes_are_conditional);
 }
 
-/* Single-stepping doubles a probe's cost, so pass a few trifles to get one that is emulated. */
+/* Single-stepping doubles a probe's cost, so skip cheap instructions to reach an emulated one. */
 static bool choose_entry(struct trace *trace)
 {
 	struct code code = trace->parts[0].extent.code;

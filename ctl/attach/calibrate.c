@@ -1,27 +1,18 @@
 /*
- * Measures the probes' cost on the tool itself. Between the stamps of an empty function lie the
- * end of one probe and the start of the next: in all, one probe of its entry's kind.
+ * Measures the probes' cost on decoys: empty functions of the tool's own. A decoy's sample holds
+ * the end of the entry probe and the start of the exit probe, which add up to one entry probe.
  */
 #include <unistd.h>
 
+#include "ctl/attach/assembly.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/meter.h"
 
 #define ROUNDS 41
 
-#define LABEL(name) ".globl " name "\n.hidden " name "\n" name ":\n"
-#define DECOY_CODE(name, body) LABEL(name) body "\n" LABEL(name "_exit") RETURN "\n"
-#define DECOY(name, body)                                             \
-	__asm__(".pushsection .text\n.balign 16\n" MODE ".type " name \
-		", %function\n" DECOY_CODE(name, body) OWN_MODE ".popsection")
-
-#if defined(__thumb__)
-#define MODE ".arm\n"
-#define OWN_MODE ".thumb\n"
-#else
-#define MODE
-#define OWN_MODE
-#endif
+#define DECOY(name, body)                                                                        \
+	ASM_FUNCTION(name, body "\n.hidden " name ", " name "_exit\n.globl " name "_exit\n" name \
+				"_exit:" RETURN)
 
 #if defined(__x86_64__)
 const struct isa *const native_isa = &isa_x86_64;
@@ -52,7 +43,7 @@ DECOY("unused_decoy", STEPPED);
 void emulated_decoy(void), stepped_decoy(void);
 extern const char emulated_decoy_exit[], stepped_decoy_exit[];
 
-/* In the order of a site's `stepped`. */
+/* Indexed as hit_cost[] is, by whether the entry is single-stepped. */
 static const struct decoy {
 	void (*call)(void);
 	const char *exit;

@@ -21,8 +21,8 @@ static int open_on_cpu(const struct counter_recipe *recipe, enum clock_id id, si
 			.type = recipe->pmus[i].type,
 			.config = recipe->pmus[i].config,
 			.disabled = true,
-			.pinned =
-				true, /* if it cannot count, a read fails instead of going stale */
+			/* If it cannot count, a read then fails instead of going stale. */
+			.pinned = true,
 			.exclude_kernel = id == CLK_CYCLES_USER,
 			.exclude_hv = id == CLK_CYCLES_USER,
 		};
@@ -38,7 +38,7 @@ static enum cause open_counters(struct probe_clock *clock)
 {
 	struct counter_recipe recipe =
 		counter_recipe_for(PMU_DIRECTORY, &event_types[event_find("cycles")]);
-	struct clock_info features[CLK_COUNT] = { 0 };
+	struct clock_info clocks[CLK_COUNT] = { 0 };
 	int cpus = libbpf_num_possible_cpus(), error = -ENOENT;
 	bool any_opened = false;
 
@@ -54,9 +54,9 @@ static enum cause open_counters(struct probe_clock *clock)
 		return cause_of_errno(-error);
 
 	/* Before these start: on ARMv7 they take the only counter that the check could use. */
-	self_check(&recipe, features);
-	if (!features[clock->id].support.usable)
-		return features[clock->id].support.cause;
+	self_check(&recipe, clocks);
+	if (!clocks[clock->id].support.usable)
+		return clocks[clock->id].support.cause;
 	for (size_t cpu = 0; cpu < clock->cpu_count; cpu++)
 		if (clock->counters[cpu] >= 0)
 			ioctl(clock->counters[cpu], PERF_EVENT_IOC_ENABLE, 0);

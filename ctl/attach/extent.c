@@ -59,7 +59,7 @@ static struct code search_index(const struct module *module, uint64_t address, u
 	return module_bytes(module, index.address + offset_at(entries, 4), PF_R);
 }
 
-/* A function proper starts with no frame, so its description starts by advancing, if at all. */
+/* A fragment's unwind rules describe a frame at once. A function's begin by advancing. */
 static bool starts_with_frame(uint8_t operation)
 {
 	const uint8_t advance_loc = 0x40, advance_loc4 = 0x04;

@@ -4,9 +4,7 @@
 #include "ctl/attach/disassembler.h"
 
 enum {
-	STACK = 13
-};
-enum {
+	STACK = 13,
 	PC_AHEAD = 8,
 	ALWAYS = 14
 };
@@ -46,8 +44,7 @@ static void decode_flow(const cs_insn *insn, uint32_t word, struct instruction *
 	} else if (encodes(word, 0x0fffffff, 0x049df004)) { /* pop {pc} */
 		instruction->flow = FLOW_RETURN;
 		instruction->popped = 4;
-	} else if (encodes(word, 0x0e108000,
-			   0x08108000)) { /* any load of pc among other registers */
+	} else if (encodes(word, 0x0e108000, 0x08108000)) { /* ldm that loads pc */
 		instruction->flow = FLOW_RETURN;
 		instruction->popped = (uint16_t)(4 * __builtin_popcount(bit_field(word, 0, 16)));
 		/* Only a plain pop tells where the frame ends. */

@@ -126,7 +126,7 @@ bool launch_hold(pid_t child, int *wait_status)
 		signal = run_loader(&hold);
 		ptrace(PTRACE_POKETEXT, child, address, code);
 #if defined(__x86_64__)
-		/* Only here does a breakpoint leave the thread after itself. */
+		/* On x86 alone, the thread stops just past the breakpoint. */
 		const size_t pc = offsetof(struct user, regs.rip);
 
 		if (signal == SIGTRAP &&

@@ -44,7 +44,7 @@ static bool parse_pattern(struct target_process *process, const char *text, stru
 }
 
 /* libz, libz.so.1 and libz* all mean libz.so.1.2.13. */
-static bool covers(const struct pattern *pattern, const struct module *module)
+static bool is_searched(const struct pattern *pattern, const struct module *module)
 {
 	if (pattern->module || !pattern->file)
 		return pattern->module ? module == pattern->module : module->is_loaded;
@@ -56,7 +56,7 @@ static bool covers(const struct pattern *pattern, const struct module *module)
 		strchr(".-", module->name[length]));
 }
 
-static bool answers(const char *glob, const char *name)
+static bool glob_matches(const char *glob, const char *name)
 {
 	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
 }
@@ -77,8 +77,8 @@ static void try_symbol(const struct pattern *pattern, struct module *module,
 					 : must(strdup(spelling.full));
 	const char *glob = pattern->function;
 
-	if (answers(glob, name) || answers(glob, spelling.bare) ||
-	    answers(glob, spelling.generic) || answers(glob, symbol->name)) {
+	if (glob_matches(glob, name) || glob_matches(glob, spelling.bare) ||
+	    glob_matches(glob, spelling.generic) || glob_matches(glob, symbol->name)) {
 		bool is_exact = !strcmp(glob, name) ||
 				(!symbol->old_version &&
 				 (!strcmp(glob, spelling.bare) || !strcmp(glob, symbol->name)));
@@ -122,7 +122,7 @@ static void suggest(const struct target_process *process, const struct pattern *
 	for (size_t i = 0; i < process->module_count; i++) {
 		const struct module *module = process->modules[i];
 
-		for (size_t j = 0; covers(pattern, module) && j < module->symbol_count; j++)
+		for (size_t j = 0; is_searched(pattern, module) && j < module->symbol_count; j++)
 			if (!is_fragment(&module->symbols[j]))
 				consider(typed, module, &module->symbols[j], list);
 	}
@@ -140,7 +140,7 @@ static void explain_no_match(const struct target_process *process, const struct 
 	const struct module *first = NULL;
 
 	for (size_t i = 0; !first && i < process->module_count; i++)
-		if (covers(pattern, process->modules[i]))
+		if (is_searched(pattern, process->modules[i]))
 			first = process->modules[i];
 	if (!first) {
 		complain("%s is not loaded", pattern->file ? pattern->file : pattern->function);
@@ -171,8 +171,8 @@ static bool match_pattern(struct target_process *process, const char *text, size
 		for (size_t i = 0; i < process->module_count; i++) {
 			struct module *module = process->modules[i];
 
-			for (size_t j = 0; covers(&pattern, module) && j < module->symbol_count;
-			     j++)
+			for (size_t j = 0;
+			     is_searched(&pattern, module) && j < module->symbol_count; j++)
 				try_symbol(&pattern, module, &module->symbols[j], matches);
 		}
 		if (matches->count == before)

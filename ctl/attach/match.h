@@ -7,7 +7,7 @@ struct match {
 	char *name; /* as reports show it */
 	struct module *module;
 	const struct symbol *symbol;
-	size_t pattern; /* the one that it answers */
+	size_t pattern; /* the index of the one that it matches */
 	bool is_exact;	/* asked for by its own name */
 };
 

@@ -10,7 +10,7 @@
 #include "ctl/attach/complain.h"
 #include "ctl/attach/memory.h"
 
-/* In one CHECK_INTERVAL_NS, so many calls spend about a tenth of a CPU on probes. */
+/* This many calls in one CHECK_INTERVAL_NS spend about a tenth of a CPU on probes. */
 #define PASSERS_BY_MAX 1500
 #define PASSERS_BY_PER_ARRIVAL 10
 #define QUICKLY_REMOVED_MAX 50
@@ -176,7 +176,7 @@ void meter_spare_busy_callees(struct meter *meter)
 	}
 }
 
-/* Removing any probe waits for the programs that are running. The report need not wait for all. */
+/* Removing one probe waits for every running BPF program, which is all that the report needs. */
 void meter_stop(struct meter *meter)
 {
 	struct uprobes *uprobes = &meter->uprobes;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/abi/names.h"
 #include "ctl/attach/memory.h"
 
 static struct module *add_module(struct target_process *process, int fd, const char *path)
@@ -29,7 +30,7 @@ static struct module *add_module(struct target_process *process, int fd, const c
 	return module;
 }
 
-/* Through map_files, this reaches the very file that is mapped: deleted, replaced or contained. */
+/* Through map_files, this reaches the very file that is mapped: even if deleted or replaced. */
 static void add_mapping(struct target_process *process, char *line)
 {
 	static const char deleted[] = " (deleted)";
@@ -135,7 +136,7 @@ void process_close(struct target_process *process)
 	const int fds[] = { process->pidfd, process->proc_fd, process->root_fd,
 			    process->memory_fd };
 
-	for (size_t i = 0; i < sizeof(fds) / sizeof(*fds); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
 	for (size_t i = 0; i < process->module_count; i++)

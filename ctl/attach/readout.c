@@ -57,7 +57,7 @@ static int read_function(const struct meter *meter, uint32_t function, struct hi
 {
 	uint64_t counts[LOG_BIN_COUNT];
 	int error = bpf_map_lookup_elem(bpf_map__fd(meter->bpf->maps.bins), &function, counts);
-	uint64_t least_sum = 0, greatest_sum = 0;
+	uint64_t greatest_sum = 0;
 
 	for (uint32_t bin = 0; !error && bin < LOG_BIN_COUNT; bin++) {
 		if (!counts[bin])
@@ -68,12 +68,11 @@ static int read_function(const struct meter *meter, uint32_t function, struct hi
 			greatest_sum,
 			saturating_mul(layout_bin_high(histogram->layout, bin), counts[bin]));
 	}
-	least_sum = histogram->sum;
 	if (error || (error = read_totals(meter, function, totals)) || !histogram->count)
 		return error;
 
 	/* While calls go on, the totals are a little ahead of the bins. Afterwards they agree. */
-	histogram->sum = clamp(totals->sum, least_sum, greatest_sum);
+	histogram->sum = clamp(totals->sum, histogram->sum, greatest_sum);
 	histogram->min = clamp(~totals->min_flipped, histogram->min,
 			       layout_bin_high(histogram->layout, log_bin(histogram->min)));
 	histogram->max = clamp(totals->max, histogram->max,

@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "common/abi/names.h"
 #include "common/base/saturate.h"
 #include "ctl/attach/match.h"
 #include "ctl/attach/memory.h"
@@ -23,7 +24,7 @@ static void cut_parameters(char *name)
 	}
 }
 
-/* Only a template's name has one: it ends at the last space outside all brackets. */
+/* Only a template has a return type, which ends at the last space outside all brackets. */
 static void cut_return_type(char *name)
 {
 	char *end = strstr(name, "operator"), *start = name;
@@ -58,7 +59,7 @@ static void cut_clone_suffix(char *name)
 	static const char *const suffixes[] = { ".constprop.", ".isra.", ".part.", ".lto_priv.",
 						".llvm." };
 
-	for (size_t i = 0; strchr(name, '.') && i < sizeof(suffixes) / sizeof(*suffixes); i++) {
+	for (size_t i = 0; strchr(name, '.') && i < ARRAY_SIZE(suffixes); i++) {
 		char *suffix = strstr(name, suffixes[i]);
 
 		if (suffix)

@@ -7,23 +7,24 @@
 #define VERSION_HIDDEN 0x8000U
 #define BUILD_ID_MAX 64
 
-struct table {
+struct elf_table {
 	Elf *elf;
 	Elf_Data *data; /* NULL if there is no such section */
 	size_t strings;
 };
 
-static struct table find_table(Elf *elf, uint32_t type)
+static struct elf_table find_table(Elf *elf, uint32_t type)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == type)
-			return (struct table){ elf, elf_getdata(section, NULL), header.sh_link };
-	return (struct table){ .elf = elf };
+			return (struct elf_table){ elf, elf_getdata(section, NULL),
+						   header.sh_link };
+	return (struct elf_table){ .elf = elf };
 }
 
-static const char *version_name(struct table definitions, unsigned index)
+static const char *version_name(struct elf_table definitions, unsigned index)
 {
 	GElf_Verdef version;
 	GElf_Verdaux name;
@@ -40,9 +41,9 @@ static const char *version_name(struct table definitions, unsigned index)
 
 static bool read_table(struct module *module, Elf *elf, uint32_t type)
 {
-	struct table table = find_table(elf, type);
-	struct table versions = find_table(elf, SHT_GNU_versym);
-	struct table definitions = find_table(elf, SHT_GNU_verdef);
+	struct elf_table table = find_table(elf, type);
+	struct elf_table versions = find_table(elf, SHT_GNU_versym);
+	struct elf_table definitions = find_table(elf, SHT_GNU_verdef);
 	GElf_Versym version;
 	GElf_Sym entry;
 
@@ -135,7 +136,7 @@ const struct symbol *module_find_symbol(const struct module *module, const char 
 
 uint64_t module_find_export(const struct module *module, const char *name)
 {
-	struct table table = find_table(module->elf, SHT_DYNSYM);
+	struct elf_table table = find_table(module->elf, SHT_DYNSYM);
 	GElf_Sym entry;
 
 	for (int i = 0; gelf_getsym(table.data, i, &entry); i++) {

@@ -39,8 +39,7 @@ static bool links_work_in_bulk(int program_fd)
 	/* A kernel that has such links objects to the directory. */
 	if (link_in_bulk(&request) >= 0 || errno != EBADF)
 		return false;
-	/* The first ones took a PID for one thread. The same fix made them reject a negative PID.
-	 */
+	/* Before 6.10 the PID matched one thread only. The fix also rejects a negative PID. */
 	request.pid = -1;
 	return link_in_bulk(&request) < 0 && errno == EINVAL;
 }

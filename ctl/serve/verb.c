@@ -1,5 +1,4 @@
-/* `serve` is a program of its own: loading its HTTP libraries would double every verb's start-up.
- */
+/* `serve` is a separate program: loading its HTTP libraries would double every verb's start-up. */
 #include <err.h>
 #include <stdlib.h>
 #include <unistd.h>

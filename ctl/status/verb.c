@@ -132,9 +132,8 @@ static void print_events(const struct message_features *features, struct problem
 	}
 	for (size_t i = 0; i < features->event_count && i < event_type_count; i++) {
 		const char *name = event_types[i].name;
-		bool names_a_clock = name_find(clock_names, CLK_COUNT, name) >= 0;
 
-		add_problem(problems, names_a_clock ? "cycles as an event" : name,
+		add_problem(problems, !strcmp(name, "cycles") ? "cycles as an event" : name,
 			    advise_on_event(features->events[i], has_pmu));
 	}
 }

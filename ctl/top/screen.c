@@ -114,7 +114,7 @@ static struct formatted spread(const struct histogram *histogram)
 {
 	static const char *const levels[][8] = { { "_", ".", ":", "-", "=", "+", "*", "#" },
 						 { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
-	struct formatted formatted = { "" };
+	struct formatted line = { "" };
 	struct bar bars[SPREAD_WIDTH];
 	size_t count = bars_make(histogram, bars, SPREAD_WIDTH);
 	double peak = (double)bars_peak(bars, count);
@@ -122,10 +122,9 @@ static struct formatted spread(const struct histogram *histogram)
 	for (size_t i = 0; i < count; i++) {
 		int level = (int)lround((double)bars[i].count / peak * 7);
 
-		formatted =
-			format_join(formatted.text, bars[i].count ? levels[unicode][level] : " ");
+		line = format_join(line.text, bars[i].count ? levels[unicode][level] : " ");
 	}
-	return formatted;
+	return line;
 }
 
 static struct formatted cell(const struct top_view *view, const struct ranked *ranked,

@@ -1,4 +1,4 @@
-/* What `top` shows: top.c keeps it up to date and takes keys, and top_screen.c draws it. */
+/* What `top` shows: verb.c keeps it up to date and takes keys, and screen.c draws it. */
 #pragma once
 
 #include "common/report/ranking.h"

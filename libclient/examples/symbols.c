@@ -15,14 +15,14 @@ CYCLES_STATS_DECLARE(intern_found, 20, 25)
 CYCLES_STATS_DECLARE(intern_new, 20, 100)
 /* clang-format on */
 
-struct symbol {
-	struct symbol *next;
+struct interned {
+	struct interned *next;
 	char text[];
 };
 
-static struct symbol *buckets[BUCKETS];
+static struct interned *buckets[BUCKETS];
 
-static struct symbol **bucket_of(const char *text)
+static struct interned **bucket_of(const char *text)
 {
 	unsigned hash = 0;
 
@@ -31,11 +31,11 @@ static struct symbol **bucket_of(const char *text)
 	return &buckets[hash % BUCKETS];
 }
 
-static const struct symbol *intern(const char *text)
+static const struct interned *intern(const char *text)
 {
 	CYCLES_STATS_DECLARE_AND_START_WITH_OVERHEAD;
-	struct symbol **bucket = bucket_of(text);
-	struct symbol *symbol;
+	struct interned **bucket = bucket_of(text);
+	struct interned *symbol;
 	size_t size = strlen(text) + 1;
 
 	for (symbol = *bucket; symbol; symbol = symbol->next) {

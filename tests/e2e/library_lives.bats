@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Processes, threads and plug-ins come and go, and the books still balance.
+# Processes, threads and plug-ins come and go, and the totals stay exact.
 
 load ../harness
 load library

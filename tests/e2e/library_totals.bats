@@ -97,7 +97,7 @@ all_threads_stand_still() {
 	shows '[stats | select(.count == 1)] | length == 8191' 'drops("limit") == 809'
 }
 
-@test "the books balance as the segment grows, and when it can grow no more" {
+@test "the totals stay exact as the segment grows, and when it can grow no more" {
 	skip_if_sanitized "its runtime needs a larger file"
 	start_daemon
 	"$TOTALS" wide_stats 200

@@ -8,7 +8,7 @@ start_server() {
 	ADDRESS=$(sed -n 's|.*http://\(.*\)/metrics|\1|p' "$SERVER_LOG")
 }
 
-# Fails unless it exits cleanly, which is how a sanitizer's finding fails a test.
+# Fails unless it exits cleanly, which is how a sanitizer's report fails a test.
 stop_server() {
 	kill "$SERVER_PID"
 	wait "$SERVER_PID"

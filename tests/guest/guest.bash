@@ -5,7 +5,7 @@
 #	# bats test_tags=arm64
 #	@test "it reports" { guest 'cyclestatctl dump --format json' | jq -e .entries; }
 #
-# The programs that mk/guests.am lists are on the guest's PATH, and in /opt/arm64 and /opt/armhf.
+# The programs in mk/tests/guests.am are on the guest's PATH, and in /opt/arm64 and /opt/armhf.
 # shellcheck disable=SC2016 # The guest expands what is quoted.
 
 bats_require_minimum_version 1.5.0

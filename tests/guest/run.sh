@@ -70,9 +70,9 @@ test_guest() {
 # Joins the guests' reports into one. A guest that ran fewer tests than it planned has failed.
 join_reports() {
 	awk '
-	function result(verdict, text) {
-		print verdict, ++total, guest ": " text
-		failed += verdict != "ok"
+	function result(outcome, text) {
+		print outcome, ++total, guest ": " text
+		failed += outcome != "ok"
 	}
 	$1 == "@guest" { guest = $2; planned = -1; ran = 0; next }
 	$1 == "@end" { if (ran != planned) result("not ok", "the tests run to their end"); next }

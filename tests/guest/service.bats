@@ -16,7 +16,7 @@ await_successor() {
 }
 
 # Everything that is known of this test's processes, and of their program.
-books() {
+recorded_totals() {
 	dump --by program
 	jq --sort-keys '.entries[] | {processes, stats}' "$SNAPSHOT"
 	dump
@@ -29,11 +29,11 @@ expect_nothing_lost() {
 	local before broker
 	record 'known_work 3*known=work:1; known_work 4*known=work:1'
 	begin known_work 5*known=work:1 stop 6*known=work:1 stop
-	before=$(books)
+	before=$(recorded_totals)
 	broker=$(broker_pid)
 	"$@"
 	await_successor "$broker"
-	diff <(echo "$before") <(books)
+	diff <(echo "$before") <(recorded_totals)
 
 	proceed
 	guest kill -KILL "$PID"

@@ -132,9 +132,9 @@ start() {
 }
 
 execute() {
-	local script=${1//\\/\\\\} turn
-	exec {turn}>"$dir/lock"
-	flock "$turn"
+	local script=${1//\\/\\\\} lock
+	exec {lock}>"$dir/lock"
+	flock "$lock"
 	signal_guest CONT || die "no guest runs in $dir"
 	printf '%s\n' "${script//$'\n'/\\n}" >"$dir/serial.in"
 	pass_reply <"$dir/serial.out"

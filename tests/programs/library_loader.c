@@ -3,13 +3,13 @@
 
 #include "tests/programs/scenario.h"
 
-static pthread_barrier_t turn;
+static pthread_barrier_t barrier;
 
 static void *work_and_linger(void *plugin)
 {
 	((void (*)(void))dlsym(plugin, "plugin_work"))();
-	pthread_barrier_wait(&turn);
-	pthread_barrier_wait(&turn);
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
 	return NULL;
 }
 
@@ -21,15 +21,15 @@ static void load_and_unload(const char *path)
 	if (!plugin)
 		errx(1, "%s", dlerror());
 	REQUIRE(pthread_create(&thread, NULL, work_and_linger, plugin) == 0);
-	pthread_barrier_wait(&turn);
+	pthread_barrier_wait(&barrier);
 	REQUIRE(dlclose(plugin) == 0);
-	pthread_barrier_wait(&turn);
+	pthread_barrier_wait(&barrier);
 	pthread_join(thread, NULL);
 }
 
 int main(int argc, char **argv)
 {
-	pthread_barrier_init(&turn, NULL, 2);
+	pthread_barrier_init(&barrier, NULL, 2);
 	for (int round = 0; round < 10; round++)
 		for (int i = 1; i < argc; i++)
 			load_and_unload(argv[i]);

@@ -1,18 +1,8 @@
 /* Functions of an exact shape. Those named refused_* are never called. */
+#include "ctl/attach/assembly.h"
 #include "tests/programs/probed.h"
 
-#define FUNCTION(name, code)                                                                   \
-	__asm__(".pushsection .text\n.balign 16\n" MODE ".globl " #name "\n.type " #name       \
-		", %function\n" #name ":\n" code "\n.size " #name ", . - " #name "\n" OWN_MODE \
-		".popsection")
-
-#if defined(__thumb__)
-#define MODE ".arm\n"
-#define OWN_MODE ".thumb\n"
-#else
-#define MODE
-#define OWN_MODE
-#endif
+#define FUNCTION(name, code) ASM_FUNCTION(#name, code)
 
 #define IDLE_EXIT ".globl idle_exit\n.type idle_exit, %function\n.size idle_exit, 1\nidle_exit:"
 
