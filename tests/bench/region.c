@@ -72,7 +72,7 @@ static void race_empty(int threads)
 		WAY("scope in C++", cxx_scope),
 		WAY("HdrHistogram_c, one for each thread", optional(RTLD_DEFAULT, "hdr")),
 		WAY("HdrHistogram_c in a plug-in", optional(plugin, "hdr")),
-		WAY("HdrHistogram_c in C++", optional(RTLD_DEFAULT, "cxx_hdr")),
+		WAY("HdrHistogram_c in C++, shared", optional(RTLD_DEFAULT, "cxx_hdr")),
 		WAY("HdrHistogram_c, atomic", optional(RTLD_DEFAULT, "hdr_atomic")),
 		WAY("PAPI_get_virt_cyc", peers.papi),
 		WAY("cyclestat_now and _record", now_and_record),
