@@ -199,12 +199,12 @@ static void take_key_in_list(struct top *top, int key)
 		view->editing_filter = true;
 	else if (key == KEY_ESCAPE)
 		view->filter[0] = '\0';
-	else if (key == 'p')
+	if (key == 'p') {
 		top->query.by_program = !top->query.by_program;
-	if (key == 'p')
 		make_window(top);
-	else
+	} else {
 		relist(view);
+	}
 }
 
 static void take_key(struct top *top, int key)
