@@ -24,9 +24,9 @@ hide_modules() {
 }
 
 @test "configure names every missing dependency at once, and only those" {
-	hide_modules libbpf json-c
+	hide_modules libbpf yajl
 	run ! ./configure --quiet
-	[[ $output == *"(libbpf-dev)"*"(libjson-c-dev)"*--disable-daemon* ]]
+	[[ $output == *"(libbpf-dev)"*"(libyajl-dev)"*--disable-daemon* ]]
 	[[ $output != *libsystemd* ]]
 }
 
