@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/abi/message.h"
 #include "common/base/parse.h"
-#include "common/base/text.h"
 #include "common/clock/timer.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
@@ -118,13 +116,10 @@ static bool reach_daemon(struct run *run)
 	return !error;
 }
 
-static int refuse_clock(const struct run *run, const char *cause)
+static int refuse_clock(const struct run *run, uint32_t cause)
 {
-	char *shown = text_escape(cause);
-
 	warnx("the clock %s is not available: %s; `cyclestatctl status` has the remedy",
-	      clock_names[run->clock], shown ?: "");
-	free(shown);
+	      clock_names[run->clock], cause < CAUSE_COUNT ? cause_texts[cause] : "cause unknown");
 	return EXIT_OWN_FAILURE;
 }
 
@@ -138,9 +133,7 @@ static int check_clock(const struct run *run)
 
 	struct support support = features.clocks[run->clock].support;
 
-	if (support.usable || support.cause >= CAUSE_COUNT)
-		return 0;
-	return refuse_clock(run, cause_texts[support.cause]);
+	return support.usable ? 0 : refuse_clock(run, support.cause);
 }
 
 static uint64_t set_environment(const struct run *run)
@@ -206,19 +199,16 @@ static int run_once(struct run *run, uint32_t number)
 	return error ? EXIT_OWN_FAILURE : 0;
 }
 
-/* Gives the cause, if any thread had to do without the clock that was asked for. */
-static const char *missing_clock(const struct run *run)
+/* Gives the note that says so, if any thread had to do without the clock that was asked for. */
+static const struct note *missing_clock(const struct run *run)
 {
-	char start[64];
-	int length = snprintf(start, sizeof(start),
-			      "clock %s is not available: ", clock_names[run->clock]);
-
-	for (size_t i = 0; i < run->snapshot.entry_count; i++) {
+	for (size_t i = 0; run->clock != CLK_NONE && i < run->snapshot.entry_count; i++) {
 		const struct entry *entry = &run->snapshot.entries[i];
 
 		for (size_t n = 0; n < entry->note_count; n++)
-			if (!strncmp(entry->notes[n].text, start, (size_t)length))
-				return entry->notes[n].text + length;
+			if (entry->notes[n].type == NOTE_NO_CLOCK &&
+			    entry->notes[n].subject == run->clock)
+				return &entry->notes[n];
 	}
 	return NULL;
 }
@@ -270,7 +260,7 @@ static int write_pooled(struct run *run)
 static int report(struct run *run)
 {
 	if (missing_clock(run))
-		return refuse_clock(run, missing_clock(run));
+		return refuse_clock(run, missing_clock(run)->cause);
 	if (!run->snapshot.entry_count)
 		warnx("nothing was recorded; is %s linked with -lcyclestat?", run->command[0]);
 	run->snapshot.time_ns = clock_ns(CLOCK_REALTIME);

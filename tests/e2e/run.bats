@@ -76,6 +76,14 @@ load daemon
 	[[ $output == *"cputicks is not available"*group* && ! -e none.json ]]
 }
 
+@test "--clock fails too if only the command is refused that clock" {
+	require_root
+	start_daemon --counter-group 3001
+	run -125 cyclestatctl run --clock cputicks -o none.json -- \
+		sh -c 'touch ran && exec "$@"' sh "${AS_NOBODY[@]}" "$CLIENT" timed
+	[[ $output == *"cputicks is not available"*group* && -e ran && ! -e none.json ]]
+}
+
 @test "mistakes are named before anything runs" {
 	run -127 cyclestatctl run -- ./no-such-command
 	[[ $output == *"cannot run ./no-such-command"* ]]
