@@ -84,7 +84,8 @@ bool meter_calibrate(struct meter *meter)
 	for (uint32_t i = 0; i < DECOY_COUNT; i++) {
 		struct histogram histogram = { 0 };
 
-		meter_read_histogram(meter, (uint32_t)meter->plan->function_count + i, &histogram);
+		meter_read_function(meter, (uint32_t)meter->plan->function_count + i, &histogram,
+				    &(struct totals){ 0 });
 		if (!histogram.count) {
 			complain("a trial probe gave no reading on %s%s",
 				 clock_names[meter->clock.id],

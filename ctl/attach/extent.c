@@ -8,9 +8,7 @@
 enum {
 	INDEX_COUNT = 8,
 	INDEX_ENTRIES = 12,
-	INDEX_ENTRY_SIZE = 8
-};
-enum {
+	INDEX_ENTRY_SIZE = 8,
 	FDE_START = 8,
 	FDE_SIZE = 12,
 	FDE_AUGMENTATION = 16
@@ -133,7 +131,7 @@ bool module_find_extent(struct module *module, uint64_t address, struct extent *
 	uint64_t size = symbol ? symbol->size : extent->code.size;
 
 	if (symbol)
-		extent->is_fragment = strstr(symbol->name, ".cold");
+		extent->is_fragment = symbol->is_fragment;
 	extent->code = module_bytes(module, symbol ? symbol->address : extent->code.address, PF_X);
 	if (size > extent->code.size || extent->code.address % module->isa->alignment)
 		return false;

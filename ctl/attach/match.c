@@ -61,15 +61,10 @@ static bool glob_matches(const char *glob, const char *name)
 	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
 }
 
-static bool is_fragment(const struct symbol *symbol)
-{
-	return strstr(symbol->name, ".cold");
-}
-
 static void try_symbol(const struct pattern *pattern, struct module *module,
 		       const struct symbol *symbol, struct matches *matches)
 {
-	if ((!symbol->old_version && !strstr(symbol->name, pattern->word)) || is_fragment(symbol))
+	if ((!symbol->old_version && !strstr(symbol->name, pattern->word)) || symbol->is_fragment)
 		return;
 
 	struct spelling spelling = spelling_of(symbol->name);
@@ -123,7 +118,7 @@ static void suggest(const struct target_process *process, const struct pattern *
 		const struct module *module = process->modules[i];
 
 		for (size_t j = 0; is_searched(pattern, module) && j < module->symbol_count; j++)
-			if (!is_fragment(&module->symbols[j]))
+			if (!module->symbols[j].is_fragment)
 				consider(typed, module, &module->symbols[j], list);
 	}
 	if (list[0].name)

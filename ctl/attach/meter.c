@@ -191,7 +191,7 @@ void meter_stop(struct meter *meter)
 
 void meter_close(struct meter *meter)
 {
-	fflush(stdout);
+	fflush(stdout); /* the report must not wait for the probes' removal */
 	if (meter->uprobes.fd_count > QUICKLY_REMOVED_MAX)
 		complain("removing %zu probes, which this kernel does one at a time",
 			 meter->uprobes.fd_count);

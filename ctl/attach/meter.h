@@ -44,7 +44,8 @@ void unused_decoy(void);
 bool meter_calibrate(struct meter *meter);
 
 /* In readout.c. They give 0 or a negative errno. */
-int meter_read_histogram(const struct meter *meter, uint32_t function, struct histogram *histogram);
+int meter_read_function(const struct meter *meter, uint32_t function, struct histogram *histogram,
+			struct totals *totals);
 int meter_read(const struct meter *meter, struct entry *entry);
 
 /* Where some of the tool's own code is. */

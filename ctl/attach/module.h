@@ -12,6 +12,7 @@ struct symbol {
 	uint64_t address;
 	uint64_t size;
 	bool is_ifunc;
+	bool is_fragment; /* a `.cold` part of a function */
 };
 
 struct module {

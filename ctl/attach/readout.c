@@ -52,8 +52,8 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 	return min_u64(max_u64(value, low), high);
 }
 
-static int read_function(const struct meter *meter, uint32_t function, struct histogram *histogram,
-			 struct totals *totals)
+int meter_read_function(const struct meter *meter, uint32_t function, struct histogram *histogram,
+			struct totals *totals)
 {
 	uint64_t counts[LOG_BIN_COUNT];
 	int error = bpf_map_lookup_elem(bpf_map__fd(meter->bpf->maps.bins), &function, counts);
@@ -78,13 +78,6 @@ static int read_function(const struct meter *meter, uint32_t function, struct hi
 	histogram->max = clamp(totals->max, histogram->max,
 			       layout_bin_high(histogram->layout, log_bin(histogram->max)));
 	return 0;
-}
-
-int meter_read_histogram(const struct meter *meter, uint32_t function, struct histogram *histogram)
-{
-	struct totals totals = { 0 };
-
-	return read_function(meter, function, histogram, &totals);
 }
 
 static struct off_cpu off_cpu_from(struct off_time off)
@@ -156,7 +149,7 @@ static int add_row(const struct meter *meter, uint32_t index, uint64_t open_call
 	const struct function *function = &meter->plan->functions[index];
 	struct totals totals = { .unmatched = open_calls };
 	struct row row = { .kind = KIND_TIME, .clock = meter->clock.id, .hz = meter->clock.hz };
-	int error = read_function(meter, index, &row.histogram, &totals);
+	int error = meter_read_function(meter, index, &row.histogram, &totals);
 
 	fill_row(&row, &totals);
 	if (error || (!function->is_exact && !was_called(&row))) {

@@ -61,6 +61,7 @@ static bool read_table(struct module *module, Elf *elf, uint32_t type)
 		symbol.name = elf_strptr(elf, table.strings, entry.st_name);
 		if (!symbol.name || !*symbol.name || strchr(symbol.name, '@'))
 			continue;
+		symbol.is_fragment = strstr(symbol.name, ".cold");
 		if (type == SHT_DYNSYM && gelf_getversym(versions.data, i, &version) &&
 		    version & VERSION_HIDDEN)
 			symbol.old_version = version_name(definitions, version % VERSION_HIDDEN);

@@ -23,7 +23,6 @@ struct serve_request {
 	const char *address;
 	const char *token_path; /* NULL for the default */
 	size_t series_max;
-	bool help;
 };
 
 static void print_help(void)
@@ -53,7 +52,8 @@ static bool parse_options(struct serve_request *request, int argc, char **argv)
 		} else if (option == 't') {
 			request->token_path = optarg;
 		} else if (option == 'h') {
-			request->help = true;
+			print_help();
+			exit(EXIT_SUCCESS);
 		} else if (option != 'm') {
 			warnx("--help lists the options");
 			return false;
@@ -173,10 +173,6 @@ int main(int argc, char **argv)
 
 	if (!parse_options(&request, argc, argv))
 		return EXIT_USAGE;
-	if (request.help) {
-		print_help();
-		return EXIT_SUCCESS;
-	}
 
 	struct endpoint endpoint = { .directory = runtime_dir(), .cap.max = request.series_max };
 	struct addrinfo *address = resolve(request.address);

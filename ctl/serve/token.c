@@ -82,13 +82,14 @@ static const char *parse(struct token *token, const char *text, size_t size)
 	return NULL;
 }
 
+/* The file is NULL if it could not be opened. */
 static bool read_token(struct token *token, FILE *file, const char *path)
 {
 	char text[TOKEN_LENGTH_MAX + 1];
-	size_t size = fread(text, 1, sizeof(text), file);
+	size_t size = file ? fread(text, 1, sizeof(text), file) : 0;
 	struct stat status;
 
-	if (ferror(file) || fstat(fileno(file), &status)) {
+	if (!file || ferror(file) || fstat(fileno(file), &status)) {
 		warn("cannot read the token in %s", path);
 		return false;
 	}
@@ -110,15 +111,10 @@ bool token_load(struct token *token, const char *path)
 		return false;
 
 	FILE *file = fopen(path, "re");
-
-	if (!file) {
-		warn("cannot read the token in %s", path);
-		return false;
-	}
-
 	bool loaded = read_token(token, file, path);
 
-	fclose(file);
+	if (file)
+		fclose(file);
 	return loaded;
 }
 
