@@ -24,7 +24,7 @@ TOTALS=$PROGRAMS/library_totals
 	CYCLESTAT_NAME='web worker' "$TOTALS" regions 1
 	CYCLESTAT_NAME='' "$TOTALS" regions 1
 	CYCLESTAT_NAME=$(printf '%05000d' 0) "$TOTALS" regions 1
-	shows '[.entries[].name[:13]] | sort == ["0000000000000", "library_totals", "web worker"]'
+	shows '[.entries[].name[:14]] | sort == ["00000000000000", "library_totals", "web worker"]'
 }
 
 @test "CYCLESTAT_CLOCK chooses the clock, and clocks never merge" {

@@ -51,7 +51,7 @@ setup() {
 	"$LIVES" record_and_exec "exec '$PROGRAMS/library_totals' regions 3"
 	dump
 	holds '[.entries[] | [.name, .stats[].count]] | sort ==
-		[["library_totals", 3], ["library_lives", 10]]'
+		[["library_lives", 10], ["library_totals", 3]]'
 }
 
 @test "2,000 threads come and go in flat memory" {
