@@ -279,7 +279,9 @@ void client_explain(const char *directory, int error)
 	else if (error == -ETIMEDOUT)
 		warnx("cyclestatd in %s does not answer; is it stopped?", directory);
 	else if (error == -ECONNRESET)
-		warnx("cyclestatd in %s hung up; if it was restarting, try again", directory);
+		warnx("cyclestatd in %s hung up; if it was restarting, try again, "
+		      "and if it has run since before an upgrade, restart it",
+		      directory);
 	else if (error == -EBUSY)
 		warnx("cyclestatd is answering too many of your requests at once; try again");
 	else if (error == -EPERM)
