@@ -82,9 +82,7 @@ static void wire_fields(struct wire *wire, uint32_t tag, struct row *row)
 {
 	if (!wire_open(wire, tag, true))
 		return;
-	for (size_t i = 0; i < row_field_count; i++) {
-		const struct field *field = &row_fields[i];
-
+	FOR_EACH_FIELD(field) {
 		if (!field_applies(field, row))
 			continue;
 

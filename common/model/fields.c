@@ -39,7 +39,10 @@ static bool slowest_is_split(const struct row *row)
 #define COUNTER .kinds = 1 << KIND_COUNTER, .section = SECTION_AMOUNTS
 #define POOL .kinds = 1 << KIND_POOL, .section = SECTION_AMOUNTS
 
-/* Only append. Unless it says otherwise, a field is a sum and is never null. */
+/*
+ * Only append. Unless it says otherwise, a field is a sum and is never null. What was stored before
+ * a field existed reads as 0, so give a new one `zero` or `measured` if that would be untrue.
+ */
 const struct field row_fields[] = {
 	{ FIELD(1, NULL, has_self), TIME, .merge = MERGE_MAX },
 	{ FIELD(2, "self", self), TIME, .measured = has_self },

@@ -80,8 +80,8 @@ void row_add_event(struct row *row, const struct event_total *event)
 static void combine_rows(struct row *row, const struct row *other, enum direction direction)
 {
 	combine_all(row->dropped, other->dropped, DROP_COUNT, direction);
-	for (size_t i = 0; i < row_field_count; i++)
-		combine_field(&row_fields[i], row, other, direction);
+	FOR_EACH_FIELD(field)
+		combine_field(field, row, other, direction);
 	for (size_t i = 0; i < other->event_count; i++)
 		combine_event(row, &other->events[i], direction);
 }

@@ -3,6 +3,6 @@
 
 #include "common/segment/walk.h"
 
-/*  `scratch` has room for every bin of the layout. */
+/* `scratch` has room for every bin of the layout. */
 void shard_read_histogram(struct walk *walk, const struct segment_shard *shard, struct bin *scratch,
 			  struct histogram *into);

@@ -32,6 +32,10 @@ static inline void walk_fail(struct walk *walk, int error)
 		walk->error = error;
 }
 
+/*
+ * It takes a record shorter than today's struct as malformed. So once a version is released, a new
+ * field goes in an extension, or else is read only from records whose size covers it.
+ */
 #define WALK_LIST(walk, item, head)                                                          \
 	for ((item) = walk_record(walk, ACQUIRE(head), sizeof(*(item))); (item);             \
 	     (item) = walk_record(walk, LOAD(((const struct segment_record *)(item))->next), \

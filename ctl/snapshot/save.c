@@ -115,8 +115,3 @@ int report_save(const char *path, report_writer *writer, const struct snapshot *
 		close(fd);
 	return error;
 }
-
-int snapshot_save(const char *path, const struct snapshot *snapshot)
-{
-	return report_save(path, report_json, snapshot, &(struct report_options){ 0 });
-}

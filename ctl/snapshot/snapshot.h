@@ -18,9 +18,6 @@ int snapshot_parse(const char *text, size_t size, struct snapshot *snapshot,
 int snapshot_load(const char *path, struct snapshot *snapshot, struct snapshot_error *error);
 
 /* A regular file is replaced whole or not at all. */
-int snapshot_save(const char *path, const struct snapshot *snapshot);
-
-/* The same for any format. */
 int report_save(const char *path, report_writer *writer, const struct snapshot *snapshot,
 		const struct report_options *options);
 
