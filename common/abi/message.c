@@ -111,7 +111,7 @@ ssize_t message_receive(int socket_fd, void *message, size_t size, struct attach
 
 bool message_is(const struct message_header *header, enum message_type type)
 {
-	/* A HELLO of any version reaches the collector, which tells the user about other versions.
+	/* A HELLO of any version reaches the collector, which reports the old ones.
 	 */
 	return header->magic == PROTOCOL_MAGIC && header->type == type &&
 	       (header->version == PROTOCOL_VERSION || type == MESSAGE_HELLO);

@@ -34,7 +34,7 @@ enum drop_reason {
 	DROP_MISUSE,
 	DROP_LIMIT,
 	DROP_UNMATCHED, /* a probed call whose entry or exit was not seen */
-	DROP_UNKNOWN,   /* for a reason that only a later release knows */
+	DROP_UNKNOWN,	/* for a reason that only a later release knows */
 	DROP_COUNT,
 };
 

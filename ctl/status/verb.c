@@ -157,8 +157,7 @@ static void print_collector(const char *directory, const struct daemon_status *s
 	       format_count(status->programs).text);
 	for (size_t i = 0; i < REFUSAL_COUNT; i++)
 		if (status->refused[i])
-			printf("Refused: %s %s.\n", format_count(status->refused[i]).text,
-			       refusal_texts[i]);
+			printf("%s %s.\n", format_count(status->refused[i]).text, refusal_texts[i]);
 	putchar('\n');
 }
 

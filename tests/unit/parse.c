@@ -25,7 +25,8 @@ START_TEST(a_whole_number_is_taken_just_within_its_bounds)
 	char text[32];
 
 	for (int round = 0; round < ROUNDS; round++) {
-		size_t least = random_below(9), most = random_below(9), wanted = random_below(9);
+		size_t least = (size_t)random_below(9), most = (size_t)random_below(9),
+		       wanted = (size_t)random_below(9);
 		size_t number = SIZE_MAX;
 		bool is_within = least <= wanted && wanted <= most;
 
@@ -61,7 +62,7 @@ START_TEST(a_duration_is_exact_in_every_unit)
 					    60000000, 60000000, 3600000000, 86400000000 };
 
 	for (int round = 0; round < ROUNDS; round++) {
-		size_t unit = random_below(ARRAY_SIZE(units));
+		size_t unit = (size_t)random_below(ARRAY_SIZE(units));
 		uint64_t unit_ns = unit_us[unit] * 1000, ns = 0;
 		uint64_t whole = random_magnitude() % (UINT32_MAX * NS_PER_SECOND / unit_ns);
 		uint64_t eighths = whole <= UINT32_MAX ? random_below(8) : 0;
