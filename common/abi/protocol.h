@@ -118,7 +118,10 @@ struct clock_info {
 	uint32_t read_ps;    /* what one reading costs, in picoseconds */
 	uint32_t overhead;   /* what an empty region reads */
 	uint32_t resolution; /* the clock's step */
-	uint64_t hz;	     /* for cycles, only what the self-check happened to see */
+	uint32_t switch_ns;  /* what it adds to each context switch of a thread that has it */
+	uint32_t thread_ns;  /* and to starting such a thread; both are 0 if unknown */
+	uint32_t reserved[2];
+	uint64_t hz; /* for cycles, only what the self-check happened to see */
 };
 
 #define EVENT_TYPES_MAX 32
@@ -134,6 +137,6 @@ struct message_features {
 	struct support events[EVENT_TYPES_MAX]; /* as in event_types[] */
 };
 
-_Static_assert(sizeof(struct message_features) == 264, "the protocol is fixed");
+_Static_assert(sizeof(struct message_features) == 344, "the protocol is fixed");
 _Static_assert(sizeof(struct message_ask) == 24, "the protocol is fixed");
 _Static_assert(sizeof(struct message_grant) == 56, "the protocol is fixed");

@@ -54,6 +54,9 @@ struct segment_header {
 	uint32_t size;
 	uint64_t dropped[SEGMENT_DROP_REASONS];
 	char name[SEGMENT_NAME_SIZE];
+	uint32_t doorbell;  /* an enum doorbell; the one cell that the daemon writes */
+	int32_t mailbox_fd; /* see common/abi/protocol.h; 0 if there is none */
+	uint64_t mailbox_inode;
 };
 
 /* How every record of a list begins. */
@@ -178,7 +181,7 @@ struct segment_shard {
 };
 
 _Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
-_Static_assert(sizeof(struct segment_header) == 456 && sizeof(struct segment_stat) == 48 &&
+_Static_assert(sizeof(struct segment_header) == 472 && sizeof(struct segment_stat) == 48 &&
 		       sizeof(struct segment_shard) == 552,
 	       "32-bit and 64-bit programs must agree");
 
