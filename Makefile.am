@@ -32,6 +32,7 @@ include mk/tests/library.am
 
 if DAEMON
 include mk/bpf.am
+include mk/protobuf.am
 include mk/cyclestatd.am
 include mk/formats.am
 include mk/cyclestatctl.am

@@ -34,11 +34,13 @@ AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_MODULE([ACL], [libacl], [libacl1-dev])
 	CS_NEED_MODULE([NCURSES], [ncursesw], [libncurses-dev])
 	CS_NEED_MODULE([HTTPD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
+	CS_NEED_MODULE([PROTOBUF], [libprotobuf-c >= 1.3], [libprotobuf-c-dev])
 	CS_NEED_MODULE([ZLIB], [zlib], [zlib1g-dev])
 	CS_NEED_MODULE([ELF], [libelf], [libelf-dev])
 	CS_NEED_MODULE([CAPSTONE], [capstone >= 4], [libcapstone-dev])
 	CS_NEED_PROGRAM([CLANG], [clang])
 	CS_NEED_PROGRAM([BPFTOOL], [bpftool])
+	CS_NEED_PROGRAM([PROTOC_C], [protoc-c])
 	CS_REPORT_MISSING
 	CS_BPF_TARGET
 ])

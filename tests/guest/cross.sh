@@ -9,7 +9,8 @@ set -euo pipefail
 source "$(dirname "$0")/debian.bash"
 
 libraries='check libacl1-dev libbpf-dev libc6-dev libcap-dev libcapstone-dev libelf-dev libinih-dev
-	libmicrohttpd-dev libncurses-dev libstdc++6 libsystemd-dev libyajl-dev zlib1g-dev'
+	libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libstdc++6 libsystemd-dev libyajl-dev
+	zlib1g-dev'
 
 configure() {
 	local ccache settings
