@@ -5,6 +5,10 @@
 
 #define REG_FLAGS (18 * 8) /* in struct pt_regs */
 
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
+
 enum {
 	CARRY = 1 << 0,
 	PARITY = 1 << 2,
@@ -188,7 +192,7 @@ static void classify(const cs_insn *insn, const uint8_t *opcode, struct instruct
 	case X86_INS_HLT:
 	case X86_INS_UD0:
 	case X86_INS_UD2:
-	case X86_INS_UD2B:
+	case X86_INS_UD1:
 		instruction->flow = FLOW_TRAP;
 		instruction->probing = PROBE_NEVER;
 		break;
