@@ -107,6 +107,13 @@ int command_interruption(void)
 	return interruption;
 }
 
+struct failure command_failure(int wait_status, uint32_t run)
+{
+	if (WIFSIGNALED(wait_status))
+		return (struct failure){ .run = run, .signal = (uint32_t)WTERMSIG(wait_status) };
+	return (struct failure){ .run = run, .exit_status = (uint32_t)WEXITSTATUS(wait_status) };
+}
+
 int command_exit_status(int wait_status)
 {
 	if (!WIFSIGNALED(wait_status))

@@ -1,6 +1,7 @@
 #include "ctl/output.h"
 
 #include <err.h>
+#include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <string.h>
@@ -31,11 +32,47 @@ static bool choose_format(struct output *output, const char *name)
 	return false;
 }
 
+static bool add_percentile(struct percentiles *percentiles, const char *text)
+{
+	uint32_t rank;
+
+	if (!parse_percentile(text, &rank)) {
+		warnx("--percentiles takes numbers from 0 to 100, as in 50,95,99.9, not '%s'",
+		      text);
+		return false;
+	}
+	for (size_t i = 0; i < percentiles->count; i++)
+		if (percentiles->ranks[i] == rank)
+			return true;
+	if (percentiles->count == PERCENTILES_MAX) {
+		warnx("--percentiles takes %d at most", PERCENTILES_MAX);
+		return false;
+	}
+	percentiles->ranks[percentiles->count++] = rank;
+	return true;
+}
+
+static bool add_percentiles(struct percentiles *percentiles, const char *list)
+{
+	do {
+		list += strspn(list, " ");
+
+		size_t length = strcspn(list, ",");
+
+		if (!add_percentile(percentiles, strndupa(list, length)))
+			return false;
+		list += length;
+	} while (*list++);
+	return true;
+}
+
 bool output_option(struct output *output, int option, const char *argument)
 {
 	switch (option) {
 	case OPTION_FORMAT:
 		return choose_format(output, argument);
+	case OPTION_PERCENTILES:
+		return add_percentiles(&output->options.percentiles, argument);
 	case OPTION_SUBTRACT_OVERHEAD:
 		output->options.subtract_overhead = true;
 		return true;
@@ -62,6 +99,10 @@ static int explain(const char *path, int error)
 
 int output_check(const struct output *output)
 {
+	if (output->writer == report_prometheus && output->options.percentiles.count) {
+		warnx("Prometheus works out percentiles itself: ask it for histogram_quantile()");
+		return -EINVAL;
+	}
 	if (!output->path || is_stdout(output->path))
 		return 0;
 	return explain(output->path, report_check_path(output->path));

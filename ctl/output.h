@@ -15,6 +15,7 @@ struct output {
 
 enum {
 	OPTION_FORMAT = 0x1000,
+	OPTION_PERCENTILES,
 	OPTION_SUBTRACT_OVERHEAD,
 };
 
@@ -24,12 +25,14 @@ enum {
 #define OUTPUT_LONG_OPTIONS                                                 \
 	{ "format", required_argument, NULL, OPTION_FORMAT },               \
 	{ "output", required_argument, NULL, 'o' },                         \
+	{ "percentiles", required_argument, NULL, OPTION_PERCENTILES },     \
 	{ "subtract-overhead", no_argument, NULL, OPTION_SUBTRACT_OVERHEAD }
 /* clang-format on */
 #define OUTPUT_FORMATS "table, histogram, cacao, json, csv, prometheus, hdr, html"
 #define OUTPUT_HELP                                                                    \
 	"      --format FORMAT      " OUTPUT_FORMATS "\n"                              \
 	"  -o, --output FILE        save a snapshot, or the --format given, in FILE\n" \
+	"      --percentiles LIST   show these, as in 50,95,99.9\n"                    \
 	"      --subtract-overhead  take the cost of an empty region off each sample\n"
 
 /*

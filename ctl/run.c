@@ -196,6 +196,7 @@ static int run_once(struct run *run, uint32_t number)
 	}
 	snapshot_clear(&run->snapshot);
 	run->snapshot = earlier;
+	run->snapshot.failure = command_failure(run->wait_status, number);
 	return error ? EXIT_OWN_FAILURE : 0;
 }
 

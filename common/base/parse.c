@@ -54,6 +54,28 @@ bool parse_duration(const char *text, uint64_t *ns)
 	return true;
 }
 
+bool parse_percentile(const char *text, uint32_t *rank)
+{
+	const char *next = text + (*text == 'p' || *text == 'P');
+	size_t digits = strspn(next, "0123456789");
+	uint32_t value = 0;
+
+	if (next != text && !strncmp(next, "99", 2))
+		digits = 2; /* the point may be left out */
+	if (!digits || digits > 3)
+		return false;
+	while (digits--)
+		value = value * 10 + (uint32_t)(*next++ - '0');
+	next += *next == '.' && isdigit((unsigned char)next[1]);
+	for (int place = 0; place < 4; place++)
+		value = value * 10 +
+			(isdigit((unsigned char)*next) ? (uint32_t)(*next++ - '0') : 0);
+	if (next[*next == '%'] || value > 1000000)
+		return false;
+	*rank = value;
+	return true;
+}
+
 struct nspid nspid_read(int directory_fd, const char *path)
 {
 	int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);

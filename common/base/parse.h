@@ -13,6 +13,12 @@ bool parse_clock(const char *text, enum clock_id *clock);
 /* A number, and then us, ms, s, m, min, h, d, or nothing for seconds. From 0 to 146 years. */
 bool parse_duration(const char *text, uint64_t *ns);
 
+/*
+ * From 0 to 100, with up to four decimals, as in 75, p75, 99.9% or p99.9; p999 is p99.9. The rank
+ * is in millionths.
+ */
+bool parse_percentile(const char *text, uint32_t *rank);
+
 /* A task has an id in each PID namespace, from that of /proc down to its own. */
 struct nspid {
 	uint32_t depth; /* how many it has */

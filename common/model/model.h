@@ -105,10 +105,23 @@ struct entry {
 	size_t row_room; /* how many rows are allocated, or 0 if that is not known */
 };
 
+/* How a measured command ended, if not well: its figures are then of part of its work. */
+struct failure {
+	uint32_t run; /* as in an entry */
+	uint32_t exit_status;
+	uint32_t signal;
+};
+
+static inline bool is_failure(const struct failure *failure)
+{
+	return failure->exit_status || failure->signal;
+}
+
 struct snapshot {
 	bool by_program;
 	uint64_t time_ns;     /* when it was taken, since the epoch */
 	uint64_t interval_ns; /* the window that it covers; 0 for all time */
+	struct failure failure;
 	struct entry *entries;
 	size_t entry_count;
 	size_t entry_room; /* as row_room */

@@ -173,3 +173,22 @@ const char *row_sample_unit(const struct row *row)
 		return NULL;
 	return clock_counts_cycles(row->clock) ? "cycles" : "ticks";
 }
+
+struct formatted format_percentile(uint32_t rank)
+{
+	int places = 4;
+
+	for (uint32_t rest = rank; places && rest % 10 == 0; rest /= 10)
+		places--;
+	return format_join("p", format_decimal((double)rank / PERCENTILE(1), places).text);
+}
+
+struct formatted format_failure(const struct failure *failure)
+{
+	struct formatted who = failure->run ? format_join("run ", format_integer(failure->run).text)
+					    : format_join("the command", "");
+	const char *how = failure->signal ? " was ended by signal " : " exited with status ";
+
+	return format_join(format_join(who.text, how).text,
+			   format_integer(failure->signal ?: failure->exit_status).text);
+}

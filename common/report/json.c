@@ -70,12 +70,23 @@ static void put_events(struct json_writer *json, const struct row *row)
 }
 
 static void put_quantile(struct json_writer *json, const char *key,
-			 const struct histogram *histogram, uint32_t per_mille)
+			 const struct histogram *histogram, uint32_t rank)
 {
-	bool known = histogram->count && !histogram_quantile_overflows(histogram, per_mille, 1000);
+	bool known =
+		histogram->count && !histogram_quantile_overflows(histogram, rank, PERCENTILE(100));
 
-	json_number_or_null(json, key, known ? histogram_quantile(histogram, per_mille, 1000) : 0,
-			    known);
+	json_number_or_null(
+		json, key, known ? histogram_quantile(histogram, rank, PERCENTILE(100)) : 0, known);
+}
+
+static void put_percentiles(struct json_writer *json, const struct histogram *histogram,
+			    const struct percentiles *percentiles)
+{
+	json_begin(json, "percentiles", "{");
+	for (size_t i = 0; i < percentiles->count; i++)
+		put_quantile(json, format_percentile(percentiles->ranks[i]).text, histogram,
+			     percentiles->ranks[i]);
+	json_end(json, "}");
 }
 
 static void put_figures(struct json_writer *json, const struct row *row)
@@ -99,10 +110,10 @@ static void put_figures(struct json_writer *json, const struct row *row)
 	json_number_or_null(json, "min", histogram->min, histogram->count);
 	json_number_or_null(json, "max", histogram->max, histogram->count);
 	put_if_true(json, "extremes_binned", histogram->extremes_binned);
-	put_quantile(json, "p50", histogram, 500);
-	put_quantile(json, "p90", histogram, 900);
-	put_quantile(json, "p99", histogram, 990);
-	put_quantile(json, "p999", histogram, 999);
+	put_quantile(json, "p50", histogram, PERCENTILE(50));
+	put_quantile(json, "p90", histogram, PERCENTILE(90));
+	put_quantile(json, "p99", histogram, PERCENTILE(99));
+	put_quantile(json, "p999", histogram, PERCENTILE(99.9));
 	json_decimal(json, "mean", histogram->count ? moments.mean : NAN, PLACES);
 	json_decimal(json, "deviation", histogram->count ? moments.deviation : NAN, PLACES);
 	json_decimal(json, "trimmed_mean", histogram->count ? trimmed.mean : NAN, PLACES);
@@ -128,7 +139,8 @@ static void put_bins(struct json_writer *json, const struct histogram *histogram
 	json_end(json, "]");
 }
 
-static void put_row(struct json_writer *json, const struct row *row)
+static void put_row(struct json_writer *json, const struct row *row,
+		    const struct percentiles *percentiles)
 {
 	json_begin(json, NULL, "\n    {");
 	json_string(json, "name", row->name);
@@ -139,6 +151,8 @@ static void put_row(struct json_writer *json, const struct row *row)
 	put_drops(json, row->dropped);
 	if (row_has_histogram(row))
 		put_figures(json, row);
+	if (row_has_histogram(row) && percentiles->count)
+		put_percentiles(json, &row->histogram, percentiles);
 	put_fields(json, row, SECTION_TIME);
 	put_fields(json, row, SECTION_OFF_CPU);
 	if (row->kind == KIND_TIME) {
@@ -161,7 +175,8 @@ static void put_per_clock(struct json_writer *json, const char *key,
 	json_end(json, "}");
 }
 
-static void put_entry(struct json_writer *json, const struct entry *entry)
+static void put_entry(struct json_writer *json, const struct entry *entry,
+		      const struct percentiles *percentiles)
 {
 	json_begin(json, NULL, "\n  {");
 	json_string(json, "id", entry->id[0] ? entry->id : NULL);
@@ -185,8 +200,17 @@ static void put_entry(struct json_writer *json, const struct entry *entry)
 	json_end(json, "]");
 	json_begin(json, "stats", "[");
 	for (size_t i = 0; i < entry->row_count; i++)
-		put_row(json, &entry->rows[i]);
+		put_row(json, &entry->rows[i], percentiles);
 	json_end(json, "]");
+	json_end(json, "}");
+}
+
+static void put_failure(struct json_writer *json, const struct failure *failure)
+{
+	json_begin(json, "failure", "{");
+	put_unless_zero(json, "run", failure->run);
+	put_unless_zero(json, "exit_status", failure->exit_status);
+	put_unless_zero(json, "signal", failure->signal);
 	json_end(json, "}");
 }
 
@@ -195,16 +219,17 @@ int report_json(FILE *out, const struct snapshot *snapshot, const struct report_
 {
 	struct json_writer json = { .out = out };
 
-	(void)options;
 	json_begin(&json, NULL, "{");
 	json_string(&json, "format", "cyclestat");
 	json_number(&json, "version", SNAPSHOT_VERSION);
 	json_string(&json, "by", snapshot->by_program ? "program" : "process");
 	put_unless_zero(&json, "time_ns", snapshot->time_ns);
 	put_unless_zero(&json, "interval_ns", snapshot->interval_ns);
+	if (is_failure(&snapshot->failure))
+		put_failure(&json, &snapshot->failure);
 	json_begin(&json, "entries", "[");
 	for (size_t i = 0; i < snapshot->entry_count && !ferror(out); i++)
-		put_entry(&json, &snapshot->entries[i]);
+		put_entry(&json, &snapshot->entries[i], &options->percentiles);
 	json_end(&json, "]");
 	json_end(&json, "}");
 	return json_finish(&json);

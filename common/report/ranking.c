@@ -176,13 +176,13 @@ struct formatted ranked_sample(const struct ranked *ranked, uint64_t raw_value)
 	return ranked_format(ranked, (double)ranked_less_overhead(ranked, raw_value));
 }
 
-struct formatted ranked_quantile(const struct ranked *ranked, uint32_t per_mille)
+struct formatted ranked_percentile(const struct ranked *ranked, uint32_t rank)
 {
 	const struct histogram *histogram = &ranked->row->histogram;
 	struct formatted formatted =
-		ranked_sample(ranked, histogram_quantile(histogram, per_mille, 1000));
+		ranked_sample(ranked, histogram_quantile(histogram, rank, PERCENTILE(100)));
 
-	if (histogram_quantile_overflows(histogram, per_mille, 1000))
+	if (histogram_quantile_overflows(histogram, rank, PERCENTILE(100)))
 		return format_join(">", formatted.text);
 	return formatted;
 }

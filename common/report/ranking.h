@@ -25,7 +25,8 @@ struct ranking {
 	const struct entry *entry;
 	struct ranked *rows;
 	size_t count;
-	size_t clock_count; /* of clocks with samples */
+	size_t clock_count;		/* of clocks with samples */
+	struct percentiles percentiles; /* for the summary; none for its usual ones */
 };
 
 /* 0 or a negative errno. The caller frees ranking->rows. */
@@ -49,7 +50,7 @@ struct moments ranked_trimmed(const struct ranked *ranked);
 /* The same as text, with ~ for what the clock cannot resolve, and > for a lower bound. */
 struct formatted ranked_format(const struct ranked *ranked, double value);
 struct formatted ranked_sample(const struct ranked *ranked, uint64_t raw_value);
-struct formatted ranked_quantile(const struct ranked *ranked, uint32_t per_mille);
+struct formatted ranked_percentile(const struct ranked *ranked, uint32_t rank);
 struct formatted ranked_total(const struct ranked *ranked);
 
 /* Negative unless both were counted. */

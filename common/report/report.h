@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "common/model/model.h"
+#include "common/report/format.h"
 
 /* The "version" that report_json() writes. Adding a key does not change it. */
 #define SNAPSHOT_VERSION 1
@@ -11,7 +11,8 @@
 /* Zeroed, it gives plain ASCII and raw figures. */
 struct report_options {
 	bool subtract_overhead;
-	bool unicode; /* the reader's terminal takes UTF-8 */
+	bool unicode;			/* the reader's terminal takes UTF-8 */
+	struct percentiles percentiles; /* none for each format's usual ones */
 };
 
 typedef int report_writer(FILE *out, const struct snapshot *snapshot,

@@ -11,6 +11,9 @@ void section_heading(struct table *table, const struct entry *entry, uint64_t in
 /* Times, then plain values. */
 void section_summary(struct table *table, const struct ranking *ranking);
 
+/* Those that it shows. */
+const struct percentiles *summary_percentiles(const struct ranking *ranking);
+
 /* All the rest: waiting, outliers, work, events, counters, pools, drops, clocks and notes. */
 void section_details(struct table *table, const struct ranking *ranking);
 

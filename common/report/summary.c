@@ -1,5 +1,6 @@
 /* The default report: for each entry, a heading, the ranked summary and the details. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/saturate.h"
 #include "common/report/sections.h"
@@ -75,26 +76,47 @@ static void add_share(struct table *table, double share)
 	table_text(table, share < 0 ? "" : format_percent(share).text);
 }
 
-static void add_distribution(struct table *table, const struct ranked *ranked)
+const struct percentiles *summary_percentiles(const struct ranking *ranking)
+{
+	static const struct percentiles usual = { { PERCENTILE(50), PERCENTILE(99) }, 2 };
+
+	return ranking->percentiles.count ? &ranking->percentiles : &usual;
+}
+
+/* The percentiles' headings go between the others. */
+static void begin_summary(struct table *table, const char *before,
+			  const struct percentiles *percentiles, const char *after)
+{
+	char headings[256], *end = stpcpy(headings, before);
+
+	for (size_t i = 0; i < percentiles->count; i++)
+		end = stpcpy(stpcpy(end, format_percentile(percentiles->ranks[i]).text), "|");
+	stpcpy(end, after);
+	table_begin(table, headings);
+}
+
+static void add_distribution(struct table *table, const struct ranked *ranked,
+			     const struct percentiles *percentiles)
 {
 	if (!ranked->row->histogram.count) {
-		for (int i = 0; i < 5; i++)
+		for (size_t i = 0; i < 3 + percentiles->count; i++)
 			table_text(table, "-");
 		return;
 	}
 	table_number(table, ranked_format(ranked, ranked_mean(ranked)));
-	table_number(table, ranked_quantile(ranked, 500));
-	table_number(table, ranked_quantile(ranked, 990));
+	for (size_t i = 0; i < percentiles->count; i++)
+		table_number(table, ranked_percentile(ranked, percentiles->ranks[i]));
 	table_number(table, ranked_sample(ranked, ranked->row->histogram.max));
 	table_number(table, ranked_total(ranked));
 }
 
-static void add_unscoped(struct table *table, const struct ranked *last, bool with_self)
+static void add_unscoped(struct table *table, const struct ranked *last, size_t percentile_count,
+			 bool with_self)
 {
 	table_text(table, "(in no scope)");
 	table_skip(table, 1);
 	add_share(table, last->unscoped_share);
-	table_skip(table, 5 + with_self);
+	table_skip(table, 3 + percentile_count + with_self);
 	table_number(table, format_sample(last->row, (double)last->unscoped));
 	table_skip(table, 1 + !with_self);
 	table_text(table, clock_names[last->row->clock]);
@@ -103,6 +125,7 @@ static void add_unscoped(struct table *table, const struct ranked *last, bool wi
 
 static void print_times(struct table *table, const struct ranking *ranking)
 {
+	const struct percentiles *percentiles = summary_percentiles(ranking);
 	size_t count = 0, summable = 0;
 	bool with_self = false;
 
@@ -112,8 +135,8 @@ static void print_times(struct table *table, const struct ranking *ranking)
 		with_self |= ranked->row->has_self && ranked->self != ranked->total;
 		summable += ranked->cumulative >= 0;
 	}
-	table_begin(table,
-		    "<stat|count|share|cum.|mean|p50|p99|max|total|self|probes|<clock|?<per call");
+	begin_summary(table, "<stat|count|share|cum.|mean|", percentiles,
+		      "max|total|self|probes|<clock|?<per call");
 	for (size_t i = 0; i < count; i++) {
 		const struct ranked *ranked = &ranking->rows[i];
 		const struct row *row = ranked->row;
@@ -122,7 +145,7 @@ static void print_times(struct table *table, const struct ranking *ranking)
 		table_number(table, format_count(row->histogram.count));
 		table_text(table, ranked->share < 0 ? "-" : format_percent(ranked->share).text);
 		add_share(table, summable > ranking->clock_count + 1 ? ranked->cumulative : -1);
-		add_distribution(table, ranked);
+		add_distribution(table, ranked, percentiles);
 		if (with_self && row->has_self)
 			table_number(table, format_sample(row, (double)ranked->self));
 		else
@@ -131,14 +154,16 @@ static void print_times(struct table *table, const struct ranking *ranking)
 		table_text(table, row_measure(row) ?: "-");
 		table_number(table, off_cpu_remark(row));
 		if (ranked->unscoped)
-			add_unscoped(table, ranked, with_self);
+			add_unscoped(table, ranked, percentiles->count, with_self);
 	}
 	table_end(table);
 }
 
 static void print_values(struct table *table, const struct ranking *ranking)
 {
-	table_begin(table, "<values|count|min|mean|p50|p99|max|total|<unit");
+	const struct percentiles *percentiles = summary_percentiles(ranking);
+
+	begin_summary(table, "<values|count|min|mean|", percentiles, "max|total|<unit");
 	for (size_t i = 0; i < ranking->count; i++) {
 		const struct ranked *ranked = &ranking->rows[i];
 		const struct histogram *histogram = &ranked->row->histogram;
@@ -149,7 +174,7 @@ static void print_values(struct table *table, const struct ranking *ranking)
 		table_number(table, format_count(histogram->count));
 		table_text(table,
 			   histogram->count ? ranked_sample(ranked, histogram->min).text : "-");
-		add_distribution(table, ranked);
+		add_distribution(table, ranked, percentiles);
 		table_name(table, ranked->row->unit);
 	}
 	table_end(table);
@@ -161,9 +186,19 @@ void section_summary(struct table *table, const struct ranking *ranking)
 	print_values(table, ranking);
 }
 
+static void print_failure(struct table *table, const struct failure *failure)
+{
+	table_begin(table, "<");
+	table_text(table, "Incomplete: ");
+	add_fact(table, "", format_failure(failure).text, ".");
+	table_end(table);
+}
+
 int report_entries(struct table *table, const struct snapshot *snapshot,
 		   const struct report_options *options, entry_writer *write)
 {
+	if (is_failure(&snapshot->failure))
+		print_failure(table, &snapshot->failure);
 	for (size_t i = 0; i < snapshot->entry_count && !ferror(table->out); i++) {
 		struct ranking ranking;
 
@@ -171,6 +206,7 @@ int report_entries(struct table *table, const struct snapshot *snapshot,
 			table->out_of_memory = true;
 			break;
 		}
+		ranking.percentiles = options->percentiles;
 		section_heading(table, ranking.entry, snapshot->interval_ns);
 		write(table, &ranking, options);
 		free(ranking.rows);

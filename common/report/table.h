@@ -8,7 +8,7 @@
 #include "common/base/buffer.h"
 #include "common/report/format.h"
 
-#define TABLE_COLUMNS_MAX 16
+#define TABLE_COLUMNS_MAX 24
 
 struct table_column {
 	size_t width; /* 0 if it is left out */

@@ -136,10 +136,14 @@ static void print_bars(struct table *table, const struct ranked *ranked, bool un
 	table_end(table);
 }
 
-void section_bars(struct table *table, const struct ranked *ranked, bool unicode)
+void section_bars(struct table *table, const struct ranked *ranked,
+		  const struct report_options *options)
 {
-	static const char *const labels[] = { "; p50 ", ", p90 ", ", p99 ", ", p99.9 " };
-	static const uint32_t per_milles[] = { 500, 900, 990, 999 };
+	static const struct percentiles usual = {
+		{ PERCENTILE(50), PERCENTILE(90), PERCENTILE(99), PERCENTILE(99.9) }, 4
+	};
+	const struct percentiles *shown =
+		options->percentiles.count ? &options->percentiles : &usual;
 	const struct row *row = ranked->row;
 
 	if (!row->histogram.count)
@@ -152,19 +156,20 @@ void section_bars(struct table *table, const struct ranked *ranked, bool unicode
 		table_append(table, row->kind == KIND_TIME ? " on " : " in ");
 		table_append(table, row_measure(row));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-		table_append(
-			table,
-			format_join(labels[i], ranked_quantile(ranked, per_milles[i]).text).text);
+	for (size_t i = 0; i < shown->count; i++) {
+		table_append(table, i ? ", " : "; ");
+		table_append(table, format_join(format_percentile(shown->ranks[i]).text, " ").text);
+		table_append(table, ranked_percentile(ranked, shown->ranks[i]).text);
+	}
 	table_end(table);
-	print_bars(table, ranked, unicode);
+	print_bars(table, ranked, options->unicode);
 }
 
 static void write_histograms(struct table *table, const struct ranking *ranking,
 			     const struct report_options *options)
 {
 	for (size_t i = 0; i < ranking->count; i++)
-		section_bars(table, &ranking->rows[i], options->unicode);
+		section_bars(table, &ranking->rows[i], options);
 	section_summary(table, ranking);
 	section_details(table, ranking);
 }

@@ -18,4 +18,5 @@ size_t bars_make(const struct histogram *histogram, struct bar *bars, size_t roo
 uint64_t bars_peak(const struct bar *bars, size_t count);
 
 /* One stat's figures and bars. */
-void section_bars(struct table *table, const struct ranked *ranked, bool unicode);
+void section_bars(struct table *table, const struct ranked *ranked,
+		  const struct report_options *options);

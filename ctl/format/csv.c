@@ -16,6 +16,7 @@ struct csv {
 	bool out_of_memory;
 	bool has_unknown_drops;
 	uint64_t events; /* a bit for each type that has columns */
+	const struct percentiles *percentiles;
 };
 
 /* Gives whether the value is to follow. */
@@ -82,16 +83,17 @@ static void put_notes(struct csv *csv, const struct entry *entry)
 }
 
 static void put_quantile(struct csv *csv, const char *name, const struct ranked *ranked,
-			 uint32_t per_mille)
+			 uint32_t rank)
 {
 	const struct histogram *histogram = &ranked->row->histogram;
-	bool known = histogram->count && !histogram_quantile_overflows(histogram, per_mille, 1000);
+	bool known =
+		histogram->count && !histogram_quantile_overflows(histogram, rank, PERCENTILE(100));
 
-	put_number(
-		csv, name,
-		known ? ranked_less_overhead(ranked, histogram_quantile(histogram, per_mille, 1000))
-		      : 0,
-		known);
+	put_number(csv, name,
+		   known ? ranked_less_overhead(
+				   ranked, histogram_quantile(histogram, rank, PERCENTILE(100)))
+			 : 0,
+		   known);
 }
 
 static void put_distribution(struct csv *csv, const struct ranked *ranked)
@@ -106,10 +108,10 @@ static void put_distribution(struct csv *csv, const struct ranked *ranked)
 	put_number(csv, "min", ranked_less_overhead(ranked, histogram->min), any);
 	put_number(csv, "max", ranked_less_overhead(ranked, histogram->max), any);
 	put_decimal(csv, "mean", any ? ranked_mean(ranked) : 0, 3, any);
-	put_quantile(csv, "p50", ranked, 500);
-	put_quantile(csv, "p90", ranked, 900);
-	put_quantile(csv, "p99", ranked, 990);
-	put_quantile(csv, "p999", ranked, 999);
+	put_quantile(csv, "p50", ranked, PERCENTILE(50));
+	put_quantile(csv, "p90", ranked, PERCENTILE(90));
+	put_quantile(csv, "p99", ranked, PERCENTILE(99));
+	put_quantile(csv, "p999", ranked, PERCENTILE(99.9));
 	put_decimal(csv, "deviation", histogram_moments(histogram).deviation, 3, any);
 	put_decimal(csv, "trimmed_mean", trimmed.mean, 3, any);
 	put_number(csv, "discarded", histogram->count - trimmed.count, any);
@@ -186,6 +188,17 @@ static void put_events(struct csv *csv, const struct row *row)
 	}
 }
 
+/* Those that were asked for and have no column yet. */
+static void put_percentiles(struct csv *csv, const struct ranked *ranked)
+{
+	for (size_t i = 0; i < csv->percentiles->count; i++) {
+		uint32_t rank = csv->percentiles->ranks[i];
+
+		if (rank != PERCENTILE(50) && rank != PERCENTILE(90) && rank != PERCENTILE(99))
+			put_quantile(csv, format_percentile(rank).text, ranked, rank);
+	}
+}
+
 static void put_line(struct csv *csv, const struct entry *entry, const struct ranked *ranked)
 {
 	const struct row *row = ranked->row;
@@ -212,6 +225,7 @@ static void put_line(struct csv *csv, const struct entry *entry, const struct ra
 		   entry->thread_time[row->clock]);
 	put_notes(csv, entry);
 	put_events(csv, row);
+	put_percentiles(csv, ranked);
 	putc_unlocked('\n', csv->out);
 	csv->in_line = csv->in_header = false;
 }
@@ -252,7 +266,7 @@ static void add_optional_columns(struct csv *csv, const struct entry *entry)
 
 int report_csv(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
 {
-	struct csv csv = { .out = out, .in_header = true };
+	struct csv csv = { .out = out, .in_header = true, .percentiles = &options->percentiles };
 
 	for (size_t i = 0; i < snapshot->entry_count; i++)
 		add_optional_columns(&csv, &snapshot->entries[i]);

@@ -2,7 +2,7 @@
 #include "common/report/sections.h"
 #include "ctl/html/page.h"
 
-static bool draw_stat(FILE *out, const struct ranked *ranked)
+static bool draw_stat(FILE *out, const struct ranked *ranked, const struct percentiles *percentiles)
 {
 	const struct row *row = ranked->row;
 	bool whole = true;
@@ -11,10 +11,10 @@ static bool draw_stat(FILE *out, const struct ranked *ranked)
 	whole &= html_name(out, row->name);
 	fputs("</b> ", out);
 	whole &= html_name(out, row_measure(row) ?: "");
-	fputs(" &middot; p50 ", out);
-	html_text(out, ranked_quantile(ranked, 500).text);
-	fputs(" &middot; p99 ", out);
-	html_text(out, ranked_quantile(ranked, 990).text);
+	for (size_t i = 0; i < percentiles->count; i++) {
+		fprintf(out, " &middot; %s ", format_percentile(percentiles->ranks[i]).text);
+		html_text(out, ranked_percentile(ranked, percentiles->ranks[i]).text);
+	}
 	fputs("</figcaption>\n", out);
 	html_draw(out, &(struct html_series){ row, ranked->subtracted }, 1);
 	fputs("</figure>\n", out);
@@ -29,7 +29,7 @@ static void write_entry(struct table *table, const struct ranking *ranking,
 	fputs("<div class=plots>\n", table->out);
 	for (size_t i = 0; i < ranking->count; i++)
 		if (ranking->rows[i].row->histogram.count &&
-		    !draw_stat(table->out, &ranking->rows[i]))
+		    !draw_stat(table->out, &ranking->rows[i], summary_percentiles(ranking)))
 			table->out_of_memory = true;
 	fputs("</div>\n", table->out);
 	section_details(table, ranking);

@@ -400,6 +400,8 @@ void decode_entry(struct decoder *decoder, const struct json_value *object, stru
 void decode_snapshot(struct decoder *decoder, const struct json_value *object,
 		     struct snapshot *snapshot)
 {
+	const struct json_value *failure = typed(decoder, object, "failure", JSON_OBJECT);
+
 	if (!number(decoder, object, "version"))
 		complain(decoder, "version", "is not a number from 1");
 	if (!typed(decoder, object, "entries", JSON_ARRAY))
@@ -407,4 +409,7 @@ void decode_snapshot(struct decoder *decoder, const struct json_value *object,
 	snapshot->by_program = is_second(decoder, object, "by", "process", "program");
 	snapshot->time_ns = number(decoder, object, "time_ns");
 	snapshot->interval_ns = number(decoder, object, "interval_ns");
+	snapshot->failure.run = number32(decoder, failure, "run");
+	snapshot->failure.exit_status = number32(decoder, failure, "exit_status");
+	snapshot->failure.signal = number32(decoder, failure, "signal");
 }

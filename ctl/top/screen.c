@@ -146,7 +146,8 @@ static struct formatted cell(const struct top_view *view, const struct ranked *r
 		return row->kind == KIND_POOL ? format_bytes(value) : ranked_total(ranked);
 	case TOP_P50:
 	case TOP_P99:
-		return ranked_quantile(ranked, column == TOP_P50 ? 500 : 990);
+		return ranked_percentile(ranked,
+					 column == TOP_P50 ? PERCENTILE(50) : PERCENTILE(99));
 	case TOP_SPREAD:
 		return spread(&row->histogram);
 	case TOP_CLOCK:
@@ -236,7 +237,9 @@ static void draw_list(struct top_view *view)
 static char *describe(const struct top_view *view, const struct top_line *line)
 {
 	struct ranked ranked = line->ranked;
-	struct ranking ranking = { line->entry, &ranked, 1, 1 };
+	struct ranking ranking = {
+		.entry = line->entry, .rows = &ranked, .count = 1, .clock_count = 1
+	};
 	char *text = NULL;
 	size_t size;
 	struct table table = { .out = open_memstream(&text, &size) };
@@ -246,7 +249,7 @@ static char *describe(const struct top_view *view, const struct top_line *line)
 	ranked.ends_clock = true;
 	ranked.unscoped = 0;
 	section_heading(&table, line->entry, view->window.interval_ns);
-	section_bars(&table, &ranked, unicode);
+	section_bars(&table, &ranked, &(struct report_options){ .unicode = unicode });
 	section_summary(&table, &ranking);
 	section_details(&table, &ranking);
 	table_finish(&table);

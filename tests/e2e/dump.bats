@@ -2,6 +2,7 @@
 # cyclestatctl dump, from a saved snapshot and from a daemon.
 
 load ../harness
+load synthetic
 
 SAVED=$SOURCE_DIR/tests/data/version1.json
 FORMATS=(table histogram cacao json csv prometheus hdr html)
@@ -23,6 +24,26 @@ has_naps() {
 	TZ=UTC saved >table
 	diff "$SOURCE_DIR/tests/data/version1.txt" table
 	run ! grep '.\{101\}' table
+}
+
+@test "any percentile is to be had, in every format" {
+	synthesize ramp.json 'once([measured("size"; "byte"; [range(100) + 1])])'
+	local dump=(cyclestatctl dump --file ramp.json --percentiles '75,p95' --percentiles '99.9%, p75')
+	for format in table histogram cacao hdr; do
+		run -0 "${dump[@]}" --format "$format"
+		[[ $output =~ mean\ +p75\ +p95\ +p99.9\ +max && $output =~ \ 50.5\ +75\ +95\ +100\ +100\  ]]
+	done
+	"${dump[@]}" --format histogram | grep -F '; p75 75, p95 95, p99.9 100'
+	"${dump[@]}" --format html | grep 'p75 75.*p95 95'
+	"${dump[@]}" --format json | holds '.entries[0].stats[0].percentiles == {p75: 75, p95: 95, "p99.9": 100}'
+	run -0 "${dump[@]}" --format csv
+	[[ ${lines[0]} == *,p75,p95,p99.9 && ${lines[1]} == *,75,95,100 ]]
+	run -1 "${dump[@]}" --format prometheus
+	[[ $output == *histogram_quantile* ]]
+	for list in '' '50,' 101 p500 -1 1e1 99.99999 1,2,3,4,5,6,7,8,9; do
+		run -2 saved --percentiles "$list"
+		[[ $output == *"--percentiles takes"* ]]
+	done
 }
 
 @test "a snapshot that went through jq or a Windows editor reads the same" {

@@ -52,6 +52,13 @@ load daemon
 	is 1 grep -c '' ran
 }
 
+@test "a run that crashes marks the snapshot, even if it recorded nothing" {
+	run -134 cyclestatctl run --repeat 10 -o out.json -- \
+		sh -c '[ ! -e ran ] || kill -ABRT $$; touch ran; "$CLIENT" brief 5'
+	is '{"run":2,"exit_status":null,"signal":6}' jq -c .failure out.json
+	cyclestatctl dump --file out.json | grep -Fx 'Incomplete: run 2 was ended by signal 6.'
+}
+
 @test "--by process shows each process" {
 	cyclestatctl run --by process -o out.json -- "$CLIENT" children 3
 	is 3 jq '[.entries[].pid] | unique | length' out.json

@@ -44,7 +44,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size & 1 && snapshot_fold_by_program(&snapshot))
 		abort();
 	save_and_load(&snapshot);
-	write_all(&snapshot, (struct report_options){ size & 2, size & 4 });
+	write_all(&snapshot,
+		  (struct report_options){
+			  size & 2, size & 4, { { PERCENTILE(0), PERCENTILE(99.99) }, size % 3 } });
 	snapshot_clear(&snapshot);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/clock/timer.h"
+#include "common/report/format.h"
 #include "tests/harness.h"
 
 #define ROUNDS 2000
@@ -112,10 +113,32 @@ START_TEST(nspid_is_found_after_any_number_of_groups)
 }
 END_TEST
 
+START_TEST(a_percentile_reads_back_as_it_is_written)
+{
+	static const char *const bad[] = {
+		"", "p", ".5", "5.", "100.01", "p500", "999", "1.23456"
+	};
+	uint32_t rank;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint32_t wanted = (uint32_t)random_below(PERCENTILE(100) + 1);
+		struct formatted name = format_percentile(wanted);
+
+		ck_assert(parse_percentile(name.text + random_below(2), &rank));
+		ck_assert_uint_eq(rank, wanted);
+	}
+	ck_assert(parse_percentile("P999", &rank) && rank == PERCENTILE(99.9));
+	ck_assert(parse_percentile("100%", &rank) && rank == PERCENTILE(100));
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		ck_assert_msg(!parse_percentile(bad[i], &rank), "%s", bad[i]);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("parse", a_whole_number_is_taken_just_within_its_bounds,
 			a_clock_is_known_by_its_whole_name_in_any_case,
 			a_duration_is_exact_in_every_unit, what_is_no_duration_is_refused,
+			a_percentile_reads_back_as_it_is_written,
 			nspid_is_found_after_any_number_of_groups);
 }

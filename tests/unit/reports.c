@@ -15,7 +15,8 @@ static char *text;
 static void show(report_writer *writer, bool subtract_overhead)
 {
 	free(text);
-	text = render(writer, &snapshot, (struct report_options){ subtract_overhead, false });
+	text = render(writer, &snapshot,
+		      (struct report_options){ .subtract_overhead = subtract_overhead });
 
 	char *end = text;
 
