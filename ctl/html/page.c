@@ -62,10 +62,21 @@ static void render_paragraphs(const struct table *table)
 	}
 }
 
-/* Gives the next row's first cell. */
-static const char *render_row(const struct table *table, const char *cell, bool is_heading)
+static const char *last_cell(const struct table *table, const char *cell)
 {
-	fputs_unlocked("<tr>", table->out);
+	for (size_t i = 1; i < table->column_count; i++)
+		cell += strlen(cell) + 1;
+	return cell;
+}
+
+/* Gives the next row's first cell. */
+static const char *render_row(const struct table *table, const char *cell, bool is_heading,
+			      const char *class)
+{
+	if (class)
+		fprintf(table->out, "<tr class=%s>", class);
+	else
+		fputs_unlocked("<tr>", table->out);
 	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
 		if (!table->columns[i].width)
 			continue;
@@ -79,18 +90,23 @@ static const char *render_row(const struct table *table, const char *cell, bool 
 	return cell;
 }
 
-void html_render_table(const struct table *table)
+void html_render_classified(const struct table *table, html_row_classifier *classify)
 {
-	if (table->column_count == 1) {
-		render_paragraphs(table);
-		return;
-	}
 	fputs("<div class=table><table>\n<thead>", table->out);
 
-	const char *cell = render_row(table, table_cells(table), true);
+	const char *cell = render_row(table, table_cells(table), true, NULL);
 
 	fputs("<tbody>", table->out);
 	while (cell < table_cells_end(table))
-		cell = render_row(table, cell, false);
+		cell = render_row(table, cell, false,
+				  classify ? classify(last_cell(table, cell)) : NULL);
 	fputs("</table></div>\n", table->out);
+}
+
+void html_render_table(const struct table *table)
+{
+	if (table->column_count == 1)
+		render_paragraphs(table);
+	else
+		html_render_classified(table, NULL);
 }

@@ -18,6 +18,10 @@ bool html_name(FILE *out, const char *name);
 /* For table.render: a table that sorts by a click, or paragraphs if there is only one column. */
 void html_render_table(const struct table *table);
 
+/* The same, with the class that `classify` gives each row for its last cell, unless NULL. */
+typedef const char *html_row_classifier(const char *last_cell);
+void html_render_classified(const struct table *table, html_row_classifier *classify);
+
 #define HTML_SERIES_MAX 2
 
 /* A row with samples. The first is drawn in the colour of class s0, the second in that of s1. */
