@@ -36,9 +36,13 @@ include mk/protobuf.am
 include mk/cyclestatd.am
 include mk/formats.am
 include mk/cyclestatctl.am
+if ATTACH
 include mk/attach.am
-include mk/cyclestat-serve.am
 include mk/tests/attach.am
+endif
+if SERVE
+include mk/cyclestat-serve.am
+endif
 include mk/tests/broker.am
 include mk/tests/collector.am
 include mk/tests/diff.am

@@ -24,6 +24,8 @@ AC_ARG_ENABLE([daemon],
 	[AS_HELP_STRING([--disable-daemon], [build the library alone, with only a C compiler])],
 	[], [enable_daemon=yes])
 AM_CONDITIONAL([DAEMON], [test "$enable_daemon" = yes])
+CS_OPTIONAL_VERB([attach], [ATTACH], [Capstone])
+CS_OPTIONAL_VERB([serve], [SERVE], [libmicrohttpd])
 
 AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_MODULE([SYSTEMD], [libsystemd >= 247], [libsystemd-dev])
@@ -33,14 +35,20 @@ AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_MODULE([CAP], [libcap], [libcap-dev])
 	CS_NEED_MODULE([ACL], [libacl], [libacl1-dev])
 	CS_NEED_MODULE([NCURSES], [ncursesw], [libncurses-dev])
-	CS_NEED_MODULE([HTTPD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
 	CS_NEED_MODULE([PROTOBUF], [libprotobuf-c >= 1.3], [libprotobuf-c-dev])
 	CS_NEED_MODULE([ZLIB], [zlib], [zlib1g-dev])
-	CS_NEED_MODULE([ELF], [libelf], [libelf-dev])
-	CS_NEED_MODULE([CAPSTONE], [capstone >= 4], [libcapstone-dev])
 	CS_NEED_PROGRAM([CLANG], [clang])
 	CS_NEED_PROGRAM([BPFTOOL], [bpftool])
 	CS_NEED_PROGRAM([PROTOC_C], [protoc-c])
+	AS_IF([test "$enable_attach" = yes], [
+		cs_unless=", unless --disable-attach"
+		CS_NEED_MODULE([ELF], [libelf], [libelf-dev])
+		CS_NEED_MODULE([CAPSTONE], [capstone >= 4], [libcapstone-dev])
+	])
+	AS_IF([test "$enable_serve" = yes], [
+		cs_unless=", unless --disable-serve"
+		CS_NEED_MODULE([HTTPD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev])
+	])
 	CS_REPORT_MISSING
 	CS_BPF_TARGET
 ])

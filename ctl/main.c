@@ -8,6 +8,13 @@
 #include "common/abi/names.h"
 #include "ctl/verbs.h"
 
+#ifndef WITH_ATTACH
+#define verb_attach NULL
+#endif
+#ifndef WITH_SERVE
+#define verb_serve NULL
+#endif
+
 static const struct verb {
 	const char *name;
 	int (*run)(int argc, char **argv);
@@ -27,7 +34,8 @@ static void print_usage(FILE *out)
 {
 	fputs("Usage: cyclestatctl VERB [ARGUMENT...]\n\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		fprintf(out, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
+		if (verbs[i].run)
+			fprintf(out, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
 	fputs("\nEach verb takes --help, and has a manual page such as cyclestatctl-dump(1).\n",
 	      out);
 }
@@ -35,10 +43,12 @@ static void print_usage(FILE *out)
 static int run_verb(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
-		if (!strcmp(argv[0], verbs[i].name)) {
-			argv[0] = program_invocation_short_name; /* for getopt_long()'s messages */
-			return verbs[i].run(argc, argv);
-		}
+		if (strcmp(argv[0], verbs[i].name) != 0)
+			continue;
+		if (!verbs[i].run)
+			errx(EXIT_FAILURE, "this build was configured with --disable-%s", argv[0]);
+		argv[0] = program_invocation_short_name; /* for getopt_long()'s messages */
+		return verbs[i].run(argc, argv);
 	}
 	warnx("unknown verb '%s'; `cyclestatctl --help` lists them", argv[0]);
 	return EXIT_USAGE;

@@ -1,7 +1,7 @@
 # CS_NEED_MODULE(PREFIX, MODULE, DEBIAN-PACKAGE) and CS_NEED_PROGRAM(VARIABLE, NAME) note what is
-# missing, so that CS_REPORT_MISSING can name all of it at once.
+# missing, so that CS_REPORT_MISSING can name all of it at once. $cs_unless says how to do without.
 AC_DEFUN([CS_NEED_MODULE], [
-	PKG_CHECK_MODULES([$1], [$2], [], [AS_VAR_APPEND([cs_missing], ["$as_nl  $2 ($3)"])])
+	PKG_CHECK_MODULES([$1], [$2], [], [AS_VAR_APPEND([cs_missing], ["$as_nl  $2 ($3)$cs_unless"])])
 ])
 
 AC_DEFUN([CS_NEED_PROGRAM], [
@@ -14,6 +14,15 @@ AC_DEFUN([CS_REPORT_MISSING], [
 	AS_IF([test -z "$PKG_CONFIG"], [cs_missing="$as_nl  pkg-config, to find:$cs_missing"])
 	AS_IF([test -n "$cs_missing"], [AC_MSG_ERROR([cyclestatd and cyclestatctl need:$cs_missing
 Install these, or pass --disable-daemon to build the library alone.])])
+])
+
+# CS_OPTIONAL_VERB(VERB, CONDITIONAL, LIBRARY) adds --disable-VERB, and defines WITH_CONDITIONAL.
+AC_DEFUN([CS_OPTIONAL_VERB], [
+	AC_ARG_ENABLE([$1],
+		[AS_HELP_STRING([--disable-$1], [leave out cyclestatctl $1, which needs $3])],
+		[], [enable_$1=yes])
+	AM_CONDITIONAL([$2], [test "$enable_$1" = yes])
+	AS_IF([test "$enable_$1" = yes], [AC_DEFINE([WITH_$2], [1], [Whether to build $1.])])
 ])
 
 # CS_OPTIONAL_MODULE(PREFIX, MODULE) sets PREFIX_CFLAGS, PREFIX_LIBS and HAVE_PREFIX.

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.." || exit
 source tests/build.bash
 
 # The longest come first, so that the last ones end together.
-all_stages=(guests address packaging distcheck host lint thread)
+all_stages=(guests debian13 address packaging distcheck host lint thread)
 logs=build/logs
 
 # step NAME COMMAND...: a command as one test.
@@ -76,6 +76,18 @@ stage_packaging() {
 	TMPDIR=/tmp ${TIME_LIMIT:-} bats --tap --timing --print-output-on-failure tests/packaging
 }
 
+# The README's first command, the host tests and the packages, with the next release's tools.
+stage_debian13() {
+	if ((EUID != 0)) || [[ ! -e .git ]]; then
+		echo "ok - Debian 13 # SKIP needs root, and a git checkout"
+		return
+	fi
+	step "./dev demo" tests/debian13.sh ./dev demo || return
+	step "./dev test host" tests/debian13.sh env CI= READERS=no ./dev test host
+	tests/debian13.sh cat build/logs/host.log
+	step "the packages" tests/debian13.sh tests/packaging/build-and-install.sh
+}
+
 stage_guests() {
 	tests/guest/run.sh
 }
@@ -84,6 +96,7 @@ stage_guests() {
 excuses_for() {
 	case $1 in
 	distcheck) echo . ;;
+	debian13) echo 'no hardware: |needs (chromium|libhdrhistogram-java)' ;;
 	address | thread) echo '(no hardware|sanitizer): ' ;;
 	*) echo 'no hardware: ' ;;
 	esac

@@ -30,6 +30,32 @@ hide_modules() {
 	[[ $output != *libsystemd* ]]
 }
 
+@test "the daemon and dump build without the libraries of attach and serve" {
+	hide_modules capstone libmicrohttpd
+	run ! ./configure --quiet
+	[[ $output == *"(libcapstone-dev), unless --disable-attach"*"unless --disable-serve"* ]]
+
+	./configure --quiet --disable-attach --disable-serve --prefix="$PWD/prefix" CFLAGS=-O0 CXXFLAGS=-O0
+	make -s -j"$(nproc)" install
+	PATH=$PWD/prefix/bin:$PWD/prefix/sbin:$PATH
+	PKG_CONFIG_PATH=$PWD/prefix/lib/pkgconfig tests/packaging/main-job.sh
+	for verb in attach serve; do
+		run -1 cyclestatctl "$verb"
+		[[ $output == *"--disable-$verb"* && $(cyclestatctl --help) != *"$verb"* ]]
+		[[ -z $(find prefix -name "*$verb*") ]]
+	done
+}
+
+@test "where there is no apt, ./dev names the packages" {
+	mkdir tools
+	ln -s "$(command -v dirname)" "$(command -v xargs)" "$(type -P echo)" tools/
+	run -0 env PATH="$PWD/tools" ./dev deps
+	[[ $output == *"Debian calls"*libbpf-dev* && $output != *dnf* ]]
+	ln -s "$(type -P false)" tools/dnf
+	run -0 env PATH="$PWD/tools" ./dev deps
+	[[ $output == *"dnf install"*" gcc-c++ "*" libbpf-devel "*" systemd-devel "* ]]
+}
+
 @test "only the tests need Check" {
 	hide_modules check
 	./configure --quiet
