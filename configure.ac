@@ -9,6 +9,7 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AC_PROG_AWK
 AC_PROG_CC
 AC_PROG_CXX
+AM_PROG_AS
 : "${ARFLAGS:=cr}"
 AC_SUBST([ARFLAGS])
 AM_PROG_AR
@@ -24,7 +25,7 @@ AC_ARG_ENABLE([daemon],
 	[AS_HELP_STRING([--disable-daemon], [build the library alone, with only a C compiler])],
 	[], [enable_daemon=yes])
 AM_CONDITIONAL([DAEMON], [test "$enable_daemon" = yes])
-CS_OPTIONAL_VERB([attach], [ATTACH], [Capstone])
+CS_OPTIONAL_VERB([attach], [ATTACH], [Capstone, libdw and libiberty])
 CS_OPTIONAL_VERB([serve], [SERVE], [libmicrohttpd])
 
 AS_IF([test "$enable_daemon" = yes], [
@@ -42,7 +43,8 @@ AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_PROGRAM([PROTOC_C], [protoc-c])
 	AS_IF([test "$enable_attach" = yes], [
 		cs_unless=", unless --disable-attach"
-		CS_NEED_MODULE([ELF], [libelf], [libelf-dev])
+		CS_NEED_MODULE([ELF], [libdw libelf], [libdw-dev])
+		CS_NEED_LIBRARY([iberty], [cplus_demangle], [libiberty-dev])
 		CS_NEED_MODULE([CAPSTONE], [capstone >= 4], [libcapstone-dev])
 	])
 	AS_IF([test "$enable_serve" = yes], [

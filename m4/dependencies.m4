@@ -4,6 +4,11 @@ AC_DEFUN([CS_NEED_MODULE], [
 	PKG_CHECK_MODULES([$1], [$2], [], [AS_VAR_APPEND([cs_missing], ["$as_nl  $2 ($3)$cs_unless"])])
 ])
 
+# CS_NEED_LIBRARY(NAME, FUNCTION, DEBIAN-PACKAGE) is for a library with no pkg-config file.
+AC_DEFUN([CS_NEED_LIBRARY], [
+	AC_CHECK_LIB([$1], [$2], [:], [AS_VAR_APPEND([cs_missing], ["$as_nl  lib$1 ($3)$cs_unless"])])
+])
+
 AC_DEFUN([CS_NEED_PROGRAM], [
 	AC_ARG_VAR([$1], [path to $2])
 	AC_PATH_PROG([$1], [$2], [], [$PATH:/usr/sbin])

@@ -1,91 +1,34 @@
 /* Where a function begins and ends. Stripping removes symbols, but leaves the unwind tables. */
 #include "common/base/saturate.h"
 #include "ctl/attach/memory.h"
-#include "ctl/attach/module.h"
+#include "ctl/attach/unwind.h"
 
-/* The one form of .eh_frame_hdr that linkers write: version 1, and 32-bit relative offsets. */
-#define INDEX_FORM 0x3b031b01U
-enum {
-	INDEX_COUNT = 8,
-	INDEX_ENTRIES = 12,
-	INDEX_ENTRY_SIZE = 8,
-	FDE_START = 8,
-	FDE_SIZE = 12,
-	FDE_AUGMENTATION = 16
-};
-
-static uint64_t offset_at(struct code code, size_t at)
+static int compare_with_range(const void *key, const void *element)
 {
-	return (uint64_t)(int32_t)code_word(code_after(code, at));
+	const struct unwind_range *range = element;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < range->start ? -1 : address - range->start >= range->size;
 }
 
-static struct code unwind_index(const struct module *module)
+static bool find_by_unwind_info(struct module *module, uint64_t address, struct extent *extent)
 {
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(module->elf, i, &segment); i++)
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			return module_bytes(module, segment.p_vaddr, PF_R);
-	return (struct code){ 0 };
-}
-
-/* The last frame description that starts at or before an address, and that start. */
-static struct code search_index(const struct module *module, uint64_t address, uint64_t *start)
-{
-	struct code index = unwind_index(module);
-
-	if (index.size < INDEX_ENTRIES || code_word(index) != INDEX_FORM)
-		return (struct code){ 0 };
-
-	struct code entries = code_after(index, INDEX_ENTRIES);
-	size_t low = 0;
-	size_t high =
-		(size_t)min_u64(offset_at(index, INDEX_COUNT), entries.size / INDEX_ENTRY_SIZE);
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index.address + offset_at(entries, middle * INDEX_ENTRY_SIZE) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low)
-		return (struct code){ 0 };
-	entries = code_after(entries, (low - 1) * INDEX_ENTRY_SIZE);
-	*start = index.address + offset_at(entries, 0);
-	return module_bytes(module, index.address + offset_at(entries, 4), PF_R);
-}
-
-/* A fragment's unwind rules describe a frame at once. A function's begin by advancing. */
-static bool starts_with_frame(uint8_t operation)
-{
-	const uint8_t advance_loc = 0x40, advance_loc4 = 0x04;
-
-	return operation > advance_loc4 && (operation & 0xc0) != advance_loc;
-}
-
-static bool find_by_unwind_info(const struct module *module, uint64_t address,
-				struct extent *extent)
-{
-	uint64_t start = 0;
-	struct code fde = search_index(module, address, &start);
-
-	/* The index confirms that the description is in the usual encoding. */
-	if (fde.size <= FDE_AUGMENTATION ||
-	    fde.address + FDE_START + offset_at(fde, FDE_START) != start ||
-	    address - start >= offset_at(fde, FDE_SIZE))
+	module_read_unwind_ranges(module);
+	if (!module->unwind_range_count)
 		return false;
 
-	size_t operations = FDE_AUGMENTATION + 1U + fde.bytes[FDE_AUGMENTATION];
+	const struct unwind_range *range =
+		bsearch(&address, module->unwind_ranges, module->unwind_range_count, sizeof(*range),
+			compare_with_range);
 
-	extent->code.address = start;
-	extent->code.size = code_word(code_after(fde, FDE_SIZE));
-	extent->has_unwind_info = true;
-	extent->has_landing_pads = fde.bytes[FDE_AUGMENTATION];
-	extent->is_fragment = operations < min_u64(fde.size, code_word(fde) + UINT64_C(4)) &&
-			      starts_with_frame(fde.bytes[operations]);
-	return true;
+	if (range)
+		*extent = (struct extent){
+			.code = { .address = range->start, .size = (size_t)range->size },
+			.is_fragment = !module_frame_is_empty(module, range->start),
+			.has_unwind_info = true,
+			.has_landing_pads = range->has_landing_pads,
+		};
+	return range;
 }
 
 static int compare_symbols(const void *left, const void *right)

@@ -57,10 +57,11 @@ struct isa {
 	uint16_t machine; /* in ELF's numbering */
 	uint32_t word_size;
 	uint16_t pushed_by_call;
-	uint32_t alignment; /* of instructions */
-	uint32_t irelative; /* the relocation that calls an IFUNC resolver */
-	bool has_thumb;	    /* an odd address marks Thumb code */
-	bool mixes_data;    /* compilers put constants between instructions */
+	uint16_t stack_register; /* in DWARF's numbering */
+	uint32_t alignment;	 /* of instructions */
+	uint32_t irelative;	 /* the relocation that calls an IFUNC resolver */
+	bool has_thumb;		 /* an odd address marks Thumb code */
+	bool mixes_data;	 /* compilers put constants between instructions */
 	/* A probe on a conditional instruction fires only if the condition holds. */
 	bool probes_are_conditional;
 	uint32_t uprobe, uprobe_mask; /* what the kernel writes over an instruction */

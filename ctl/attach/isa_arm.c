@@ -133,6 +133,7 @@ static uint64_t stub_slot(struct code stub)
 const struct isa isa_arm = {
 	.machine = EM_ARM,
 	.word_size = 4,
+	.stack_register = 13,
 	.alignment = 4,
 	.irelative = R_ARM_IRELATIVE,
 	.has_thumb = true,

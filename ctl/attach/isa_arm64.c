@@ -214,6 +214,7 @@ static uint64_t stub_slot(struct code stub)
 const struct isa isa_arm64 = {
 	.machine = EM_AARCH64,
 	.word_size = 8,
+	.stack_register = 31,
 	.alignment = 4,
 	.irelative = R_AARCH64_IRELATIVE,
 	.mixes_data = true,

@@ -283,6 +283,7 @@ const struct isa isa_x86_64 = {
 	.machine = EM_X86_64,
 	.word_size = 8,
 	.pushed_by_call = 8,
+	.stack_register = 7,
 	.alignment = 1,
 	.irelative = R_X86_64_IRELATIVE,
 	.uprobe = 0xcc,

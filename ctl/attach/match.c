@@ -64,7 +64,10 @@ static bool glob_matches(const char *glob, const char *name)
 static void try_symbol(const struct pattern *pattern, struct module *module,
 		       const struct symbol *symbol, struct matches *matches)
 {
-	if ((!symbol->old_version && !strstr(symbol->name, pattern->word)) || symbol->is_fragment)
+	bool is_rust = !strncmp(symbol->name, "_R", 2);
+
+	if (symbol->is_fragment ||
+	    (!symbol->old_version && !is_rust && !strstr(symbol->name, pattern->word)))
 		return;
 
 	struct spelling spelling = spelling_of(symbol->name);
@@ -79,11 +82,38 @@ static void try_symbol(const struct pattern *pattern, struct module *module,
 				 (!strcmp(glob, spelling.bare) || !strcmp(glob, symbol->name)));
 
 		APPEND(matches->items, matches->count,
-		       (struct match){ name, module, symbol, pattern->index, is_exact });
+		       (struct match){ name, module, symbol, pattern->index, is_exact,
+				       is_exact || !strcmp(glob, spelling.generic) });
 	} else {
 		free(name);
 	}
 	spelling_clear(&spelling);
+}
+
+static void try_module(const struct pattern *pattern, struct module *module,
+		       struct matches *matches)
+{
+	for (size_t i = 0; is_searched(pattern, module) && i < module->symbol_count; i++)
+		try_symbol(pattern, module, &module->symbols[i], matches);
+}
+
+/* What names a function as it stands, such as `operator*` or `find(char const*)`, is no glob. */
+static void prefer_literal(const struct pattern *pattern, struct matches *matches, size_t first)
+{
+	bool has_literal = false;
+	size_t kept = first;
+
+	for (size_t i = first; i < matches->count; i++)
+		has_literal |= matches->items[i].is_literal;
+	if (!has_literal || !strpbrk(pattern->function, "*?["))
+		return;
+	for (size_t i = first; i < matches->count; i++) {
+		if (matches->items[i].is_literal)
+			matches->items[kept++] = matches->items[i];
+		else
+			free(matches->items[i].name);
+	}
+	matches->count = kept;
 }
 
 /* Keeps the list sorted, and free of repeats. */
@@ -163,13 +193,9 @@ static bool match_pattern(struct target_process *process, const char *text, size
 	size_t before = matches->count;
 
 	if (parse_pattern(process, text, &pattern)) {
-		for (size_t i = 0; i < process->module_count; i++) {
-			struct module *module = process->modules[i];
-
-			for (size_t j = 0;
-			     is_searched(&pattern, module) && j < module->symbol_count; j++)
-				try_symbol(&pattern, module, &module->symbols[j], matches);
-		}
+		for (size_t i = 0; i < process->module_count; i++)
+			try_module(&pattern, process->modules[i], matches);
+		prefer_literal(&pattern, matches, before);
 		if (matches->count == before)
 			explain_no_match(process, &pattern);
 	}
@@ -202,6 +228,23 @@ bool match_patterns(struct target_process *process, char *const *patterns, size_
 	if (all_match)
 		qsort(matches->items, matches->count, sizeof(*matches->items), compare_matches);
 	return all_match;
+}
+
+void match_in_module(struct target_process *process, struct module *module, char *const *patterns,
+		     size_t count, struct matches *matches)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct pattern pattern = { .index = i };
+		size_t before = matches->count;
+
+		if (parse_pattern(process, patterns[i], &pattern))
+			try_module(&pattern, module, matches);
+		prefer_literal(&pattern, matches, before);
+		free(pattern.file);
+		free(pattern.word);
+	}
+	if (matches->count)
+		qsort(matches->items, matches->count, sizeof(*matches->items), compare_matches);
 }
 
 void matches_clear(struct matches *matches)

@@ -7,8 +7,9 @@ struct match {
 	char *name; /* as reports show it */
 	struct module *module;
 	const struct symbol *symbol;
-	size_t pattern; /* the index of the one that it matches */
-	bool is_exact;	/* asked for by its own name */
+	size_t pattern;	 /* the index of the one that it matches */
+	bool is_exact;	 /* asked for by its own name */
+	bool is_literal; /* it matches even if a star is just a star */
 };
 
 struct matches {
@@ -19,19 +20,25 @@ struct matches {
 /* False, with the cause and any near matches printed, unless every pattern matches. */
 bool match_patterns(struct target_process *process, char *const *patterns, size_t count,
 		    struct matches *matches);
+/* Those in one module, which may be none. It prints nothing. */
+void match_in_module(struct target_process *process, struct module *module, char *const *patterns,
+		     size_t count, struct matches *matches);
 void matches_clear(struct matches *matches);
 
-/* In spelling.c. The ways to write a symbol. */
+/* In spelling.c. A row's name: demangled, and without what changes from build to build. Free it. */
+char *source_name(const char *symbol);
+
+/* The ways to write a symbol. */
 struct spelling {
-	char *full;    /* demangled */
-	char *bare;    /* without return type, parameters, ABI tags or the suffix of a clone */
+	char *full;    /* its source name */
+	char *bare;    /* without return type, parameters, ABI tags or anonymous namespaces */
 	char *generic; /* and without template arguments */
 };
 
 struct spelling spelling_of(const char *symbol);
 void spelling_clear(struct spelling *spelling);
 
-/* A word that every mangled name which matches the glob must hold; it may be empty. Free it. */
+/* A word that every C or C++ symbol which matches the glob must hold; it may be empty. Free it. */
 char *required_word(const char *glob);
 
 /* How unlike a name is to what was typed: 0 if only case differs, UNLIKE if it is no near match. */

@@ -46,9 +46,11 @@ struct module *module_open(int fd, const char *path, int root_fd)
 
 void module_free(struct module *module)
 {
-	elf_end(module->debug_elf);
+	dwarf_cfi_end(module->cfi);
+	dwfl_end(module->dwfl);
 	elf_end(module->elf);
 	close(module->fd);
+	free(module->unwind_ranges);
 	free(module->by_address);
 	free(module->symbols);
 	free(module->path);
@@ -98,22 +100,48 @@ uint64_t module_file_offset(const struct module *module, uint64_t address)
 	return (uint64_t)(byte - elf_rawfile(module->elf, NULL));
 }
 
-bool module_is_stub(const struct module *module, uint64_t address)
+static const char *section_name(const struct module *module, const GElf_Shdr *header)
 {
 	size_t names = 0;
-	GElf_Shdr header;
 
 	elf_getshdrstrndx(module->elf, &names);
+	return elf_strptr(module->elf, names, header->sh_name) ?: "";
+}
+
+bool module_is_stub(const struct module *module, uint64_t address)
+{
+	GElf_Shdr header;
+
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
 		    address - header.sh_addr >= header.sh_size)
 			continue;
 
-		const char *name = elf_strptr(module->elf, names, header.sh_name);
+		const char *name = section_name(module, &header);
 
-		return name && (!strncmp(name, ".plt", 4) || !strcmp(name, ".iplt"));
+		return !strncmp(name, ".plt", 4) || !strcmp(name, ".iplt");
 	}
 	return false;
+}
+
+Elf_Scn *module_find_section(const struct module *module, const char *name, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
+		if (gelf_getshdr(section, header) && !strcmp(section_name(module, header), name))
+			return section;
+	return NULL;
+}
+
+const char *module_refusal(const struct module *module)
+{
+	GElf_Shdr header;
+
+	if (!module->isa)
+		return "it is built for a machine that is not supported";
+	if (module_find_section(module, ".go.buildinfo", &header) ||
+	    module_find_section(module, ".note.go.buildid", &header))
+		return "it is built with Go, which moves a call's stack and changes its thread";
+	return NULL;
 }
 
 int open_in_root(int root_fd, const char *path)

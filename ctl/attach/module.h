@@ -1,7 +1,7 @@
 /* An executable or a shared library. Addresses here are the linker's, before any load bias. */
 #pragma once
 
-#include <gelf.h>
+#include <elfutils/libdwfl.h>
 #include <sys/types.h>
 
 #include "ctl/attach/isa.h"
@@ -26,11 +26,16 @@ struct module {
 	uint64_t bias;
 
 	Elf *elf;
-	Elf *debug_elf;
+	Dwfl *dwfl;
 	bool has_symbol_table;	/* beyond the dynamic one, so it is not stripped */
 	struct symbol *symbols; /* of the functions that it defines */
 	size_t symbol_count;
 	const struct symbol **by_address; /* made on first use */
+
+	bool has_read_unwind_ranges; /* see unwind.h */
+	struct unwind_range *unwind_ranges;
+	size_t unwind_range_count;
+	Dwarf_CFI *cfi;
 };
 
 /* A place in a module. */
@@ -58,6 +63,10 @@ void module_set_mapping(struct module *module, uint64_t offset, uint64_t start);
 struct code module_bytes(const struct module *module, uint64_t address, uint32_t flags);
 uint64_t module_file_offset(const struct module *module, uint64_t address);
 bool module_is_stub(const struct module *module, uint64_t address);
+Elf_Scn *module_find_section(const struct module *module, const char *name, GElf_Shdr *header);
+
+/* Why none of its functions can be timed, as with Go's; else NULL. */
+const char *module_refusal(const struct module *module);
 
 /* Opens a file as a process whose root directory is root_fd would. */
 int open_in_root(int root_fd, const char *path);

@@ -67,8 +67,8 @@ static const char *add_match(struct routines *routines, const struct match *matc
 	struct routine *choices[IFUNC_CHOICES_MAX];
 	size_t count = 1;
 
-	if (!match->module->isa)
-		return "it is built for a machine that is not supported";
+	if (module_refusal(match->module))
+		return module_refusal(match->module);
 	if (match->symbol->is_ifunc)
 		count = process_resolve_ifunc(routines->process, match->module, match->symbol,
 					      addresses);

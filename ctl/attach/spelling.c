@@ -1,6 +1,6 @@
 #include <ctype.h>
+#include <libiberty/demangle.h>
 
-#include "common/abi/names.h"
 #include "common/base/saturate.h"
 #include "ctl/attach/match.h"
 #include "ctl/attach/memory.h"
@@ -8,56 +8,25 @@
 #define TYPED_MAX 128
 #define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
-/* The C++ runtime's, which has no C header. */
-char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
+#define ANONYMOUS "(anonymous namespace)::"
 
-static void cut_parameters(char *name)
+/* Removes everything from each `open` to the `close` that follows, both included. */
+static void cut_each(char *name, const char *open, const char *close)
 {
-	char *at = strrchr(name, ')');
+	char *start, *end;
 
-	for (int depth = 0; at && at > name; at--) {
-		depth += (*at == ')') - (*at == '(');
-		if (!depth) {
-			*at = '\0';
-			return;
-		}
+	while ((start = strstr(name, open)) && (end = strstr(start, close))) {
+		end += strlen(close);
+		memmove(start, end, strlen(end) + 1);
 	}
 }
 
-/* Only a template has a return type, which ends at the last space outside all brackets. */
-static void cut_return_type(char *name)
-{
-	char *end = strstr(name, "operator"), *start = name;
-	int depth = 0;
-
-	for (char *at = name; *at && at != end; at++) {
-		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (*at == ' ' && !depth)
-			start = at + 1;
-	}
-	memmove(name, start, strlen(start) + 1);
-}
-
-static void cut_tags(char *name)
-{
-	const size_t rust_hash_length = strlen("::h0123456789abcdef");
-	size_t length = strlen(name);
-	char *tag, *end;
-
-	if (length > rust_hash_length) {
-		tag = name + length - rust_hash_length;
-		if (!strncmp(tag, "::h", 3) && !tag[3 + strspn(tag + 3, "0123456789abcdef")])
-			*tag = '\0';
-	}
-	while ((tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
-}
-
-/* GCC specialises a function as, say, parse.constprop.0. A dot can be part of a name too. */
+/* A compiler specialises a function as, say, parse.constprop.0. A dot can be part of a name too. */
 static void cut_clone_suffix(char *name)
 {
-	static const char *const suffixes[] = { ".constprop.", ".isra.", ".part.", ".lto_priv.",
-						".llvm." };
+	static const char *const suffixes[] = { ".constprop.", ".isra.",       ".part.",
+						".lto_priv.",  ".llvm.",       ".__uniq.",
+						".localalias", ".specialized." };
 
 	for (size_t i = 0; strchr(name, '.') && i < ARRAY_SIZE(suffixes); i++) {
 		char *suffix = strstr(name, suffixes[i]);
@@ -65,6 +34,34 @@ static void cut_clone_suffix(char *name)
 		if (suffix)
 			*suffix = '\0';
 	}
+}
+
+static char *demangled(const char *symbol, int options)
+{
+	char *plain = must(strdup(symbol));
+
+	cut_clone_suffix(plain);
+
+	char *name = *plain == '_' ? cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI | options) : NULL;
+
+	if (!name)
+		return plain;
+	free(plain);
+	return name;
+}
+
+/* A part is called by the rest of its function, so in one row they would count a call twice. */
+char *source_name(const char *symbol)
+{
+	char *name = demangled(symbol, DMGL_PARAMS);
+
+	if (!strstr(symbol, ".part."))
+		return name;
+
+	char *part = formatted("%s.part", name);
+
+	free(name);
+	return part;
 }
 
 static void cut_template_arguments(char *name)
@@ -83,18 +80,10 @@ static void cut_template_arguments(char *name)
 
 struct spelling spelling_of(const char *symbol)
 {
-	char *demangled =
-		strncmp(symbol, "_Z", 2) ? NULL : __cxa_demangle(symbol, NULL, NULL, NULL);
-	struct spelling spelling = { .full = demangled ? demangled : must(strdup(symbol)) };
+	struct spelling spelling = { .full = source_name(symbol), .bare = demangled(symbol, 0) };
 
-	spelling.bare = must(strdup(spelling.full));
-	if (demangled) {
-		cut_parameters(spelling.bare);
-		cut_return_type(spelling.bare);
-		cut_tags(spelling.bare);
-	} else {
-		cut_clone_suffix(spelling.bare);
-	}
+	cut_each(spelling.bare, "[abi:", "]");
+	cut_each(spelling.bare, ANONYMOUS, "::");
 	spelling.generic = must(strdup(spelling.bare));
 	cut_template_arguments(spelling.generic);
 	return spelling;
@@ -116,7 +105,7 @@ char *required_word(const char *glob)
 		"lambda unnamed type const volatile unsigned signed char short int long float "
 		"double "
 		"bool void wchar_t decltype nullptr auto clone abi TLS init wrapper function for "
-		"transaction __int128 __float128 char8_t char16_t char32_t true false";
+		"transaction __int128 __float128 char8_t char16_t char32_t true false part";
 	const char *longest = "";
 	size_t longest_length = 0;
 

@@ -1,11 +1,11 @@
 /* A module's functions: from its symbol tables, and from its detached debug file. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "ctl/attach/memory.h"
 #include "ctl/attach/module.h"
 
 #define VERSION_HIDDEN 0x8000U
-#define BUILD_ID_MAX 64
 
 struct elf_table {
 	Elf *elf;
@@ -39,92 +39,98 @@ static const char *version_name(struct elf_table definitions, unsigned index)
 	return NULL;
 }
 
-static bool read_table(struct module *module, Elf *elf, uint32_t type)
+static void add_function(struct module *module, const GElf_Sym *entry, const char *name,
+			 const char *old_version)
 {
-	struct elf_table table = find_table(elf, type);
-	struct elf_table versions = find_table(elf, SHT_GNU_versym);
-	struct elf_table definitions = find_table(elf, SHT_GNU_verdef);
+	bool is_ifunc = GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC;
+
+	/* A name with a version in it only repeats one from the dynamic table. */
+	if (entry->st_shndx == SHN_UNDEF || !name || !*name || strchr(name, '@') ||
+	    (GELF_ST_TYPE(entry->st_info) != STT_FUNC && !is_ifunc))
+		return;
+	APPEND(module->symbols, module->symbol_count,
+	       (struct symbol){ name, old_version, entry->st_value, entry->st_size, is_ifunc,
+				.is_fragment = strstr(name, ".cold") });
+}
+
+/* libdw knows nothing of versions. */
+static void read_exports(struct module *module)
+{
+	struct elf_table table = find_table(module->elf, SHT_DYNSYM);
+	struct elf_table versions = find_table(module->elf, SHT_GNU_versym);
+	struct elf_table definitions = find_table(module->elf, SHT_GNU_verdef);
 	GElf_Versym version;
 	GElf_Sym entry;
 
 	for (int i = 0; gelf_getsym(table.data, i, &entry); i++) {
-		struct symbol symbol = {
-			.address = entry.st_value,
-			.size = entry.st_size,
-			.is_ifunc = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
-		};
+		bool is_old =
+			gelf_getversym(versions.data, i, &version) && version & VERSION_HIDDEN;
 
-		if (entry.st_shndx == SHN_UNDEF ||
-		    (GELF_ST_TYPE(entry.st_info) != STT_FUNC && !symbol.is_ifunc))
-			continue;
-		/* A name with a version in it only repeats one from the dynamic table. */
-		symbol.name = elf_strptr(elf, table.strings, entry.st_name);
-		if (!symbol.name || !*symbol.name || strchr(symbol.name, '@'))
-			continue;
-		symbol.is_fragment = strstr(symbol.name, ".cold");
-		if (type == SHT_DYNSYM && gelf_getversym(versions.data, i, &version) &&
-		    version & VERSION_HIDDEN)
-			symbol.old_version = version_name(definitions, version % VERSION_HIDDEN);
-		APPEND(module->symbols, module->symbol_count, symbol);
-	}
-	return table.data;
-}
-
-/* In hexadecimal; empty if there is none. */
-static void read_build_id(Elf *elf, char id[2 * BUILD_ID_MAX + 1])
-{
-	size_t name_at, value_at;
-	GElf_Shdr header;
-	GElf_Nhdr note;
-
-	*id = '\0';
-	for (Elf_Scn *section = NULL; !*id && (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
-			continue;
-
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		if (!gelf_getnote(data, 0, &note, &name_at, &value_at) ||
-		    note.n_type != NT_GNU_BUILD_ID || note.n_descsz > BUILD_ID_MAX)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			sprintf(id + 2 * i, "%02x", ((const uint8_t *)data->d_buf)[value_at + i]);
+		add_function(module, &entry, elf_strptr(module->elf, table.strings, entry.st_name),
+			     is_old ? version_name(definitions, version % VERSION_HIDDEN) : NULL);
 	}
 }
 
-static Elf *open_debug_file(Elf *elf, int root_fd)
+/* libdw would ask the servers that this names, while the program waits. */
+static int count_symbols_offline(Dwfl_Module *view)
 {
-	char id[2 * BUILD_ID_MAX + 1], debug_id[sizeof(id)];
+	static const char variable[] = "DEBUGINFOD_URLS";
+	char *servers = getenv(variable) ? must(strdup(getenv(variable))) : NULL;
 
-	read_build_id(elf, id);
-	if (!*id)
-		return NULL;
+	unsetenv(variable);
 
-	char *path = formatted("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-	int fd = open_in_root(root_fd, path);
+	int count = dwfl_module_getsymtab(view);
 
-	free(path);
-	if (fd < 0)
-		return NULL;
+	if (servers)
+		setenv(variable, servers, true);
+	free(servers);
+	return count;
+}
 
-	Elf *debug = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+/* The full table is in the file, or in one that its build id or debug link leads to. */
+static void read_full_table(struct module *module, const char *path, char *debug_directories)
+{
+	static char *search_path;
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
+						  .debuginfo_path = &search_path };
+	int fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
+	GElf_Addr address;
+	GElf_Sym entry;
+	Elf *source;
 
-	elf_cntl(debug, ELF_C_FDDONE);
-	close(fd);
-	read_build_id(debug, debug_id);
-	if (!strcmp(id, debug_id))
-		return debug;
-	elf_end(debug);
-	return NULL;
+	search_path = debug_directories;
+	module->dwfl = must(dwfl_begin(&callbacks));
+
+	Dwfl_Module *view = dwfl_report_elf(module->dwfl, module->name, path, fd, 0, true);
+
+	if (!view) {
+		close(fd);
+		return;
+	}
+	dwfl_report_end(module->dwfl, NULL, NULL);
+	for (int i = 1, count = count_symbols_offline(view); i < count; i++) {
+		const char *name =
+			dwfl_module_getsym_info(view, i, &entry, &address, NULL, &source, NULL);
+
+		/* Without one, libdw gives the exports again. */
+		if (!name || !(module->has_symbol_table || find_table(source, SHT_SYMTAB).data))
+			continue;
+		module->has_symbol_table = true;
+		add_function(module, &entry, name, NULL);
+	}
 }
 
 void module_read_symbols(struct module *module, int root_fd)
 {
-	read_table(module, module->elf, SHT_DYNSYM);
-	module->has_symbol_table = read_table(module, module->elf, SHT_SYMTAB);
-	if (!module->has_symbol_table &&
-	    (module->debug_elf = open_debug_file(module->elf, root_fd)))
-		module->has_symbol_table = read_table(module, module->debug_elf, SHT_SYMTAB);
+	char *root = formatted("/proc/self/fd/%d", root_fd);
+	char *path = formatted("%s%s", *module->path == '/' ? root : "", module->path);
+	char *debug_directories = formatted(":.debug:%s/usr/lib/debug", root);
+
+	read_exports(module);
+	read_full_table(module, path, debug_directories);
+	free(debug_directories);
+	free(path);
+	free(root);
 }
 
 const struct symbol *module_find_symbol(const struct module *module, const char *name)

@@ -21,6 +21,11 @@ time_scenario() {
 	"$PROGRAMS/probed" "$1" "$2" | diff - probed
 }
 
+compile() {
+	# shellcheck disable=SC2086 # CC may be several words.
+	${CC:-cc} "$@"
+}
+
 # library_of COMMAND SONAME
 library_of() {
 	ldd "$(command -v "$1")" | awk -v name="$2" '$1 == name { print $3 }'

@@ -52,6 +52,55 @@ refuses() {
 	[ "$(list "$PROGRAMS/thrower:shop::basket::weigh" | grep -c entry)" = 2 ]
 }
 
+# names FILE:FUNCTION: the rows that it would give.
+names() {
+	list "$1" | awk -F'\t' '$3 ~ /entry/ { print $4 }' | sort -u
+}
+
+# symbol_is_named SYMBOL PATTERN ROW
+symbol_is_named() {
+	objcopy --redefine-sym "tick=$1" "$PROGRAMS/probed" renamed
+	[ "$(names "./renamed:$2")" = "$3" ]
+}
+
+@test "a row has its source name, whatever the compiler added" {
+	symbol_is_named parse.constprop.0.isra.0 parse parse
+	symbol_is_named parse.part.3 parse parse.part
+	symbol_is_named _ZN4shop4packEi.llvm.123 shop::pack 'shop::pack(int)'
+	symbol_is_named _ZN12_GLOBAL__N_14hideEi hide '(anonymous namespace)::hide(int)'
+	symbol_is_named _ZN4shop4pack17h0123456789abcdefE shop::pack shop::pack
+	symbol_is_named _RNvCs15kBYyAo9fc_4shop4pack shop::pack shop::pack
+}
+
+@test "a star that is part of a name is no glob" {
+	objcopy --redefine-sym tick=_Z4findPKc --redefine-sym work=_Z4findPKcS0_ \
+		--redefine-sym nap=_Zml1aS_ --redefine-sym descend=_ZmL1aS_ "$PROGRAMS/probed" stars
+	[ "$(names './stars:find(char const*)')" = 'find(char const*)' ]
+	[ "$(names './stars:operator*')" = 'operator*(a, a)' ]
+	[ "$(names './stars:find(*)' | wc -l)" = 2 ]
+}
+
+@test "symbols are found by a debug link, unless that file is another build's" {
+	objcopy --only-keep-debug "$PROGRAMS/probed" app.debug
+	objcopy --strip-all --add-gnu-debuglink app.debug "$PROGRAMS/probed" app
+	[ "$(names "$PWD/app:run_leap")" = run_leap ]
+	objcopy --only-keep-debug "$PROGRAMS/thrower" app.debug
+	run -1 list "$PWD/app:main"
+	[[ $output == *"app is stripped"* ]]
+}
+
+@test "unwind tables are read without their index, which musl lacks" {
+	compile -O2 -D_GNU_SOURCE -I"$SOURCE_DIR" -Wl,--no-eh-frame-hdr -o unindexed \
+		"$SOURCE_DIR"/tests/programs/probed{,_shapes}.c -lm
+	[ "$(names ./unindexed:choose)" = choose ]
+}
+
+@test "Go is refused, with the reason" {
+	objcopy --rename-section .comment=.go.buildinfo "$PROGRAMS/probed" gopher
+	run -1 list ./gopher:tick
+	[[ $output == *"it is built with Go"* ]]
+}
+
 @test "versions of a symbol are told apart, and aliases are probed once" {
 	local libc
 	libc=$(library_of cyclestatctl libc.so.6)

@@ -33,11 +33,6 @@ stop_attach() {
 	wait "$TOOL"
 }
 
-compile() {
-	# shellcheck disable=SC2086 # CC may be several words.
-	${CC:-cc} "$@"
-}
-
 # Whether the target's code is just as in its file.
 is_unprobed() {
 	local range offset start

@@ -8,7 +8,8 @@ set -euo pipefail
 # shellcheck source=tests/guest/debian.bash
 source "$(dirname "$0")/debian.bash"
 
-libraries='check libacl1-dev libbpf-dev libc6-dev libcap-dev libcapstone-dev libelf-dev libinih-dev
+libraries='check libacl1-dev libbpf-dev libc6-dev libcap-dev libcapstone-dev libdw-dev libelf-dev
+	libiberty-dev libinih-dev
 	libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libstdc++6 libsystemd-dev libyajl-dev
 	zlib1g-dev'
 
