@@ -19,7 +19,7 @@ _cyclestatctl_help() {
 
 # The daemon's program or stat names. Programs choose them, so any that need quoting are left out.
 _cyclestatctl_names() {
-	timeout 1 "${words[0]}" dump --format prometheus 2>/dev/null |
+	timeout 1 "${words[0]}" dump --format prometheus --by process 2>/dev/null |
 		sed -En "s/^.*[{,]$1=\"([[:alnum:]_.:\/+-]+)\".*/\1/p" | sort -u
 }
 
@@ -35,6 +35,7 @@ _cyclestatctl_value() {
 	case $verb$prev in
 	diff--format) _cyclestatctl_choose table markdown json html ;;
 	*--format) _cyclestatctl_choose table histogram cacao json csv prometheus hdr html ;;
+	*--buckets) _cyclestatctl_choose 3 10 20 40 ;;
 	*--by) _cyclestatctl_choose process program ;;
 	*--clock) _cyclestatctl_choose auto cycles cycles:u cputicks ticks ;;
 	*--statistic) _cyclestatctl_choose p50 p90 p99 p999 min max mean trimmed total ;;

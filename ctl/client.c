@@ -201,11 +201,21 @@ int client_fetch(const char *directory, const struct query *query, struct snapsh
 	return fetch(directory, request_for(REQUEST_FETCH, query), query, snapshot);
 }
 
+static int fetch_lifetime(const char *directory, bool one_off, struct snapshot *snapshot)
+{
+	const struct control_request request = { .type = REQUEST_LIFETIME, .one_off = one_off };
+
+	return fetch(directory, request, &(struct query){ .by_program = true }, snapshot);
+}
+
 int client_fetch_lifetime(const char *directory, struct snapshot *snapshot)
 {
-	const struct query all = { .by_program = true };
+	return fetch_lifetime(directory, false, snapshot);
+}
 
-	return fetch(directory, request_for(REQUEST_LIFETIME, &all), &all, snapshot);
+int client_fetch_one_offs(const char *directory, struct snapshot *snapshot)
+{
+	return fetch_lifetime(directory, true, snapshot);
 }
 
 int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot)

@@ -14,6 +14,9 @@ int client_fetch(const char *directory, const struct query *query, struct snapsh
 /* Totals per program that never fall, whatever exits or is reset. */
 int client_fetch_lifetime(const char *directory, struct snapshot *snapshot);
 
+/* The same for the jobs of `run` and `attach`, which that leaves out. */
+int client_fetch_one_offs(const char *directory, struct snapshot *snapshot);
+
 /* Appends the processes that ran with this CYCLESTAT_RUN, whatever was reset. Ask only once. */
 int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot);
 

@@ -47,6 +47,7 @@ void wire_request(struct wire *wire, struct control_request *request)
 		wire_text(wire, 2, &request->targets[i]);
 	if (request->type == REQUEST_SUBMIT)
 		wire_entry(wire, 3, &request->entry);
+	wire_bool(wire, 4, &request->one_off);
 	wire_finish(wire);
 }
 

@@ -35,6 +35,7 @@ struct control_request {
 	char **targets; /* as in struct query */
 	size_t target_count;
 	struct entry entry; /* to submit */
+	bool one_off; /* whether LIFETIME is for the jobs of `run` and `attach`, or for the rest */
 };
 
 /* Only append. */

@@ -1,238 +1,94 @@
 #include "ctl/prometheus/exposition.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "common/base/saturate.h"
-#include "common/clock/timer.h"
 #include "common/report/report.h"
 #include "common/report/table.h"
-#include "ctl/prometheus/buckets.h"
 
-/* The metrics that have the same family and labels, and so are written as one. */
-struct group {
-	struct metric *metrics;
-	size_t count;
-	bool known; /* it was written last time */
-};
-
-/* A histogram has +Inf, _sum and _count besides its bounds. */
-static size_t group_series(const struct group *group)
+static void describe(struct section *section, const struct exposition *exposition,
+		     const struct metric *metric)
 {
-	struct family family = family_describe(group->metrics->family, group->metrics->field);
-
-	return family.type == TYPE_HISTOGRAM ? family.bound_count + 3 : 1;
+	section->family = family_describe(metric->family, metric->field);
+	bounds_fill(&section->bounds, &section->family, exposition->bounds_per_decade);
 }
 
 /* Gives how many groups there are. */
-static size_t make_groups(struct group *groups, const struct metrics *metrics,
-			  const struct metrics *known)
+static size_t make_groups(struct group *groups, const struct exposition *exposition,
+			  const struct metrics *metrics)
 {
-	size_t count = 0;
+	struct section section;
+	size_t count = 0, series = 0;
 
 	for (size_t i = 0; i < metrics->count; i++) {
-		struct metric *metric = &metrics->items[i];
+		const struct metric *metric = &metrics->items[i];
 
+		if (!i || metric_compare_family(metric - 1, metric)) {
+			describe(&section, exposition, metric);
+			/* A histogram has +Inf, _sum and _count besides its bounds. */
+			series = section.bounds.count ? section.bounds.count + 3 : 1;
+		}
 		if (!i || metric_compare(metric - 1, metric))
-			groups[count++] = (struct group){
-				.metrics = metric,
-				.known = known->count && bsearch(metric, known->items, known->count,
-								 sizeof(*metric), metric_compare),
-			};
+			groups[count++] = (struct group){ .metrics = metric, .series = series };
 		groups[count - 1].count++;
 	}
 	return count;
 }
 
-static int compare_oldest_first(const void *left, const void *right)
+static int write_groups(const struct exposition *exposition, FILE *out, section_writer *writer,
+			const struct group *groups, size_t count)
 {
-	const struct group *a = left;
-	const struct group *b = right;
-	int order = compare_u64(b->known, a->known);
+	struct section section;
+	int error = 0;
 
-	order = order ?: compare_u64(a->metrics->start_ns, b->metrics->start_ns);
-	return order ?: compare_u64(a->metrics->sequence, b->metrics->sequence);
-}
+	for (size_t start = 0, end = 0; !error && start < count; start = end) {
+		const struct metric *first = groups[start].metrics;
 
-static int compare_series(const void *left, const void *right)
-{
-	return metric_compare(((const struct group *)left)->metrics,
-			      ((const struct group *)right)->metrics);
-}
-
-/*
- * Moves the groups that fit to the front, still in order, and gives their number. A new series
- * never displaces one that Prometheus already has, for that would break its rates.
- */
-static size_t admit(struct group *groups, size_t count, struct series_cap *cap)
-{
-	size_t room = cap->max - SERIES_MAX_LEAST;
-	size_t wanted = 0;
-
-	for (size_t i = 0; i < count; i++)
-		wanted += group_series(&groups[i]);
-	cap->omitted = 0;
-	if (wanted <= room)
-		return count;
-
-	qsort(groups, count, sizeof(*groups), compare_oldest_first);
-	while (wanted - cap->omitted > room)
-		cap->omitted += group_series(&groups[--count]);
-	qsort(groups, count, sizeof(*groups), compare_series);
-	return count;
-}
-
-static struct formatted number(double value, bool in_seconds)
-{
-	if (isnan(value))
-		return (struct formatted){ "NaN" };
-	if (!in_seconds)
-		return format_decimal(value, 0);
-
-	struct formatted seconds = format_decimal(value / (double)NS_PER_SECOND, 9);
-	char *last = seconds.text + strlen(seconds.text) - 1;
-
-	while (*last == '0')
-		last--;
-	last[*last != '.'] = '\0';
-	return seconds;
-}
-
-/* `bound` is NULL except for a bucket. This is most of a scrape's work, so it avoids fprintf(). */
-static void write_sample(FILE *out, const struct family *family, const struct group *group,
-			 const char *suffix, const char *bound, struct formatted value)
-{
-	const char *series[] = { family->name, suffix, "{", group->metrics->labels };
-	char rest[2 * sizeof(value.text) + sizeof(",le=\"\"} \n")];
-	char *end = rest;
-
-	for (size_t i = 0; i < ARRAY_SIZE(series); i++)
-		fputs_unlocked(series[i], out);
-	if (bound)
-		end = stpcpy(stpcpy(stpcpy(end, ",le=\""), bound), "\"");
-	end = stpcpy(stpcpy(stpcpy(end, "} "), value.text), "\n");
-	fwrite_unlocked(rest, 1, (size_t)(end - rest), out);
-}
-
-static void write_histogram(FILE *out, const struct family *family, const struct group *group,
-			    const struct formatted bounds[BOUND_COUNT])
-{
-	struct buckets buckets = { 0 };
-	struct formatted shown = { "0" };
-	double count = 0;
-
-	for (size_t i = 0; i < group->count; i++)
-		buckets_add(&buckets, group->metrics[i].row);
-	for (size_t bucket = 0; bucket <= BOUND_COUNT; bucket++) {
-		count += buckets.counts[bucket];
-		if (buckets.counts[bucket] > 0)
-			shown = number(count, false);
-		if (bucket >= family->first_bound &&
-		    bucket < family->first_bound + family->bound_count)
-			write_sample(out, family, group, "_bucket", bounds[bucket].text, shown);
+		while (end < count && !metric_compare_family(first, groups[end].metrics))
+			end++;
+		describe(&section, exposition, first);
+		section.groups = &groups[start];
+		section.group_count = end - start;
+		error = writer(out, &section);
 	}
-	write_sample(out, family, group, "_bucket", "+Inf", shown);
-	write_sample(out, family, group, "_sum", NULL, number(buckets.sum, family->in_seconds));
-	write_sample(out, family, group, "_count", NULL, shown);
+	return error;
 }
 
-static void write_scalar(FILE *out, const struct family *family, const struct group *group)
+static int write_cap(const struct exposition *exposition, FILE *out, section_writer *writer)
 {
-	double value = 0;
+	const struct series_cap *cap = &exposition->cap;
+	const struct metric limit = { FAMILY_SERIES_LIMIT, .labels = "",
+				      .value = (double)cap->max };
+	const struct metric omitted = { FAMILY_SERIES_OMITTED, .labels = "",
+					.value = (double)cap->omitted };
+	const struct group groups[SERIES_MAX_LEAST] = { { &limit, 1, 1 }, { &omitted, 1, 1 } };
 
-	for (size_t i = 0; i < group->count; i++) {
-		double part = group->metrics[i].value;
-
-		value = family->type == TYPE_PEAK ? fmax(value, part) : value + part;
-	}
-	write_sample(out, family, group, "", NULL, number(value, family->in_seconds));
+	return write_groups(exposition, out, writer, groups, SERIES_MAX_LEAST);
 }
 
-static void write_heading(FILE *out, const char *name, enum family_type type, const char *help)
-{
-	static const char *const type_names[] = {
-		[TYPE_COUNTER] = "counter",
-		[TYPE_GAUGE] = "gauge",
-		[TYPE_PEAK] = "gauge",
-		[TYPE_HISTOGRAM] = "histogram",
-	};
-
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type_names[type]);
-}
-
-static void write_groups(FILE *out, const struct group *groups, size_t count)
-{
-	struct formatted bounds[BOUND_COUNT];
-
-	for (size_t i = 0; i < count; i++) {
-		const struct metric *metric = groups[i].metrics;
-		struct family family = family_describe(metric->family, metric->field);
-
-		if (!i || metric_compare_family(metric, groups[i - 1].metrics)) {
-			write_heading(out, family.name, family.type, family.help);
-			for (size_t bucket = 0; bucket < BOUND_COUNT; bucket++)
-				bounds[bucket] =
-					number((double)bucket_bound(bucket), family.in_seconds);
-		}
-		if (family.type == TYPE_HISTOGRAM)
-			write_histogram(out, &family, &groups[i], bounds);
-		else
-			write_scalar(out, &family, &groups[i]);
-	}
-}
-
-static void write_gauge(FILE *out, const char *name, size_t value, const char *help)
-{
-	write_heading(out, name, TYPE_GAUGE, help);
-	fprintf(out, "%s %zu\n", name, value);
-}
-
-/* Takes the groups' labels, which is all that the next call needs of them. */
-static int remember(struct metrics *admitted, struct group *groups, size_t count)
-{
-	struct metric *items = calloc(count + 1, sizeof(*items));
-
-	if (!items)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		struct metric *metric = groups[i].metrics;
-
-		items[i] = (struct metric){ .family = metric->family,
-					    .field = metric->field,
-					    .labels = metric->labels };
-		metric->labels = NULL;
-	}
-	metrics_clear(admitted);
-	*admitted = (struct metrics){ .items = items, .count = count, .room = count };
-	return 0;
-}
-
-static int write_metrics(FILE *out, const struct metrics *metrics, struct series_cap *cap)
+static int write_metrics(struct exposition *exposition, FILE *out, section_writer *writer,
+			 const struct metrics *metrics)
 {
 	struct group *groups = calloc(metrics->count + 1, sizeof(*groups));
 
 	if (!groups)
 		return -ENOMEM;
 
-	size_t count = admit(groups, make_groups(groups, metrics, &cap->admitted), cap);
+	size_t count = make_groups(groups, exposition, metrics);
+	int error = cap_admit(&exposition->cap, groups, &count, clock_ns(CLOCK_MONOTONIC));
 
-	write_gauge(out, "cyclestat_series_limit", cap->max, "The most series in one scrape.");
-	write_gauge(out, "cyclestat_series_omitted", cap->omitted,
-		    "Series left out of this scrape because of the limit.");
-	write_groups(out, groups, count);
-
-	int error = remember(&cap->admitted, groups, count);
-
+	error = error ?: write_cap(exposition, out, writer);
+	error = error ?: write_groups(exposition, out, writer, groups, count);
 	free(groups);
 	return error;
 }
 
-int exposition_write(FILE *out, const struct snapshot *snapshot, struct series_cap *cap)
+int exposition_write(struct exposition *exposition, FILE *out, section_writer *writer,
+		     const struct snapshot *services, const struct snapshot *one_offs)
 {
 	struct metrics metrics = { 0 };
-	int error = metrics_collect(&metrics, snapshot) ?: write_metrics(out, &metrics, cap);
+	int error = metrics_collect(&metrics, services, one_offs)
+			    ?: write_metrics(exposition, out, writer, &metrics);
 
 	metrics_clear(&metrics);
 	return error ?: stream_finish(out);
@@ -241,10 +97,10 @@ int exposition_write(FILE *out, const struct snapshot *snapshot, struct series_c
 int report_prometheus(FILE *out, const struct snapshot *snapshot,
 		      const struct report_options *options)
 {
-	struct series_cap cap = { .max = SERIES_MAX_DEFAULT };
-	int error = exposition_write(out, snapshot, &cap);
+	struct exposition exposition = EXPOSITION_DEFAULT;
+	int error = exposition_write(&exposition, out, section_write_text, snapshot, NULL);
 
 	(void)options;
-	metrics_clear(&cap.admitted);
+	cap_clear(&exposition.cap);
 	return error;
 }

@@ -1,20 +1,36 @@
-/* Prometheus's text format, for a caller that writes it again and again. */
+/* One scrape after another, in either of Prometheus's formats. */
 #pragma once
 
 #include <stdio.h>
 
-#include "ctl/prometheus/metrics.h"
+#include "ctl/prometheus/buckets.h"
+#include "ctl/prometheus/cap.h"
 
-#define SERIES_MAX_DEFAULT 50000
-/* Those that report on the cap itself are always written. */
-#define SERIES_MAX_LEAST 2
-
-/* Set `max` and zero the rest. End with metrics_clear(&admitted). */
-struct series_cap {
-	size_t max;
-	size_t omitted;		 /* series that the last call left out */
-	struct metrics admitted; /* what it wrote, which has priority next time */
+/* End with cap_clear(&cap). */
+struct exposition {
+	size_t bounds_per_decade;
+	struct series_cap cap;
 };
 
-/* 0 or a negative errno. */
-int exposition_write(FILE *out, const struct snapshot *snapshot, struct series_cap *cap);
+#define EXPOSITION_DEFAULT                                                               \
+	{                                                                                \
+		.bounds_per_decade = BOUNDS_PER_DECADE_DEFAULT,                          \
+		.cap = { .max = SERIES_MAX_DEFAULT, .idle_ns = SERIES_IDLE_DEFAULT_NS }, \
+	}
+
+/* What a scrape has of one family. */
+struct section {
+	struct family family;
+	struct bounds bounds;
+	const struct group *groups;
+	size_t group_count;
+};
+
+/* These give 0 or a negative errno. Only cyclestat-serve has the second. */
+typedef int section_writer(FILE *out, const struct section *section);
+section_writer section_write_text;
+section_writer section_write_protobuf;
+
+/* `one_offs` may be NULL. 0 or a negative errno. */
+int exposition_write(struct exposition *exposition, FILE *out, section_writer *writer,
+		     const struct snapshot *services, const struct snapshot *one_offs);

@@ -4,7 +4,7 @@
 
 #define SECONDS .in_seconds = true
 /* From 10 to 10^11 cycles, or from 10 ns to 100 s. */
-#define REGION_BOUNDS .first_bound = 3, .bound_count = 31
+#define REGION_BOUNDS .lowest_bound = 10, .highest_bound = BOUND_HIGHEST / 10
 
 #define FAMILY(family_type, suffix, ...)                                                     \
 	{                                                                                    \
@@ -13,6 +13,11 @@
 
 /* clang-format off */
 static const struct family families[FAMILY_COUNT] = {
+	[FAMILY_SERIES_LIMIT] = FAMILY(GAUGE, "series_limit",
+		"The most series in one scrape."),
+	[FAMILY_SERIES_OMITTED] = FAMILY(GAUGE, "series_omitted",
+		"Series left out of this scrape because of the limit."),
+
 	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES)] = FAMILY(HISTOGRAM, "region_cycles",
 		"Core cycles in each region, user and kernel (clock cycles).", REGION_BOUNDS),
 	[FAMILY_FOR_CLOCK(FAMILY_REGION, CLK_CYCLES_USER)] = FAMILY(HISTOGRAM, "region_user_cycles",
@@ -37,7 +42,8 @@ static const struct family families[FAMILY_COUNT] = {
 		"Regions in which a perf event was counted."),
 
 	[FAMILY_VALUES] = FAMILY(HISTOGRAM, "values",
-		"Values that a program recorded, in its own unit.", .bound_count = BOUND_COUNT),
+		"Values that a program recorded, in its own unit.",
+		.lowest_bound = 1, .highest_bound = BOUND_HIGHEST),
 
 	[FAMILY_DROPPED] = FAMILY(COUNTER, "dropped_samples_total",
 		"Samples that could not be trusted, and so are in no histogram."),

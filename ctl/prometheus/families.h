@@ -14,15 +14,17 @@ struct family {
 	const char *name;
 	const char *help;
 	enum family_type type;
-	bool in_seconds;		 /* its figures are nanoseconds until they are written */
-	size_t first_bound, bound_count; /* of a histogram */
+	bool in_seconds; /* its figures are nanoseconds until they are written */
+	uint64_t lowest_bound, highest_bound; /* of a histogram: powers of ten */
 };
 
 /*
- * In the order of the output. The first two stand for a family for each clock, and each _FIELDS
+ * In the order of the output. REGION and SELF stand for a family for each clock, and each _FIELDS
  * for a family for each field in that section of row_fields[].
  */
 enum family_id {
+	FAMILY_SERIES_LIMIT,
+	FAMILY_SERIES_OMITTED,
 	FAMILY_REGION,
 	FAMILY_SELF = FAMILY_REGION + CLK_COUNT - CLK_CYCLES,
 	FAMILY_OFF_CPU_FIELDS = FAMILY_SELF + CLK_COUNT - CLK_CYCLES,

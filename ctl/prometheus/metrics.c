@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,8 @@ struct builder {
 	const struct entry *entry;
 	const struct row *row;
 	const struct field *field;
+	uint64_t activity;
+	bool one_off;
 	struct buffer labels;
 	bool out_of_memory;
 };
@@ -31,16 +34,10 @@ static void push_label(struct builder *builder, const char *name, const char *va
 	char *text = text_escape(value);
 	struct buffer *labels = &builder->labels;
 
-	if (text && buffer_reserve(labels, strlen(name) + 2 * strlen(text) + sizeof(",=\"\""))) {
+	if (text && buffer_reserve(labels, strlen(name) + strlen(text) + sizeof("=\n"))) {
 		char *end = (char *)labels->bytes + labels->size;
 
-		if (labels->size)
-			*end++ = ',';
-		end = stpcpy(stpcpy(end, name), "=\"");
-		for (const char *next = text; *next; *end++ = *next++)
-			if (*next == '"' || *next == '\\')
-				*end++ = '\\';
-		*end++ = '"';
+		end = stpcpy(stpcpy(stpcpy(stpcpy(end, name), "="), text), "\n");
 		labels->size = (size_t)(end - (char *)labels->bytes);
 	} else {
 		builder->out_of_memory = true;
@@ -68,6 +65,8 @@ static void add(struct builder *builder, enum family_id family, double value)
 		.labels = labels,
 		.value = value,
 		.row = builder->row,
+		.activity = builder->activity,
+		.one_off = builder->one_off,
 		.start_ns = builder->entry->start_ns,
 		.sequence = metrics->count,
 	};
@@ -149,12 +148,34 @@ static void add_totals(struct builder *builder, const struct row *row)
 	}
 }
 
+/* Only a change in it matters, so it may wrap. */
+static uint64_t row_activity(const struct row *row)
+{
+	uint64_t sum = row->histogram.count + row->counter + row->pool.allocs + row->pool.frees;
+
+	for (size_t i = 0; i < DROP_COUNT; i++)
+		sum += row->dropped[i];
+	return sum;
+}
+
+static uint64_t entry_activity(const struct entry *entry)
+{
+	uint64_t sum = entry->processes;
+
+	for (size_t i = 0; i < DROP_COUNT; i++)
+		sum += entry->dropped[i];
+	for (size_t i = 0; i < entry->row_count; i++)
+		sum += row_activity(&entry->rows[i]);
+	return sum;
+}
+
 static void add_row(struct builder *builder, const struct row *row)
 {
 	struct layout layout = row->histogram.layout;
 	size_t mark = builder->labels.size;
 
 	builder->row = row;
+	builder->activity = row_activity(row);
 	push_label(builder, "stat", row->name);
 	if (layout.nbins) {
 		char text[2 * UINT64_DIGITS];
@@ -177,10 +198,13 @@ static void add_row(struct builder *builder, const struct row *row)
 static void add_entry(struct builder *builder, const struct entry *entry)
 {
 	builder->entry = entry;
+	builder->activity = entry_activity(entry);
 	builder->labels.size = 0;
 	push_label(builder, "program", entry->name);
 	push_label(builder, "uid", format_integer(entry->uid).text);
 	push_label(builder, "service", entry->service);
+	if (builder->one_off)
+		push_label(builder, "one_off", "true");
 	if (entry->pid)
 		push_label(builder, "pid", format_integer(entry->pid).text);
 	add(builder, FAMILY_PROCESSES, (double)entry->processes);
@@ -203,12 +227,28 @@ int metric_compare(const void *left, const void *right)
 	return metric_compare_family(a, b) ?: strcmp(a->labels, b->labels);
 }
 
-int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot)
+double group_value(const struct group *group, const struct family *family)
+{
+	double value = 0;
+
+	for (size_t i = 0; i < group->count; i++) {
+		double part = group->metrics[i].value;
+
+		value = family->type == TYPE_PEAK ? fmax(value, part) : value + part;
+	}
+	return value;
+}
+
+int metrics_collect(struct metrics *metrics, const struct snapshot *services,
+		    const struct snapshot *one_offs)
 {
 	struct builder builder = { .metrics = metrics };
 
-	for (size_t i = 0; i < snapshot->entry_count; i++)
-		add_entry(&builder, &snapshot->entries[i]);
+	for (size_t i = 0; i < services->entry_count; i++)
+		add_entry(&builder, &services->entries[i]);
+	builder.one_off = true;
+	for (size_t i = 0; one_offs && i < one_offs->entry_count; i++)
+		add_entry(&builder, &one_offs->entries[i]);
 	buffer_clear(&builder.labels);
 	if (metrics->count)
 		qsort(metrics->items, metrics->count, sizeof(struct metric), metric_compare);

@@ -4,15 +4,19 @@
 #include "common/model/model.h"
 #include "ctl/prometheus/families.h"
 
+#define LABELS_MAX 12
+
 /* One row's or entry's part of a series, or of a histogram's set of series. */
 struct metric {
 	enum family_id family;
 	const struct field *field; /* see family_describe() */
-	char *labels;		   /* as they are written between the braces */
+	char *labels; /* a line of name=value for each; values have no control characters */
 	double value;
 	const struct row *row; /* of a histogram */
-	uint64_t start_ns;     /* of its program */
-	size_t sequence;       /* its place before sorting, which keeps a stat's metrics together */
+	uint64_t activity;     /* changes whenever its stat records; if it has none, its program */
+	bool one_off;
+	uint64_t start_ns; /* of its program */
+	size_t sequence;   /* its place before sorting, which keeps a stat's metrics together */
 };
 
 struct metrics {
@@ -20,8 +24,22 @@ struct metrics {
 	size_t count, room;
 };
 
-/* Fills an empty list, sorted by metric_compare(). 0 or a negative errno; clear it either way. */
-int metrics_collect(struct metrics *metrics, const struct snapshot *snapshot);
+/* The metrics that have the same family and labels, and so are written as one. */
+struct group {
+	const struct metric *metrics;
+	size_t count;
+	size_t series; /* how many that is in the text format */
+};
+
+/* Of a group that is not a histogram. */
+double group_value(const struct group *group, const struct family *family);
+
+/*
+ * Fills an empty list, sorted by metric_compare(). `one_offs` may be NULL.
+ * 0 or a negative errno; clear the list either way.
+ */
+int metrics_collect(struct metrics *metrics, const struct snapshot *services,
+		    const struct snapshot *one_offs);
 void metrics_clear(struct metrics *metrics);
 
 /* Orders families. 0 means the same one. */

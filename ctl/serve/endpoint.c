@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "ctl/client.h"
+#include "ctl/serve/accept.h"
 
 #define METRICS_PATH "/metrics"
-#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define IDLE_SECONDS 20U
 
 /* A header is optional. The response may be NULL, which closes the connection. */
@@ -19,8 +19,8 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
 {
 	if (!response)
 		return MHD_NO;
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-				status == MHD_HTTP_OK ? METRICS_TYPE : "text/plain");
+	if (status != MHD_HTTP_OK)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain");
 	if (header)
 		MHD_add_response_header(response, header, value);
 
@@ -35,40 +35,55 @@ static struct MHD_Response *message(const char *text)
 	return MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
 }
 
-/* The caller frees *text, whatever the result. */
-static int render(const struct snapshot *snapshot, struct series_cap *cap, char **text,
-		  size_t *size)
+static int write_scrape(struct endpoint *endpoint, FILE *out, section_writer *writer)
 {
-	FILE *out = open_memstream(text, size);
+	const struct series_cap *cap = &endpoint->exposition.cap;
+	struct snapshot services = { 0 }, one_offs = { 0 };
+	bool was_full = cap->omitted;
+	int error = client_fetch_lifetime(endpoint->directory, &services);
+
+	if (!error && endpoint->serves_one_offs)
+		error = client_fetch_one_offs(endpoint->directory, &one_offs);
+	error = error ?: exposition_write(&endpoint->exposition, out, writer, &services, &one_offs);
+	if (cap->omitted && !was_full)
+		warnx("leaving out %zu series; --max-series is %zu", cap->omitted, cap->max);
+	snapshot_clear(&services);
+	snapshot_clear(&one_offs);
+	return error;
+}
+
+/* The caller frees *body, whatever the result. */
+static int render(struct endpoint *endpoint, section_writer *writer, char **body, size_t *size)
+{
+	FILE *out = open_memstream(body, size);
 
 	if (!out)
 		return -errno;
 
-	bool was_full = cap->omitted;
-	int error = exposition_write(out, snapshot, cap);
+	int error = write_scrape(endpoint, out, writer);
 
-	if (cap->omitted && !was_full)
-		warnx("leaving out %zu series; --max-series is %zu", cap->omitted, cap->max);
 	return fclose(out) ? -ENOMEM : error;
 }
 
 static enum MHD_Result send_metrics(struct endpoint *endpoint, struct MHD_Connection *connection)
 {
-	struct snapshot snapshot = { 0 };
-	char *text = NULL;
+	bool protobuf = accept_prefers_protobuf(
+		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT));
+	char *body = NULL;
 	size_t size = 0;
-	int error = client_fetch_lifetime(endpoint->directory, &snapshot)
-			    ?: render(&snapshot, &endpoint->cap, &text, &size);
+	int error = render(endpoint, protobuf ? section_write_protobuf : section_write_text, &body,
+			   &size);
 	struct MHD_Response *response =
-		error ? NULL : MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE);
+		error ? NULL : MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
 
-	snapshot_clear(&snapshot);
 	if (error && error != endpoint->last_error)
 		client_explain(endpoint->directory, error);
 	endpoint->last_error = error;
 	if (response)
-		return send_response(connection, MHD_HTTP_OK, response, NULL, NULL);
-	free(text);
+		return send_response(connection, MHD_HTTP_OK, response,
+				     MHD_HTTP_HEADER_CONTENT_TYPE,
+				     protobuf ? PROTOBUF_TYPE : TEXT_TYPE);
+	free(body);
 	/* An empty page would pass for a healthy host with nothing to report. */
 	return send_response(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 			     message("No figures from cyclestatd. This server's log says why.\n"),
@@ -114,5 +129,5 @@ bool endpoint_start(struct endpoint *endpoint, int listener)
 void endpoint_stop(struct endpoint *endpoint)
 {
 	MHD_stop_daemon(endpoint->server);
-	metrics_clear(&endpoint->cap.admitted);
+	cap_clear(&endpoint->exposition.cap);
 }

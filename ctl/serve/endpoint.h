@@ -7,7 +7,8 @@
 struct endpoint {
 	const char *directory; /* the daemon's */
 	struct token token;
-	struct series_cap cap;
+	struct exposition exposition;
+	bool serves_one_offs;
 	int last_error; /* so that an outage is logged once */
 	struct MHD_Daemon *server;
 };

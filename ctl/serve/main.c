@@ -22,7 +22,8 @@
 struct serve_request {
 	const char *address;
 	const char *token_path; /* NULL for the default */
-	size_t series_max;
+	struct exposition exposition;
+	bool one_offs;
 };
 
 static void print_help(void)
@@ -32,8 +33,63 @@ static void print_help(void)
 	       "      --listen ADDR:PORT  where to listen (" LISTEN_DEFAULT ")\n"
 	       "      --token-file FILE   the bearer token that a scrape must show, which is made\n"
 	       "                          if missing (~/.local/state/" TOKEN_NAME ")\n"
-	       "      --max-series N      leave out series past this many (%d)\n",
-	       SERIES_MAX_DEFAULT);
+	       "      --max-series N      leave out series past this many (%d)\n"
+	       "      --idle DURATION     how long a stat may record nothing before its series\n"
+	       "                          make room for new ones (1h)\n"
+	       "      --buckets N         classic buckets to a decade: 3, 10, 20 or 40 (%d)\n"
+	       "      --one-off           also export the jobs of `run` and `attach`\n",
+	       SERIES_MAX_DEFAULT, BOUNDS_PER_DECADE_DEFAULT);
+}
+
+static bool take_series_max(size_t *max)
+{
+	if (parse_whole(optarg, SERIES_MAX_LEAST, INT_MAX, max))
+		return true;
+	warnx("--max-series takes a whole number from %d up, not '%s'", SERIES_MAX_LEAST, optarg);
+	return false;
+}
+
+static bool take_idle(uint64_t *ns)
+{
+	if (parse_duration(optarg, ns) && *ns)
+		return true;
+	warnx("--idle takes a duration above 0, such as 30m or 2d, not '%s'", optarg);
+	return false;
+}
+
+static bool take_buckets(size_t *per_decade)
+{
+	if (parse_whole(optarg, 0, INT_MAX, per_decade) && bounds_can_divide_decade(*per_decade))
+		return true;
+	warnx("--buckets takes 3, 10, 20 or 40, not '%s'", optarg);
+	return false;
+}
+
+static bool take_option(struct serve_request *request, int option)
+{
+	switch (option) {
+	case 'l':
+		request->address = optarg;
+		return true;
+	case 't':
+		request->token_path = optarg;
+		return true;
+	case 'm':
+		return take_series_max(&request->exposition.cap.max);
+	case 'i':
+		return take_idle(&request->exposition.cap.idle_ns);
+	case 'b':
+		return take_buckets(&request->exposition.bounds_per_decade);
+	case 'o':
+		request->one_offs = true;
+		return true;
+	case 'h':
+		print_help();
+		exit(EXIT_SUCCESS);
+	default:
+		warnx("--help lists the options");
+		return false;
+	}
 }
 
 static bool parse_options(struct serve_request *request, int argc, char **argv)
@@ -42,27 +98,16 @@ static bool parse_options(struct serve_request *request, int argc, char **argv)
 		{ "listen", required_argument, NULL, 'l' },
 		{ "token-file", required_argument, NULL, 't' },
 		{ "max-series", required_argument, NULL, 'm' },
+		{ "idle", required_argument, NULL, 'i' },
+		{ "buckets", required_argument, NULL, 'b' },
+		{ "one-off", no_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 
-	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
-		if (option == 'l') {
-			request->address = optarg;
-		} else if (option == 't') {
-			request->token_path = optarg;
-		} else if (option == 'h') {
-			print_help();
-			exit(EXIT_SUCCESS);
-		} else if (option != 'm') {
-			warnx("--help lists the options");
+	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;)
+		if (!take_option(request, option))
 			return false;
-		} else if (!parse_whole(optarg, SERIES_MAX_LEAST, INT_MAX, &request->series_max)) {
-			warnx("--max-series takes a whole number from %d up, not '%s'",
-			      SERIES_MAX_LEAST, optarg);
-			return false;
-		}
-	}
 	if (optind < argc)
 		warnx("serve takes options only, not '%s'", argv[optind]);
 	return optind == argc;
@@ -169,12 +214,14 @@ static int serve_until_stopped(struct endpoint *endpoint, int listener)
 int main(int argc, char **argv)
 {
 	struct serve_request request = { .address = LISTEN_DEFAULT,
-					 .series_max = SERIES_MAX_DEFAULT };
+					 .exposition = EXPOSITION_DEFAULT };
 
 	if (!parse_options(&request, argc, argv))
 		return EXIT_USAGE;
 
-	struct endpoint endpoint = { .directory = runtime_dir(), .cap.max = request.series_max };
+	struct endpoint endpoint = { .directory = runtime_dir(),
+				     .exposition = request.exposition,
+				     .serves_one_offs = request.one_offs };
 	struct addrinfo *address = resolve(request.address);
 
 	if (!address)

@@ -32,6 +32,8 @@ static bool matches(const struct caller *caller, const struct control_request *r
 		       caller_sees_user(caller, record->identity.uid);
 	if (!caller_sees(caller, record))
 		return false;
+	if (request->type == REQUEST_LIFETIME && record_is_one_off(record) != request->one_off)
+		return false;
 	if (record->state == RECORD_TOTAL && !record->recent.size &&
 	    request->type != REQUEST_LIFETIME)
 		return false;

@@ -63,6 +63,7 @@ void wire_record(struct wire *wire, struct record *record)
 	wire_buffer(wire, 11, &record->reading);
 	wire_buffer(wire, 12, &record->baseline);
 	wire_buffer(wire, 13, &record->recent);
+	wire_bool(wire, 14, &origin->one_off);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)
@@ -76,6 +77,7 @@ int record_order_totals(const struct record *a, const struct record *b)
 	int order = entry_compare_program(&a->identity, &b->identity);
 
 	order = order ?: compare_u64(a->origin.pid_namespace, b->origin.pid_namespace);
+	order = order ?: compare_u64(record_is_one_off(a), record_is_one_off(b));
 	return order ?: compare_u64(a->origin.run_tag, b->origin.run_tag);
 }
 

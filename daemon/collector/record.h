@@ -34,6 +34,7 @@ struct origin {
 	uint64_t serial;	/* names the segment in the fd store */
 	bool service_unknown;	/* it was gone too soon to look, and had no sibling to go by */
 	bool submitted;		/* its figures come from `attach`, not from a segment */
+	bool one_off;		/* see record_is_one_off(); this outlasts run_tag and submitted */
 };
 
 struct publication {
@@ -69,6 +70,12 @@ struct record *record_new(void);
 struct record *record_ref(struct record *record);
 void record_unref(struct record *record);
 
+/* Whether it is a job of `run` or `attach`, or a total of such jobs. That never changes. */
+static inline bool record_is_one_off(const struct record *record)
+{
+	return record->origin.run_tag || record->origin.submitted || record->origin.one_off;
+}
+
 /* Leaves, of a reading of this process, what came after the last reset. 0 or a negative errno. */
 int record_subtract_baseline(const struct record *record, struct entry *entry);
 
@@ -84,7 +91,7 @@ struct record_list {
 
 typedef int record_order(const struct record *a, const struct record *b);
 
-/* By PID and key; and by program, PID namespace and run. */
+/* By PID and key; and by program, PID namespace, being one-off, and run. */
 record_order record_order_processes;
 record_order record_order_totals;
 

@@ -49,6 +49,7 @@ static struct record *total_like(const struct record *record, const char *name, 
 		.pid_namespace = record->origin.pid_namespace,
 		.arrived_ns = record->origin.arrived_ns,
 		.ended_ns = record->origin.ended_ns,
+		.one_off = record_is_one_off(record),
 	};
 	return total;
 }
@@ -160,7 +161,39 @@ static int take_out(struct store *store, struct record *total, struct addition *
 	return error;
 }
 
-/* Makes room for `total` at the cost of the same user's program that ended longest ago. */
+/* Whether a listed process counts towards the same figures, which would fall without it. */
+static bool is_in_use(const struct store *store, const struct record *total)
+{
+	for (size_t state = RECORD_RUNNING; state <= RECORD_EXITED; state++) {
+		for (size_t i = 0; i < store->lists[state].count; i++) {
+			const struct record *process = store->lists[state].records[i];
+
+			if (!entry_compare_program(&process->identity, &total->identity) &&
+			    record_is_one_off(process) == record_is_one_off(total))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool may_displace(const struct record *total, const struct record *other)
+{
+	return other->identity.uid == total->identity.uid && record_order_totals(other, total) &&
+	       strcmp(other->identity.name, OVERFLOW_NAME) != 0 &&
+	       (record_is_one_off(other) || !record_is_one_off(total));
+}
+
+static bool is_staler(const struct record *a, const struct record *b)
+{
+	if (record_is_one_off(a) != record_is_one_off(b))
+		return record_is_one_off(a);
+	return a->origin.ended_ns < b->origin.ended_ns;
+}
+
+/*
+ * Makes room for `total` at the cost of the same user's program that ended longest ago. One-off
+ * jobs go first, and never push out a service.
+ */
 static bool drop_stalest(struct store *store, const struct record *total)
 {
 	const struct record_list *totals = &store->lists[RECORD_TOTAL];
@@ -173,10 +206,8 @@ static bool drop_stalest(struct store *store, const struct record *total)
 	for (size_t i = 0; i < totals->count; i++) {
 		struct record *other = totals->records[i];
 
-		if (other->identity.uid == total->identity.uid &&
-		    record_order_totals(other, total) &&
-		    strcmp(other->identity.name, OVERFLOW_NAME) != 0 &&
-		    (!stalest || other->origin.ended_ns < stalest->origin.ended_ns))
+		if (may_displace(total, other) && (!stalest || is_staler(other, stalest)) &&
+		    !is_in_use(store, other))
 			stalest = other;
 	}
 	if (!stalest)
@@ -261,10 +292,16 @@ int store_forget_run(struct store *store, uint64_t run_tag, uid_t uid)
 	const struct record_list *totals = &store->lists[RECORD_TOTAL];
 	int error = 0;
 
-	for (size_t state = RECORD_RUNNING; state <= RECORD_EXITED; state++)
-		for (size_t i = 0; i < store->lists[state].count; i++)
-			if (is_of_run(store->lists[state].records[i], run_tag, uid))
-				store->lists[state].records[i]->origin.run_tag = 0;
+	for (size_t state = RECORD_RUNNING; state <= RECORD_EXITED; state++) {
+		for (size_t i = 0; i < store->lists[state].count; i++) {
+			struct record *process = store->lists[state].records[i];
+
+			if (is_of_run(process, run_tag, uid)) {
+				process->origin.one_off = record_is_one_off(process);
+				process->origin.run_tag = 0;
+			}
+		}
+	}
 	for (size_t i = 0; run_tag && !error && i < totals->count;) {
 		if (is_of_run(totals->records[i++], run_tag, uid)) {
 			error = untag_total(store, totals->records[i - 1]);

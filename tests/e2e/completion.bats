@@ -27,7 +27,7 @@ setup() {
 @test "every verb is offered, with options that it accepts" {
 	[ "$(offers '')" = "attach diff dump reset run serve status top" ]
 	[ "$(offers d)" = "diff dump" ]
-	[ "$(offers serve --)" = "--help --listen --max-series --token-file" ]
+	[ "$(offers serve --)" = "--buckets --help --idle --listen --max-series --one-off --token-file" ]
 
 	local verb option
 	for verb in $(offers ''); do

@@ -1,3 +1,6 @@
+# A loaded machine must not change the programs' clock, and so their series.
+export CYCLESTAT_TIMEOUT_MS=5000
+
 # start_server [OPTION...]: serves $CYCLESTAT_DIR on a free port, with the token in ./token.
 # Sets SERVER_PID, SERVER_LOG and ADDRESS.
 start_server() {
@@ -18,8 +21,9 @@ fetch() {
 	curl --silent --show-error --globoff --noproxy '*' "$@"
 }
 
+# scrape [CURL_OPTION...]
 scrape() {
-	fetch --fail --oauth2-bearer "$(<token)" "http://$ADDRESS/metrics"
+	fetch --fail "$@" --oauth2-bearer "$(<token)" "http://$ADDRESS/metrics"
 }
 
 require_tools() {

@@ -3,9 +3,10 @@
 
 load ../harness
 load serve
+load synthetic
 
 setup() {
-	require_tools curl
+	require_tools curl jq
 }
 
 # answers STATUS [CURL_OPTION...]
@@ -83,6 +84,9 @@ never_fell() {
 	[[ $output == *ADDR:PORT* ]]
 	run -2 cyclestatctl serve --token-file token --listen 127.0.0.1:65536
 	run -2 cyclestatctl serve --token-file token --max-series -1
+	run -2 cyclestatctl serve --token-file token --buckets 30
+	[[ $output == *"3, 10, 20 or 40"* ]]
+	run -2 cyclestatctl serve --token-file token --idle 0
 }
 
 @test "without the daemon a scrape fails, and works again once it is back" {
@@ -140,5 +144,110 @@ never_fell() {
 	local omitted
 	omitted=$(sed -n 's/^cyclestat_series_omitted //p' second)
 	(($(series second | wc -l) + omitted == $(series all | wc -l)))
+	stop_server
+}
+
+@test "protobuf goes only to a scraper that prefers it" {
+	start_daemon
+	start_server
+	local protobuf='application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily'
+	local type accept
+	while read -r type accept; do
+		[[ $(scrape -H "Accept: $accept" -o body -w '%{content_type}') == "$type"/* ]]
+	done <<-EOF
+		text
+		text */*
+		text $protobuf;encoding=text
+		text $protobuf;encoding=delimited;q=0
+		text $protobuf;encoding=delimited;q=0.4,text/plain;version=0.0.4;q=0.5
+		application $protobuf;encoding=delimited
+		application text/plain; q=0.3, ${protobuf^^} ; encoding=delimited ; Q=0.7, */*;q=0.1
+	EOF
+	stop_server
+}
+
+# exported PROGRAM [LABELS]: scrapes, and prints how many requests the program has.
+exported() {
+	scrape | sed -n "s/^cyclestat_region_elapsed_seconds_count{program=\"$1\".*${2:-}.*} //p"
+}
+
+@test "one-off jobs are exported only on request, folded or not, and after a restart" {
+	local folding
+	for folding in 64M 0; do
+		export CYCLESTAT_DIR=$BATS_TEST_TMPDIR/run-$folding CYCLESTAT_NAME=app
+		start_daemon --exited-bytes "$folding"
+		"$PROGRAMS/every_kind" 1000
+		cyclestatctl run --repeat 2 -o job.json -- "$PROGRAMS/every_kind" 1000
+		synthesize probed.json 'snapshot([process("probed"; [timed("f"; [9]) + {clock: "ticks"}])])'
+		"$PROGRAMS/submit" probed.json
+		# The first restart replays the changes, and the second reads them rewritten.
+		for _ in 1 2 3; do
+			start_server
+			[[ $(exported app) == 100 && ! $(exported probed) ]]
+			cyclestatctl dump --format prometheus | cmp - <(scrape)
+			stop_server
+			start_server --one-off
+			[[ $(exported app one_off) == 200 && $(exported probed one_off) == 1 ]]
+			stop_server
+			kill_daemon
+			start_daemon --exited-bytes "$folding"
+		done
+		cyclestatctl dump --format prometheus probed | grep -q probed
+		stop_daemon
+	done
+}
+
+@test "25 attaches that would fill the cap take nothing from a service, old or new" {
+	start_daemon --exited-bytes 0 --user-programs 20
+	start_server --max-series 2000 --one-off
+	CYCLESTAT_NAME=old "$PROGRAMS/every_kind" 1000
+	scrape >first
+	# shellcheck disable=SC2016 # The variables are jq's.
+	synthesize attaches.json 'snapshot([range(25) as $job
+		| process("job\($job)"; [timed("f\(range(10))"; [9])]) + {pid: (1 + $job)}])'
+	"$PROGRAMS/submit" attaches.json
+	scrape | grep -q '^cyclestat_series_omitted [1-9]'
+	CYCLESTAT_NAME=new "$PROGRAMS/every_kind" 1000
+	scrape >second
+	never_fell first second
+	stop_server
+
+	start_server --max-series 2000
+	scrape >services
+	grep -qx 'cyclestat_series_omitted 0' services
+	[ "$(exported new)" = 100 ]
+	never_fell services second
+	stop_server
+}
+
+@test "the daemon keeps the total of a service that is running, however stale" {
+	start_daemon --exited-bytes 0 --user-programs 2
+	start_server
+	CYCLESTAT_NAME=app "$PROGRAMS/every_kind" 1000
+	CYCLESTAT_NAME=app LINGER=1 spawn "$PROGRAMS/every_kind" 1000
+	eventually grep -q '^State:.T' "/proc/$!/status"
+	for name in a b c; do
+		CYCLESTAT_NAME=$name "$PROGRAMS/every_kind" 1000
+		[ "$(exported app)" = 200 ]
+	done
+	[[ ! $(exported a) ]]
+	stop_server
+}
+
+@test "an idle series makes room for a new one, and comes back with its whole total" {
+	start_daemon
+	CYCLESTAT_NAME=old "$PROGRAMS/every_kind" 1000
+	start_server --idle 1s --max-series "$(cyclestatctl dump --format prometheus | grep -cv '^#')"
+	scrape >first
+	sleep 1
+	scrape | cmp - first
+	CYCLESTAT_NAME=new "$PROGRAMS/every_kind" 1000
+	scrape >second
+	diff <(series second) <(series first | sed 's/"old"/"new"/')
+	sleep 1
+	CYCLESTAT_NAME=old "$PROGRAMS/every_kind" 1000
+	scrape >third
+	never_fell first third
+	grep -q 'stat="request"} 200$' third
 	stop_server
 }

@@ -254,12 +254,13 @@ static void print_samples(struct snapshot *snapshot)
 	snapshot_clear(snapshot);
 }
 
-/* The samples of all time, as Prometheus would get them. */
+/* The samples of all time, as `serve --one-off` gets them. */
 static void lifetime(void)
 {
 	struct snapshot snapshot = { 0 };
 
 	REQUIRE(client_fetch_lifetime(runtime_dir(), &snapshot) == 0);
+	REQUIRE(client_fetch_one_offs(runtime_dir(), &snapshot) == 0);
 	print_samples(&snapshot);
 }
 

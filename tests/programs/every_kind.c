@@ -1,7 +1,8 @@
 /*
  * every_kind MICROSECONDS [HZ]: records a stat of each kind, with 100 requests of about that
  * length. Given HZ, it passes for a program on a machine whose timer has that rate. With
- * LINGER in its environment, it stops itself before it exits.
+ * LINGER in its environment, it stops itself before it exits. Given - for MICROSECONDS, it reads
+ * the requests' lengths from standard input, one to a line.
  */
 #include <cyclestat.h>
 #include <err.h>
@@ -39,6 +40,20 @@ static void handle(void)
 	cyclestat_freed(pool, 48);
 }
 
+static void record_around(struct cyclestat *request, uint64_t ticks)
+{
+	for (uint64_t i = 1; i < REQUESTS; i++)
+		cyclestat_record(request, ticks / 2 + ticks * i / REQUESTS);
+}
+
+static void record_input(struct cyclestat *request, uint64_t hz)
+{
+	char line[64];
+
+	while (fgets(line, sizeof(line), stdin))
+		cyclestat_record(request, (uint64_t)(strtod(line, NULL) * (double)hz / 1e6));
+}
+
 int main(int argc, char **argv)
 {
 	struct cyclestat *request = cyclestat_get_elapsed("request");
@@ -56,10 +71,10 @@ int main(int argc, char **argv)
 	if (argc > 2)
 		figures.hz = find_segment()->timer_hz = strtoull(argv[2], NULL, 10);
 
-	uint64_t ticks = strtoull(argv[1], NULL, 10) * figures.hz / 1000000;
-
-	for (uint64_t i = 1; i < REQUESTS; i++)
-		cyclestat_record(request, ticks / 2 + ticks * i / REQUESTS);
+	if (strcmp(argv[1], "-") != 0)
+		record_around(request, strtoull(argv[1], NULL, 10) * figures.hz / 1000000);
+	else
+		record_input(request, figures.hz);
 	for (int i = 0; i < REQUESTS; i++)
 		handle();
 	if (getenv("LINGER"))
