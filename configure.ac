@@ -40,7 +40,8 @@ AS_IF([test "$enable_daemon" = yes], [
 	CS_NEED_MODULE([ZLIB], [zlib], [zlib1g-dev])
 	CS_NEED_PROGRAM([CLANG], [clang])
 	CS_NEED_PROGRAM([BPFTOOL], [bpftool])
-	CS_NEED_PROGRAM([PROTOC_C], [protoc-c])
+	CS_NEED_PROGRAM([PROTOC], [protoc])
+	CS_NEED_PROGRAM([PROTOC_GEN_C], [protoc-gen-c])
 	AS_IF([test "$enable_attach" = yes], [
 		cs_unless=", unless --disable-attach"
 		CS_NEED_MODULE([ELF], [libdw libelf], [libdw-dev])
