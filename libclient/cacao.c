@@ -10,7 +10,7 @@
 #include "libclient/settings.h"
 #include "libclient/shard_lookup.h"
 
-/* The median of the last stat that was printed as the overhead. */
+/* The median of the last stat that was printed as the overhead, in halves. */
 static uint64_t overhead;
 
 static struct cyclestat *stat_of(struct cyclestat_cacao *declared)

@@ -5,23 +5,66 @@
 /* A layout with more bins than this is listed without its empty ones. */
 #define LISTED_BINS_MAX 1024
 
+/* The midpoint of a bin of odd width ends in a half, and so may what is made from it. */
+struct amount {
+	uint64_t whole;
+	bool half;
+};
+
+static struct amount whole(uint64_t value)
+{
+	return (struct amount){ value, false };
+}
+
+static struct amount from_halves(uint64_t halves)
+{
+	return (struct amount){ halves / 2, halves % 2 };
+}
+
+static struct amount plus(struct amount a, struct amount b)
+{
+	return (struct amount){ saturating_add(saturating_add(a.whole, b.whole), a.half && b.half),
+				a.half != b.half };
+}
+
+/* Never below zero. */
+static struct amount less(struct amount a, struct amount b)
+{
+	if (a.whole < b.whole || (a.whole == b.whole && b.half))
+		return whole(0);
+	return (struct amount){ a.whole - b.whole - (b.half && !a.half), a.half != b.half };
+}
+
+static struct amount times(struct amount amount, uint64_t count)
+{
+	return plus(whole(saturating_mul(amount.whole, count)),
+		    from_halves(amount.half ? count : 0));
+}
+
+static struct formatted format_amount(struct amount amount)
+{
+	return format_join(format_integer(amount.whole).text, amount.half ? ".5" : "");
+}
+
 /* A linear bin stands for its midpoint, and the overflow bin for its bound. */
-static uint64_t bin_value(const struct histogram *histogram, size_t place)
+static struct amount bin_value(const struct histogram *histogram, size_t place)
 {
 	struct layout layout = histogram->layout;
 	uint32_t index = histogram->bins[place].index;
 
 	if (!layout.nbins)
-		return histogram_bin_value(histogram, place);
-	return layout_bin_low(layout, index) + (index < layout.nbins ? layout.divisor / 2 : 0);
+		return whole(histogram_bin_value(histogram, place));
+	return plus(whole(layout_bin_low(layout, index)),
+		    from_halves(index < layout.nbins ? layout.divisor : 0));
 }
 
 uint64_t report_cacao_median(const struct row *row)
 {
 	const struct histogram *histogram = &row->histogram;
 
-	return histogram->count ? bin_value(histogram, histogram_quantile_place(histogram, 1, 2))
-				: 0;
+	if (!histogram->count)
+		return 0;
+	return times(bin_value(histogram, histogram_quantile_place(histogram, 1, 2)), 2).whole;
 }
 
 static bool is_overflow(struct layout layout, uint32_t index)
@@ -29,58 +72,68 @@ static bool is_overflow(struct layout layout, uint32_t index)
 	return layout.nbins && index == layout.nbins;
 }
 
-static uint64_t capped_total(const struct histogram *histogram, uint64_t cap, uint64_t overhead)
+/* What all calls would total if none were past bins[cap]. */
+static struct amount capped_total(const struct histogram *histogram, size_t cap,
+				  struct amount overhead)
 {
-	uint64_t total = 0;
+	struct amount total = { 0 };
 
 	for (size_t i = 0; i < histogram->bin_count; i++) {
-		uint64_t value = saturating_sub(min_u64(bin_value(histogram, i), cap), overhead);
+		struct amount value = less(bin_value(histogram, i < cap ? i : cap), overhead);
 
-		total = saturating_add(total, saturating_mul(value, histogram->bins[i].count));
+		total = plus(total, times(value, histogram->bins[i].count));
 	}
 	return total;
 }
 
-static void add_line(struct table *table, const struct row *row, const char *label, bool more_than,
-		     uint64_t value, uint64_t total)
+/* Samples are whole, so with a half in the overhead the total is midway between two others. */
+static struct amount uncapped_total(const struct histogram *histogram, struct amount overhead)
 {
-	const char *mark = more_than || total == UINT64_MAX ? ">" : "";
+	uint64_t most = total_less_overhead(histogram, overhead.whole);
+	uint64_t least = total_less_overhead(histogram, overhead.whole + overhead.half);
+
+	return plus(whole(least), from_halves(saturating_sub(most, least)));
+}
+
+static void add_line(struct table *table, const struct row *row, const char *label, bool more_than,
+		     struct amount value, struct amount total)
+{
+	const char *mark = more_than || total.whole == UINT64_MAX ? ">" : "";
+	double ms = row_has_rate(row) ? row_ns(row, (double)total.whole) / 1e6 : 0;
 
 	table_text(table, label);
-	table_number(table, format_join(more_than ? "more than " : "", format_integer(value).text));
-	table_number(table, format_join(mark, format_integer(total).text));
+	table_number(table, format_join(more_than ? "more than " : "", format_amount(value).text));
+	table_number(table, format_join(mark, format_amount(total).text));
 	if (row_has_rate(row))
-		table_number(table,
-			     format_join(mark,
-					 format_decimal(row_ns(row, (double)total) / 1e6, 3).text));
+		table_number(table, format_join(mark, format_decimal(ms, 3).text));
 	else
 		table_skip(table, 1);
 }
 
 static void add_percentile(struct table *table, const struct row *row, const char *label,
-			   uint32_t percent, uint64_t overhead)
+			   uint32_t percent, struct amount overhead)
 {
 	const struct histogram *histogram = &row->histogram;
 	size_t place = histogram_quantile_place(histogram, percent, 100);
-	uint64_t value = bin_value(histogram, place);
 
 	add_line(table, row, label, is_overflow(histogram->layout, histogram->bins[place].index),
-		 saturating_sub(value, overhead), capped_total(histogram, value, overhead));
+		 less(bin_value(histogram, place), overhead),
+		 capped_total(histogram, place, overhead));
 }
 
-static void print_percentiles(struct table *table, const struct row *row, uint64_t overhead)
+static void print_percentiles(struct table *table, const struct row *row, struct amount overhead)
 {
 	const struct histogram *histogram = &row->histogram;
-	uint64_t min = saturating_sub(histogram->min, overhead);
+	struct amount min = less(whole(histogram->min), overhead);
 
 	table_begin(table, "<|value|total if capped|in ms");
-	add_line(table, row, "min", false, min, saturating_mul(min, histogram->count));
+	add_line(table, row, "min", false, min, times(min, histogram->count));
 	add_percentile(table, row, "10%", 10, overhead);
 	add_percentile(table, row, "median", 50, overhead);
 	add_percentile(table, row, "90%", 90, overhead);
 	add_percentile(table, row, "99%", 99, overhead);
-	add_line(table, row, "max", false, saturating_sub(histogram->max, overhead),
-		 total_less_overhead(histogram, overhead));
+	add_line(table, row, "max", false, less(whole(histogram->max), overhead),
+		 uncapped_total(histogram, overhead));
 	table_end(table);
 }
 
@@ -120,7 +173,7 @@ static void print_bins(struct table *table, const struct histogram *histogram)
 	table_end(table);
 }
 
-static void print_stat(struct table *table, const struct row *row, uint64_t overhead)
+static void print_stat(struct table *table, const struct row *row, struct amount overhead)
 {
 	table_begin(table, "<");
 	table_name(table, row->name);
@@ -132,7 +185,7 @@ static void print_stat(struct table *table, const struct row *row, uint64_t over
 	}
 	if (row->kind == KIND_TIME) {
 		table_append(table, ", assuming an overhead of ");
-		table_append(table, format_integer(overhead).text);
+		table_append(table, format_amount(overhead).text);
 	}
 	table_end(table);
 	if (row->histogram.count) {
@@ -141,11 +194,11 @@ static void print_stat(struct table *table, const struct row *row, uint64_t over
 	}
 }
 
-int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead)
+int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead_halves)
 {
 	struct table table = { .out = out };
 
-	print_stat(&table, row, overhead);
+	print_stat(&table, row, from_halves(overhead_halves));
 	return table_finish(&table);
 }
 
@@ -162,9 +215,9 @@ static void write_stats(struct table *table, const struct ranking *ranking,
 		const struct row *own = overhead_rows[row->clock];
 
 		if (own && !row->is_overhead)
-			print_stat(table, row, report_cacao_median(own));
+			print_stat(table, row, from_halves(report_cacao_median(own)));
 		else if (row_has_histogram(row))
-			print_stat(table, row, ranking->rows[i].subtracted);
+			print_stat(table, row, whole(ranking->rows[i].subtracted));
 	}
 	section_summary(table, ranking);
 	section_details(table, ranking);

@@ -29,8 +29,8 @@ report_writer report_prometheus;
 report_writer report_hdr;
 report_writer report_html;
 
-/* One stat's part of report_cacao(), with `overhead` taken off its figures. */
-int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead);
+/* One stat's part of report_cacao(), with the overhead taken off its figures. */
+int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead_halves);
 
-/* The median as that shows it, before any overhead is taken off; 0 if there are no samples. */
+/* The median as that shows it, in halves and with no overhead taken off; 0 without samples. */
 uint64_t report_cacao_median(const struct row *row);

@@ -46,6 +46,19 @@ $BINS"
 	EOF
 }
 
+@test "a bin of odd width has a half in its midpoint, and so has an overhead" {
+	"$PROGRAMS/library_cacao" >report
+	report_of odd 0 | grep -x 'median 22.5 47.5'
+	diff - <(report_of odd 1.5 | head -n 6) <<-EOF
+		min 0 0
+		10% 1 3
+		median 21 43
+		90% 21 43
+		99% 21 43
+		max 21.5 41
+	EOF
+}
+
 @test "CYCLES_STATS_COUNT_OVER takes just the values that overflow" {
 	"$PROGRAMS/library_cacao" "${VALUES[@]}" >report
 	diff - <(report_of slow_call 6 | tail -n 5) <<-EOF
