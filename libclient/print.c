@@ -61,12 +61,12 @@ int cyclestat_print(FILE *out)
 /* Processes that share a file each append their report in one piece. */
 static void write_report(const char *text, size_t length)
 {
-	bool to_file = strcmp(settings.report, "stderr") != 0;
+	bool to_file = !settings.report_fd;
 	int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-	int fd = to_file ? open(settings.report, flags, 0666) : STDERR_FILENO;
+	int fd = to_file ? open(settings.report, flags, 0666) : settings.report_fd;
 
 	if (!to_file)
-		(void)fflush(stderr);
+		(void)fflush(fd == STDOUT_FILENO ? stdout : stderr);
 	if ((fd < 0 || write(fd, text, length) < 0) && to_file)
 		(void)fprintf(stderr, "cyclestat: cannot write CYCLESTAT_REPORT: %m\n");
 	if (to_file && fd >= 0)
@@ -131,6 +131,6 @@ __attribute__((destructor(101))) static void finish_process(void)
 	}
 	STORE(arena_header()->wall_ns, wall_ns());
 	offer_last_time();
-	if (*settings.report)
+	if (settings.report_fd || *settings.report)
 		report_at_exit();
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/abi/message.h"
+#include "libclient/run_mark.h"
 
 /* With the work around it, a wait stays under the 50 ms that the manual promises. */
 #define TIMEOUT_MS_DEFAULT 45
@@ -50,13 +51,23 @@ static void list_append(char *list, size_t size, const char *word)
 	text_append(list, size, word);
 }
 
-static bool is_off(void)
+/* Whether the text is one word, and that is in the list. Letter case does not matter. */
+static bool is_one_of(const char *text, const char *list)
 {
-	static const char *const noes[] = { "off", "0", "no", "false" };
-	char word[WORD_SIZE];
+	char word[WORD_SIZE], other[WORD_SIZE];
 
-	next_word(variable("CYCLESTAT"), word);
-	return *word && name_find(noes, ARRAY_SIZE(noes), word) >= 0;
+	next_word(next_word(text, word), other);
+	if (!*word || *other)
+		return false;
+	while (list = next_word(list, other), *other)
+		if (!strcasecmp(word, other))
+			return true;
+	return false;
+}
+
+static bool means_no(const char *text)
+{
+	return is_one_of(text, "off 0 no n false none disable disabled");
 }
 
 static void load_clock(void)
@@ -122,10 +133,12 @@ static void load_paths(void)
 	const char *report = variable("CYCLESTAT_REPORT");
 
 	set_absolute(settings.directory, sizeof(settings.directory), runtime_dir());
-	if (!*report)
+	if (!*report || means_no(report))
 		return;
-	if (!strcasecmp(report, "stderr"))
-		text_append(settings.report, sizeof(settings.report), "stderr");
+	if (is_one_of(report, "stdout - /dev/stdout"))
+		settings.report_fd = STDOUT_FILENO;
+	else if (is_one_of(report, "stderr /dev/stderr on 1 yes true"))
+		settings.report_fd = STDERR_FILENO;
 	else
 		set_absolute(settings.report, sizeof(settings.report), report);
 }
@@ -137,7 +150,7 @@ void settings_load(void)
 	if (loaded)
 		return;
 	loaded = true;
-	if (is_off()) {
+	if (means_no(variable("CYCLESTAT"))) {
 		STORE(settings.off, true);
 		return;
 	}
@@ -153,4 +166,5 @@ void settings_load(void)
 	load_clock();
 	load_events();
 	load_paths();
+	run_mark_load();
 }

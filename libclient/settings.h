@@ -18,6 +18,7 @@ struct environment {
 	char excess_events[96];
 	char directory[128];
 	char name[SEGMENT_NAME_SIZE];
+	int report_fd; /* of standard output or error, if the report goes there; else 0 */
 	char report[PATH_MAX];
 };
 

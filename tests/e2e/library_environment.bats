@@ -9,7 +9,7 @@ TOTALS=$PROGRAMS/library_totals
 @test "CYCLESTAT=off, however it is spelt, records nothing" {
 	local value
 	start_daemon
-	for value in off OFF 0 No false; do
+	for value in off OFF 0 No false disabled $'Disabled\r'; do
 		CYCLESTAT=$value "$PROGRAMS/library_host" everything
 	done
 	shows '.entries == []'
@@ -55,6 +55,20 @@ TOTALS=$PROGRAMS/library_totals
 	CYCLESTAT_REPORT=report "$TOTALS" regions 123
 	CYCLESTAT_REPORT=report "$TOTALS" regions 456
 	[[ $(<report) == *region*123*region*456* ]]
+}
+
+@test "CYCLESTAT_REPORT takes the usual words for a stream, and makes no file of them" {
+	local value
+	mkdir empty
+	for value in stdout STDOUT $'stdout\r' -; do
+		CYCLESTAT_REPORT=$value run -0 --separate-stderr env -C empty "$TOTALS" regions 123
+		[[ $output == *region*123* && -z $stderr ]]
+	done
+	CYCLESTAT_REPORT=1 run -0 --separate-stderr env -C empty "$TOTALS" regions 123
+	[[ -z $output && $stderr == *region*123* ]]
+	CYCLESTAT_REPORT=no run -0 env -C empty "$TOTALS" regions 123
+	[[ -z $output ]]
+	rmdir empty
 }
 
 @test "a report that cannot be written does not change the exit status" {
