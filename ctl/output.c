@@ -20,11 +20,31 @@ static const struct {
 	{ "hdr", report_hdr },	   { "html", report_html },
 };
 
+/* NULL for any other suffix, which means a snapshot. */
+static report_writer *writer_for_suffix(const char *path)
+{
+	static const struct {
+		const char *suffix;
+		report_writer *writer;
+	} suffixes[] = {
+		{ ".html", report_html }, { ".htm", report_html },	  { ".csv", report_csv },
+		{ ".txt", report_table }, { ".prom", report_prometheus }, { ".hdr", report_hdr },
+		{ ".hlog", report_hdr },
+	};
+	const char *suffix = strrchr(path, '.');
+
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(suffixes); i++)
+		if (!strcasecmp(suffix, suffixes[i].suffix))
+			return suffixes[i].writer;
+	return NULL;
+}
+
 static bool choose_format(struct output *output, const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (!strcasecmp(name, formats[i].name)) {
 			output->writer = formats[i].writer;
+			output->format_chosen = true;
 			return true;
 		}
 	}
@@ -78,6 +98,8 @@ bool output_option(struct output *output, int option, const char *argument)
 		return true;
 	case 'o':
 		output->path = argument;
+		if (!output->format_chosen)
+			output->writer = writer_for_suffix(argument);
 		return true;
 	default:
 		warnx("--help lists the options"); /* getopt_long() has named the mistake */

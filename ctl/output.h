@@ -9,6 +9,7 @@
 /* Zeroed, it asks for the table and no file. */
 struct output {
 	report_writer *writer; /* --format */
+	bool format_chosen;    /* by --format, rather than by the path's suffix */
 	const char *path;      /* -o */
 	struct report_options options;
 };
@@ -31,7 +32,7 @@ enum {
 #define OUTPUT_FORMATS "table, histogram, cacao, json, csv, prometheus, hdr, html"
 #define OUTPUT_HELP                                                                    \
 	"      --format FORMAT      " OUTPUT_FORMATS "\n"                              \
-	"  -o, --output FILE        save a snapshot, or the --format given, in FILE\n" \
+	"  -o, --output FILE        save in FILE: a snapshot, or as its suffix says\n" \
 	"      --percentiles LIST   show these, as in 50,95,99.9\n"                    \
 	"      --subtract-overhead  take the cost of an empty region off each sample\n"
 
