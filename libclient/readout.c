@@ -28,11 +28,11 @@ int readout(const struct cyclestat *stat, struct entry *entry)
 
 	if (stat && !record)
 		return -ENOMEM;
-	do { /* another thread may make the segment outgrow the view */
+	do { /* another thread may make the segment outgrow the view, or outrun the reader */
 		entry_clear(entry);
 		error = stat ? segment_read_stat(arena_view(), &facts, record, entry)
 			     : segment_read(arena_view(), &facts, entry);
-	} while (error == -ERANGE);
+	} while (error == -ERANGE || error == -EAGAIN);
 	return error;
 }
 

@@ -1,15 +1,18 @@
 #include "libclient/shard.h"
 
+#include "common/model/histogram.h"
 #include "libclient/arena.h"
 #include "libclient/settings.h"
 
 #define GROUP_SIZE 8
+#define LOG_LAYOUT ((struct layout){ 0 })
 
 struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock)
 {
 	const struct stat_key *key = &stat_details(stat)->key;
 	uint32_t record = stat_record(stat);
-	size_t chunks_size = shard_chunk_count(key->id.kind, key->id.layout) * sizeof(uint32_t);
+	size_t chunks_size =
+		BANK_COUNT * shard_chunk_count(key->id.kind, key->id.layout) * sizeof(uint32_t);
 	uint32_t offset =
 		record ? arena_new_record(sizeof(struct segment_shard), clock, chunks_size) : 0;
 
@@ -19,41 +22,74 @@ struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id c
 	struct segment_shard *shard = arena_at(offset);
 
 	shard->min = UINT64_MAX;
+	shard->totals[0].min = UINT64_MAX;
 	shard->trial_min = UINT64_MAX;
 	arena_push(&((struct segment_stat *)arena_at(record))->shards, offset);
 	return shard;
 }
 
-static OUT_OF_LINE struct wide_sum sum_carefully(const struct segment_shard *shard,
-						 struct wide_sum sum)
+ALWAYS_INLINE void publish_totals(struct segment_totals *cells, struct segment_totals totals)
 {
-	for (int i = 0; i < BATCH_SIZE; i++)
-		wide_sum_add(&sum, shard->batch[i]);
-	return sum;
+	PUBLISH(cells->sum.low, totals.sum.low);
+	PUBLISH(cells->sum.high, totals.sum.high);
+	PUBLISH(cells->squares.low, totals.squares.low);
+	PUBLISH(cells->squares.high, totals.squares.high);
+	PUBLISH(cells->min, totals.min);
+	PUBLISH(cells->max, totals.max);
 }
 
-/* Doing this twice for one batch is harmless. */
-ALWAYS_INLINE void sum_batch(struct segment_shard *shard)
+/* For any batch. Doing this twice for one is harmless. */
+static OUT_OF_LINE void sum_carefully(struct segment_shard *shard, struct layout layout)
 {
-	uint64_t batches = LOAD(shard->count) / BATCH_SIZE;
-	struct wide_sum sum = shard->sums[(batches - 1) % 2];
-	uint64_t total = 0;
+	uint64_t count = LOAD(shard->count), batches = count / BATCH_SIZE;
+	struct segment_totals totals = shard->totals[(batches - 1) % 2];
+
+	for (int i = 0; i < BATCH_SIZE; i++)
+		totals_add(&totals, shard->batch[i]);
+	publish_totals(&shard->totals[batches % 2], totals);
+	if (turn_of(layout, count + 1) != turn_of(layout, count))
+		publish_totals(&shard->turn_totals, totals);
+}
+
+/* Gives false, having done nothing, for a batch that may end a turn or needs over 64 bits. */
+ALWAYS_INLINE bool sum_quickly(struct segment_shard *shard, uint64_t count)
+{
+	const struct segment_totals *before = &shard->totals[(count / BATCH_SIZE - 1) % 2];
+	uint64_t sum = 0, squares = 0;
 
 #pragma GCC unroll 16
-	for (int i = 0; i < BATCH_SIZE; i++)
-		total += shard->batch[i];
-	if (likely(shard->max <= UINT64_MAX / BATCH_SIZE))
-		wide_sum_add(&sum, total);
-	else
-		sum = sum_carefully(shard, sum);
-	PUBLISH(shard->sums[batches % 2].low, sum.low);
-	PUBLISH(shard->sums[batches % 2].carries, sum.carries);
-	PUBLISH(shard->batches_summed, batches);
+	for (int i = 0; i < BATCH_SIZE; i++) {
+		uint64_t value = LOAD(shard->batch[i]);
+
+		sum += value;
+		squares += value * value;
+		__asm__(""
+			: "+r"(squares)); /* or gcc puts off the squares, and spills the values */
+	}
+	if (unlikely(shard->max > UINT64_MAX / BATCH_SIZE || sum > UINT32_MAX ||
+		     count % (1U << turn_bits(LOG_LAYOUT)) == 0))
+		return false;
+	publish_totals(&shard->totals[count / BATCH_SIZE % 2],
+		       (struct segment_totals){
+			       .sum = u128_add(before->sum, (struct u128){ sum, 0 }),
+			       .squares = u128_add(before->squares, (struct u128){ squares, 0 }),
+			       .min = shard->min,
+			       .max = shard->max,
+		       });
+	return true;
 }
 
 ALWAYS_INLINE uint32_t *chunks_of(struct segment_shard *shard)
 {
 	return (uint32_t *)(shard + 1);
+}
+
+/* Those of the bank whose turn it is. */
+ALWAYS_INLINE uint32_t *active_chunks(struct segment_shard *shard, struct layout layout)
+{
+	uint64_t bank = turn_of(layout, LOAD(shard->count)) % BANK_COUNT;
+
+	return chunks_of(shard) + bank * shard_chunk_count(KIND_TIME, layout);
 }
 
 ALWAYS_INLINE uint64_t *bin_in(char *segment, uint32_t chunk, uint32_t bin)
@@ -64,9 +100,11 @@ ALWAYS_INLINE uint64_t *bin_in(char *segment, uint32_t chunk, uint32_t bin)
 /* With no room for a bin the batch stays as it is, where readers find it, and takes no more. */
 static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layout, uint64_t first)
 {
+	uint32_t *chunks = active_chunks(shard, layout);
+
 	for (uint64_t i = first; i < BATCH_SIZE; i++) {
 		uint32_t bin = layout_bin(layout, shard->batch[i]);
-		uint32_t *chunk = &chunks_of(shard)[bin / CHUNK_BINS];
+		uint32_t *chunk = &chunks[bin / CHUNK_BINS];
 
 		if (!*chunk)
 			PUBLISH(*chunk, arena_allocate(sizeof(struct segment_chunk)));
@@ -87,13 +125,14 @@ static OUT_OF_LINE void bin_from(struct segment_shard *shard, struct layout layo
 ALWAYS_INLINE uint64_t bin_log_linear(struct segment_shard *shard)
 {
 	char *segment = arena_at(0);
+	const uint32_t *chunks = active_chunks(shard, LOG_LAYOUT);
 	uint64_t *cells[GROUP_SIZE];
 
 	for (uint64_t first = 0; first < BATCH_SIZE; first += GROUP_SIZE) {
 #pragma GCC unroll 8
 		for (uint64_t i = 0; i < GROUP_SIZE; i++) {
 			uint32_t bin = log_bin(shard->batch[first + i]);
-			uint32_t chunk = chunks_of(shard)[bin / CHUNK_BINS];
+			uint32_t chunk = chunks[bin / CHUNK_BINS];
 
 			if (unlikely(!chunk))
 				return first;
@@ -108,7 +147,8 @@ ALWAYS_INLINE uint64_t bin_log_linear(struct segment_shard *shard)
 
 void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat)
 {
-	sum_batch(shard);
+	if (!sum_quickly(shard, LOAD(shard->count)))
+		sum_carefully(shard, stat_details(stat)->key.id.layout);
 
 	uint64_t binned = likely(!stat->is_linear) ? bin_log_linear(shard) : 0;
 
@@ -121,7 +161,7 @@ static uint64_t binned_count(struct segment_shard *shard, struct layout layout)
 {
 	uint64_t count = 0;
 
-	for (uint32_t i = 0; i < shard_chunk_count(KIND_TIME, layout); i++) {
+	for (uint32_t i = 0; i < BANK_COUNT * shard_chunk_count(KIND_TIME, layout); i++) {
 		const struct segment_chunk *chunk = arena_at(chunks_of(shard)[i]);
 
 		for (int bin = 0; chunks_of(shard)[i] && bin < CHUNK_BINS; bin++)
@@ -130,19 +170,42 @@ static uint64_t binned_count(struct segment_shard *shard, struct layout layout)
 	return count;
 }
 
-/* A region that reads more than INT64_MAX has gone backwards, so that never becomes usual. */
+/*
+ * A region that reads more than INT64_MAX has gone backwards, so that never becomes usual.
+ *
+ * cyclestat_restart() stores trial_start and then clears usual_count, and this stores usual_count
+ * and then checks trial_start. All four are in one order, so no range outlives its trial.
+ */
+static void set_usual_range(struct segment_shard *shard, struct range range, uint64_t trial_start)
+{
+	uint64_t count = saturating_sub(min_u64(range.high, INT64_MAX) + 1, range.low);
+
+	if (range.low == shard->usual_low && count == LOAD(shard->usual_count))
+		return;
+	STORE(shard->usual_count, 0);
+	PUBLISH(shard->usual_low, range.low);
+	__atomic_store_n(&shard->usual_count, count, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&shard->trial_start, __ATOMIC_SEQ_CST) != trial_start)
+		STORE(shard->usual_count, 0);
+}
+
+/* `value` is the latest sample. */
 static void note_extremes(struct segment_shard *shard, uint64_t value)
 {
-	uint64_t low = min_u64(LOAD(shard->trial_min), value);
-	uint64_t high = max_u64(LOAD(shard->trial_max), value);
+	uint64_t trial_start = ACQUIRE(shard->trial_start);
+	struct range range = { value, value };
 
 	STORE(shard->min, min_u64(shard->min, value));
 	STORE(shard->max, max_u64(shard->max, value));
-	STORE(shard->trial_min, low);
-	STORE(shard->trial_max, high);
-	STORE(shard->usual_count, 0);
-	PUBLISH(shard->usual_low, low);
-	PUBLISH(shard->usual_count, saturating_sub(min_u64(high, INT64_MAX) + 1, low));
+	if (LOAD(shard->count) <= trial_start)
+		return;
+	if (LOAD(shard->extremes_start) == trial_start)
+		range = (struct range){ min_u64(LOAD(shard->trial_min), value),
+					max_u64(LOAD(shard->trial_max), value) };
+	STORE(shard->trial_min, range.low);
+	STORE(shard->trial_max, range.high);
+	PUBLISH(shard->extremes_start, trial_start);
+	set_usual_range(shard, range, trial_start);
 }
 
 /* Finishes what a longjmp cut short. */
@@ -156,7 +219,7 @@ static bool take_over(struct segment_shard *shard, struct layout layout)
 	if (waiting && !shard->is_full)
 		note_extremes(shard, shard->batch[(shard->count - 1) % BATCH_SIZE]);
 	if (waiting && shard->count % BATCH_SIZE == 0) {
-		sum_batch(shard);
+		sum_carefully(shard, layout);
 		bin_from(shard, layout, BATCH_SIZE - waiting);
 	}
 	return true;

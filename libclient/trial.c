@@ -13,6 +13,8 @@ struct trial {
 	struct entry baseline;
 };
 
+#define SHORT_TRIAL_MAX 256
+
 #define FOR_EACH_SHARD(shard, stat)                                                               \
 	for (uint32_t at = ACQUIRE(((struct segment_stat *)arena_at(stat_record(stat)))->shards); \
 	     at && ((shard) = arena_at(at)); at = LOAD((shard)->next))
@@ -24,9 +26,10 @@ struct extremes {
 
 static void add_extremes(const struct segment_shard *shard, struct extremes *extremes)
 {
+	bool is_current = ACQUIRE(shard->extremes_start) == LOAD(shard->trial_start);
 	uint64_t min = LOAD(shard->trial_min), max = LOAD(shard->trial_max);
 
-	if (min > max)
+	if (!is_current || min > max)
 		return;
 	extremes->min = min_u64(extremes->min, min);
 	extremes->max = max_u64(extremes->max, max);
@@ -48,20 +51,79 @@ static struct extremes find_extremes(const struct cyclestat *stat, enum clock_id
 	return extremes;
 }
 
+/* A sample taken during the restart, or since the reading, may be in just one of the two. */
+static void refine_extremes(struct histogram *histogram, struct extremes extremes)
+{
+	struct range first = histogram_bin_range(histogram, 0);
+	struct range last = histogram_bin_range(histogram, histogram->bin_count - 1);
+	bool min_fits = extremes.min >= first.low && extremes.min <= first.high;
+	bool max_fits = extremes.max >= last.low && extremes.max <= last.high;
+
+	if (extremes.min > extremes.max)
+		return;
+	if (min_fits)
+		histogram->min = extremes.min;
+	if (max_fits)
+		histogram->max = extremes.max;
+	if (min_fits && max_fits)
+		histogram->extremes_binned = false;
+}
+
+/* Gives how many of the trial's samples are still in the shards' batches, and copies them. */
+static size_t copy_latest(const struct cyclestat *stat, enum clock_id clock,
+			  uint64_t samples[SHORT_TRIAL_MAX])
+{
+	const struct segment_shard *shard;
+	size_t copied = 0;
+
+	FOR_EACH_SHARD(shard, stat) {
+		uint64_t count = shard->clock == clock ? ACQUIRE(shard->count) : 0;
+		uint64_t next =
+			max_u64(LOAD(shard->trial_start), saturating_sub(count, BATCH_SIZE));
+
+		for (; next < count && copied < SHORT_TRIAL_MAX; next++)
+			samples[copied++] = LOAD(shard->batch[next % BATCH_SIZE]);
+	}
+	return copied;
+}
+
+static int ascending(const void *a, const void *b)
+{
+	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* The bins say how many outliers there are. A short trial still has the samples that remain. */
+static struct moments trim(const struct cyclestat *stat, const struct row *row)
+{
+	struct moments trimmed = histogram_trimmed(&row->histogram, row->resolution);
+	struct histogram kept = { 0 };
+	uint64_t samples[SHORT_TRIAL_MAX], sum = 0;
+	size_t count = copy_latest(stat, row->clock, samples);
+	int error = 0;
+
+	for (size_t i = 0; i < count; i++)
+		sum = saturating_add(sum, samples[i]);
+	if (count != row->histogram.count || sum != row->histogram.sum)
+		return trimmed;
+	qsort(samples, count, sizeof(*samples), ascending);
+	for (size_t i = 0; !error && i < trimmed.count; i++)
+		error = histogram_record(&kept, samples[i]);
+	if (!error)
+		trimmed = histogram_moments(&kept);
+	histogram_clear(&kept);
+	return trimmed;
+}
+
 static void describe_histogram(const struct cyclestat *stat, struct row *row,
 			       struct cyclestat_figures *figures)
 {
 	struct histogram *histogram = &row->histogram;
 	struct extremes extremes = find_extremes(stat, row->clock);
 
-	if (extremes.min <= extremes.max) {
-		histogram->min = extremes.min;
-		histogram->max = extremes.max;
-		histogram->extremes_binned = false;
-	}
+	refine_extremes(histogram, extremes);
 
 	struct moments all = histogram_moments(histogram);
-	struct moments trimmed = histogram_trimmed(histogram, row->resolution);
+	struct moments trimmed = trim(stat, row);
 
 	figures->count = histogram->count;
 	figures->total = histogram->sum;
@@ -76,6 +138,8 @@ static void describe_histogram(const struct cyclestat *stat, struct row *row,
 	figures->deviation = all.deviation;
 	figures->trimmed_mean = trimmed.mean;
 	figures->trimmed_deviation = trimmed.deviation;
+	figures->deviation_error = all.error;
+	figures->trimmed_error = trimmed.error;
 	figures->discarded = all.count - trimmed.count;
 }
 
@@ -131,16 +195,16 @@ static int begin_trial(const struct cyclestat *stat, struct cyclestat_figures *u
 	trial->generation = process->generation;
 	stat_details(stat)->trial = trial;
 
-	int error = readout(stat, &trial->baseline);
-
-	if (error)
-		return error;
-	FOR_EACH_SHARD(shard, stat) {
-		STORE(shard->trial_min, UINT64_MAX);
-		STORE(shard->trial_max, 0);
-		PUBLISH(shard->usual_count, 0);
+	/* Each shard's thread starts its extremes afresh when it sees this: see set_usual_range().
+	 */
+	if (stat_record(stat)) {
+		FOR_EACH_SHARD(shard, stat) {
+			__atomic_store_n(&shard->trial_start, ACQUIRE(shard->count),
+					 __ATOMIC_SEQ_CST);
+			__atomic_store_n(&shard->usual_count, 0, __ATOMIC_SEQ_CST);
+		}
 	}
-	return 0;
+	return readout(stat, &trial->baseline);
 }
 
 static int under_lock(int (*action)(const struct cyclestat *, struct cyclestat_figures *),

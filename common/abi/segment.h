@@ -12,6 +12,8 @@
 
 #include "common/abi/bins.h"
 #include "common/abi/names.h"
+#include "common/base/saturate.h"
+#include "common/base/u128.h"
 
 #define SEGMENT_MAGIC 0x47535943U /* "CYSG" */
 #define SEGMENT_VERSION 2
@@ -29,6 +31,7 @@
 
 #define BATCH_SIZE 16
 #define CHUNK_BINS 64
+#define BANK_COUNT 2
 
 /* Each cell has one writer and any number of readers; these keep it whole on a 32-bit CPU. */
 #define LOAD(cell) __atomic_load_n(&(cell), __ATOMIC_RELAXED)
@@ -94,9 +97,11 @@ struct segment_stat {
 	uint8_t reserved[5];
 };
 
-struct wide_sum {
-	uint64_t low;
-	uint64_t carries;
+/* Of a shard's first so many samples. */
+struct segment_totals {
+	struct u128 sum;
+	struct u128 squares; /* it cannot wrap while the sum fits in 64 bits */
+	uint64_t min, max;
 };
 
 struct segment_off_cpu {
@@ -136,7 +141,8 @@ struct segment_chunk {
  * bins add up to the number of the first sample that is still only in the batch, wherever the
  * writer was stopped.
  *
- * The offsets of its chunks follow it, as many as the layout needs.
+ * There are two banks of bins, which the writer fills in turns, so a reader that cannot keep up
+ * with it always finds one at rest. The offsets of each bank's chunks follow the shard.
  */
 struct segment_shard {
 	union {
@@ -161,19 +167,21 @@ struct segment_shard {
 			uint64_t alloc_bytes, free_bytes;
 		} pool;
 	};
-	uint64_t usual_low; /* the writer's own, like usual_count, guard and trial_* */
+	uint64_t usual_low; /* the writer's own, like usual_count and guard */
 	uint64_t usual_count;
 	uint64_t guard;
 
 	uint64_t batch[BATCH_SIZE];
 
-	uint64_t batches_summed;
-	struct wide_sum sums[2]; /* after n batches, the sum is in sums[n % 2] */
+	struct segment_totals totals[2];   /* after n batches, in totals[n % 2] */
+	struct segment_totals turn_totals; /* as they were when the last turn ended */
 	uint64_t min, max;
 	uint64_t is_full; /* there was no room to bin the last batch */
 
 	uint64_t dropped[SEGMENT_DROP_REASONS];
 	struct segment_off_cpu off_cpu;
+	uint64_t trial_start;	 /* the count at the last cyclestat_restart(), which writes it */
+	uint64_t extremes_start; /* the trial_start that the next two belong to */
 	uint64_t trial_min, trial_max;
 	uint32_t extensions;
 	uint32_t slowest_count;
@@ -182,7 +190,7 @@ struct segment_shard {
 
 _Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
 _Static_assert(sizeof(struct segment_header) == 472 && sizeof(struct segment_stat) == 48 &&
-		       sizeof(struct segment_shard) == 552,
+		       sizeof(struct segment_shard) == 672,
 	       "32-bit and 64-bit programs must agree");
 
 static inline bool kind_has_bins(enum stat_kind kind)
@@ -195,7 +203,22 @@ static inline uint32_t shard_chunk_count(enum stat_kind kind, struct layout layo
 	return kind_has_bins(kind) ? (layout_bin_count(layout) + CHUNK_BINS - 1) / CHUNK_BINS : 0;
 }
 
-static inline void wide_sum_add(struct wide_sum *sum, uint64_t value)
+/* A turn is this many samples, as a power of two: ample time to read the bank that rests. */
+static inline uint32_t turn_bits(struct layout layout)
 {
-	sum->carries += __builtin_add_overflow(sum->low, value, &sum->low);
+	return layout.nbins > LOG_BIN_COUNT ? 17 : 14;
+}
+
+/* The turn of the latest of `count` samples. It bins into bank turn % BANK_COUNT. */
+static inline uint64_t turn_of(struct layout layout, uint64_t count)
+{
+	return (count - 1) >> turn_bits(layout);
+}
+
+static inline void totals_add(struct segment_totals *totals, uint64_t value)
+{
+	totals->sum = u128_add(totals->sum, (struct u128){ value, 0 });
+	totals->squares = u128_add(totals->squares, u128_product(value, value));
+	totals->min = min_u64(totals->min, value);
+	totals->max = max_u64(totals->max, value);
 }

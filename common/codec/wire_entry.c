@@ -75,6 +75,9 @@ static void wire_histogram(struct wire *wire, uint32_t tag, struct histogram *hi
 	} else if (bin_count) {
 		put_bins(wire, 9, histogram);
 	}
+	wire_bool(wire, 10, &histogram->has_squares);
+	wire_u64(wire, 11, &histogram->squares.low);
+	wire_u64(wire, 12, &histogram->squares.high);
 	wire_close(wire, tag);
 }
 

@@ -19,9 +19,18 @@ int histogram_copy(struct histogram *copy, const struct histogram *histogram)
 	return histogram_merge(copy, histogram);
 }
 
+static void set_squares(struct histogram *histogram, struct u128 squares, bool known)
+{
+	histogram->has_squares = known && !histogram->sum_overflowed;
+	histogram->squares = histogram->has_squares ? squares : (struct u128){ 0 };
+}
+
 /* All but the bins. */
 static void merge_totals(struct histogram *into, const struct histogram *from)
 {
+	bool has_squares = (into->has_squares || !into->count) && from->has_squares &&
+			   from->count <= UINT64_MAX - into->count;
+
 	into->min = into->count ? min_u64(into->min, from->min) : from->min;
 	into->max = max_u64(into->max, from->max);
 	into->count = saturating_add(into->count, from->count);
@@ -30,6 +39,7 @@ static void merge_totals(struct histogram *into, const struct histogram *from)
 	into->sum_overflowed |= __builtin_add_overflow(into->sum, from->sum, &into->sum);
 	if (into->sum_overflowed)
 		into->sum = UINT64_MAX;
+	set_squares(into, u128_add(into->squares, from->squares), has_squares);
 }
 
 /* The first place whose index is not below this one. */
@@ -48,7 +58,8 @@ static size_t find_place(const struct histogram *histogram, uint32_t index)
 	return low;
 }
 
-int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
+static int add_equal(struct histogram *histogram, uint64_t value, uint64_t times,
+		     bool is_one_sample)
 {
 	struct histogram added = { .min = value, .max = value };
 	uint32_t index = layout_bin(histogram->layout, value);
@@ -70,8 +81,19 @@ int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
 	}
 	histogram->bins[place].count += added.count;
 	added.sum_overflowed = __builtin_mul_overflow(value, times, &added.sum);
+	set_squares(&added, u128_product(value, value), is_one_sample);
 	merge_totals(histogram, &added);
 	return 0;
+}
+
+int histogram_record(struct histogram *histogram, uint64_t sample)
+{
+	return add_equal(histogram, sample, 1, true);
+}
+
+int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
+{
+	return add_equal(histogram, value, times, false);
 }
 
 int histogram_merge(struct histogram *into, const struct histogram *from)
@@ -149,6 +171,8 @@ void histogram_subtract(struct histogram *histogram, const struct histogram *ear
 	if (histogram->sum_overflowed)
 		return;
 	histogram->sum = saturating_sub(histogram->sum, earlier->sum);
+	set_squares(histogram, u128_sub(histogram->squares, earlier->squares),
+		    histogram->has_squares && earlier->has_squares);
 	if (histogram->count == 1 && histogram->sum >= first.low && histogram->sum <= first.high) {
 		histogram->min = histogram->max = histogram->sum;
 		histogram->extremes_binned = false;

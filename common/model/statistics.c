@@ -7,16 +7,18 @@
 /* When most samples are equal they have no deviation, yet an eighth more is no outlier. */
 #define OUTLIER_FRACTION 8
 
+static bool holds_only_an_extreme(const struct histogram *histogram, size_t place)
+{
+	return histogram->bins[place].count == 1 && !histogram->extremes_binned &&
+	       (place == 0 || place == histogram->bin_count - 1);
+}
+
 uint64_t histogram_bin_value(const struct histogram *histogram, size_t place)
 {
 	struct range range = histogram_bin_range(histogram, place);
 
-	if (histogram->bins[place].count == 1 && !histogram->extremes_binned) {
-		if (place == 0)
-			return range.low;
-		if (place == histogram->bin_count - 1)
-			return range.high;
-	}
+	if (holds_only_an_extreme(histogram, place))
+		return place ? range.high : range.low;
 	return range.high - (range.high - range.low) / 2;
 }
 
@@ -81,11 +83,20 @@ static double square_root(double square)
 	return 0;
 }
 
+/* How far a sample can be from the value that stands for it. */
+static double bin_error(const struct histogram *histogram, size_t place)
+{
+	if (holds_only_an_extreme(histogram, place))
+		return 0;
+	return (double)(histogram_bin_value(histogram, place) -
+			histogram_bin_range(histogram, place).low);
+}
+
 /* Of the first bins, from the values that stand for them. */
 static struct moments binned_moments(const struct histogram *histogram, size_t bin_count)
 {
 	struct moments moments = { 0 };
-	double squares = 0;
+	double squares = 0, errors = 0;
 
 	for (size_t i = 0; i < bin_count; i++) {
 		double weight = (double)histogram->bins[i].count;
@@ -95,10 +106,45 @@ static struct moments binned_moments(const struct histogram *histogram, size_t b
 		moments.count += histogram->bins[i].count;
 		moments.mean += distance * (weight / (double)moments.count);
 		squares += distance * distance * before * (weight / (double)moments.count);
+		errors += weight * bin_error(histogram, i) * bin_error(histogram, i);
 	}
-	if (moments.count)
+	if (moments.count) {
 		moments.deviation = square_root(squares / (double)moments.count);
+		moments.error = square_root(errors / (double)moments.count);
+	}
 	return moments;
+}
+
+/* With m the mean rounded down and r the remainder, sum((x - m)^2) = sum(x^2) - m * (sum + r). */
+static struct u128 centering_term(const struct histogram *histogram)
+{
+	uint64_t mean = histogram->sum / histogram->count;
+
+	return u128_add(u128_product(mean, histogram->sum),
+			u128_product(mean, histogram->sum % histogram->count));
+}
+
+struct u128 histogram_centered_squares(const struct histogram *histogram)
+{
+	return u128_sub(histogram->squares, centering_term(histogram));
+}
+
+void histogram_set_centered_squares(struct histogram *histogram, struct u128 centered)
+{
+	histogram->squares = u128_add(centered, centering_term(histogram));
+	histogram->has_squares = true;
+}
+
+/* The large terms cancel in integers, so a tiny spread around a huge mean loses nothing. */
+static struct moments exact_moments(const struct histogram *histogram)
+{
+	double count = (double)histogram->count;
+	double fraction = (double)(histogram->sum % histogram->count) / count;
+	double squares = u128_to_double(histogram_centered_squares(histogram));
+
+	return (struct moments){ .count = histogram->count,
+				 .mean = (double)histogram->sum / count,
+				 .deviation = square_root(squares / count - fraction * fraction) };
 }
 
 double histogram_mean(const struct histogram *histogram)
@@ -110,6 +156,9 @@ double histogram_mean(const struct histogram *histogram)
 
 struct moments histogram_moments(const struct histogram *histogram)
 {
+	if (histogram->count && histogram->has_squares)
+		return exact_moments(histogram);
+
 	struct moments moments = binned_moments(histogram, histogram->bin_count);
 
 	moments.mean = histogram_mean(histogram);
@@ -148,6 +197,22 @@ static uint64_t outlier_fence(const struct histogram *histogram, uint64_t step)
 		       saturating_add(quartile, slack));
 }
 
+/* Takes the bins from `kept` on out of the totals, if each of their samples is known. */
+static bool remove_outliers(struct histogram *totals, size_t kept)
+{
+	for (size_t i = kept; i < totals->bin_count; i++) {
+		uint64_t value = histogram_bin_value(totals, i);
+		uint64_t sum = saturating_mul(value, totals->bins[i].count);
+
+		if (bin_error(totals, i) > 0 || sum > totals->sum)
+			return false;
+		totals->count -= totals->bins[i].count;
+		totals->sum -= sum;
+		totals->squares = u128_sub(totals->squares, u128_product(value, sum));
+	}
+	return !totals->sum_overflowed;
+}
+
 struct moments histogram_trimmed(const struct histogram *histogram, uint64_t step)
 {
 	if (!histogram->count)
@@ -162,11 +227,13 @@ struct moments histogram_trimmed(const struct histogram *histogram, uint64_t ste
 		return histogram_moments(histogram);
 
 	struct moments moments = binned_moments(histogram, kept);
+	struct histogram rest = *histogram;
 
-	/* A lone outlier is the maximum, which is known exactly. */
-	if (moments.count == histogram->count - 1 && !histogram->sum_overflowed &&
-	    !histogram->extremes_binned)
-		moments.mean = (double)saturating_sub(histogram->sum, histogram->max) /
-			       (double)moments.count;
+	/* Most often there is one outlier, the maximum. */
+	if (!remove_outliers(&rest, kept))
+		return moments;
+	if (rest.has_squares)
+		return exact_moments(&rest);
+	moments.mean = histogram_mean(&rest);
 	return moments;
 }

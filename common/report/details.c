@@ -64,13 +64,15 @@ static void add_outliers(struct table *table, const struct ranking *ranking,
 		return;
 
 	struct moments trimmed = ranked_trimmed(ranked);
+	bool below_step = trimmed.deviation < 2 * trimmed.error; /* half a bin each way */
 
 	if (trimmed.count == row->histogram.count)
 		return;
 	add_stat(table, ranking, row);
 	table_number(table, ranked_sample(ranked, row->histogram.min));
 	table_number(table, ranked_format(ranked, trimmed.mean));
-	table_number(table, format_sample(row, trimmed.deviation));
+	table_number(table, format_join(below_step ? "~" : "",
+					format_sample(row, trimmed.deviation).text));
 	table_number(table, format_count(row->histogram.count - trimmed.count));
 }
 

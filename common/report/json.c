@@ -1,4 +1,5 @@
 /* Writes a snapshot, a line for each stat. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "common/codec/json_writer.h"
@@ -89,6 +90,19 @@ static void put_percentiles(struct json_writer *json, const struct histogram *hi
 	json_end(json, "}");
 }
 
+/* A string, because it can take 128 bits. */
+static void put_squares(struct json_writer *json, const struct histogram *histogram)
+{
+	struct u128 squares = histogram_centered_squares(histogram);
+	char text[sizeof("0x") + 2 * sizeof(squares)];
+
+	if (squares.high)
+		snprintf(text, sizeof(text), "0x%" PRIx64 "%016" PRIx64, squares.high, squares.low);
+	else
+		snprintf(text, sizeof(text), "0x%" PRIx64, squares.low);
+	json_string(json, "centered_squares", text);
+}
+
 static void put_figures(struct json_writer *json, const struct row *row)
 {
 	const struct histogram *histogram = &row->histogram;
@@ -116,6 +130,9 @@ static void put_figures(struct json_writer *json, const struct row *row)
 	put_quantile(json, "p999", histogram, PERCENTILE(99.9));
 	json_decimal(json, "mean", histogram->count ? moments.mean : NAN, PLACES);
 	json_decimal(json, "deviation", histogram->count ? moments.deviation : NAN, PLACES);
+	put_if_true(json, "deviation_binned", moments.error > 0);
+	if (histogram->count && histogram->has_squares)
+		put_squares(json, histogram);
 	json_decimal(json, "trimmed_mean", histogram->count ? trimmed.mean : NAN, PLACES);
 	json_number(json, "discarded", histogram->count - trimmed.count);
 }

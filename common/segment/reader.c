@@ -265,7 +265,7 @@ static void make_scratch(struct reader *reader, struct layout layout)
 		return;
 	free(reader->scratch);
 	reader->scratch_size = layout_bin_count(layout);
-	reader->scratch = malloc(reader->scratch_size * sizeof(struct bin));
+	reader->scratch = malloc(SHARD_SCRATCH_COPIES * reader->scratch_size * sizeof(struct bin));
 	if (!reader->scratch)
 		walk_fail(&reader->walk, -ENOMEM);
 }

@@ -38,7 +38,8 @@ struct segment_identity {
 
 /*
  * Those that return int give 0, -EBADMSG for a malformed segment, -EPROTONOSUPPORT for one of
- * an unknown version, -ERANGE if it has outgrown the view, or -ENOMEM.
+ * an unknown version, -ERANGE if it has outgrown the view, -EAGAIN if its writers kept
+ * outrunning the reader, or -ENOMEM.
  */
 int segment_identify(struct segment_view view, struct segment_identity *identity);
 

@@ -1,57 +1,62 @@
+/* Every reading is exactly a shard's first so many samples. docs/segment.md has the reasoning. */
 #include "common/segment/shard_reader.h"
 
 #include <errno.h>
 
-#include "common/base/saturate.h"
+/* What a segment that never holds still can cost its reader: some tenths of a second. */
+#define REREAD_BYTES_MAX (UINT64_C(1) << 30)
+/* What an attempt costs besides its bins, in the time that as many bytes take. */
+#define ATTEMPT_BYTES 1024
 
-/* From the third on, the bins hold all that any earlier reading saw in the batch. */
-#define READ_ATTEMPTS 4
-#define SUM_ATTEMPTS 64
-
-struct sums {
-	uint64_t batches;
-	struct wide_sum of[2];
+/* The bank that is not written during a turn. */
+struct resting_bank {
+	uint64_t turn;
+	bool is_whole; /* the turn had not ended when all this had been read */
+	struct histogram bins;
+	struct segment_totals turn_totals;
 };
 
 /* Everything is acquired, so it was all read in this order. */
-struct shard_reading {
+struct active_bank {
 	uint64_t count_before;
-	struct sums sums_before;
 	uint64_t batch[BATCH_SIZE];
-	struct histogram binned; /* with no sum yet */
-	struct sums sums_after;
+	struct histogram bins;
+	struct segment_totals totals[2];
 	uint64_t count_after;
 };
 
-/* These share a cache line, so even the busiest writer seldom gets between the loads. */
-static struct sums read_sums(const struct segment_shard *shard)
-{
-	struct sums sums;
+struct reading {
+	struct walk *walk;
+	const struct segment_shard *shard;
+	struct layout layout;
+	const uint32_t *chunks;
+	struct resting_bank resting, rested; /* in the latest turn seen, and in the one before */
+	struct active_bank active;
+	uint64_t binned, binned_earlier; /* in both banks: at this attempt, and at the last */
+};
 
-	for (int attempt = 0; attempt < SUM_ATTEMPTS; attempt++) {
-		sums.batches = ACQUIRE(shard->batches_summed);
-		for (int i = 0; i < 2; i++) {
-			sums.of[i].low = ACQUIRE(shard->sums[i].low);
-			sums.of[i].carries = ACQUIRE(shard->sums[i].carries);
-		}
-		if (ACQUIRE(shard->batches_summed) == sums.batches)
-			break;
-	}
-	return sums;
+static struct segment_totals read_totals(const struct segment_totals *cells)
+{
+	return (struct segment_totals){
+		.sum = { ACQUIRE(cells->sum.low), ACQUIRE(cells->sum.high) },
+		.squares = { ACQUIRE(cells->squares.low), ACQUIRE(cells->squares.high) },
+		.min = ACQUIRE(cells->min),
+		.max = ACQUIRE(cells->max),
+	};
 }
 
-static void read_bins(struct walk *walk, const struct segment_shard *shard,
-		      struct histogram *binned)
+/* Reads the bank that is written during that turn. */
+static void read_bins(const struct reading *reading, uint64_t turn, struct histogram *bank)
 {
-	uint32_t bin_count = layout_bin_count(binned->layout);
+	uint32_t bin_count = layout_bin_count(reading->layout);
 	const uint32_t *chunks =
-		walk_tail(walk, &shard->record,
-			  shard_chunk_count(KIND_TIME, binned->layout) * sizeof(*chunks));
+		reading->chunks + turn % BANK_COUNT * shard_chunk_count(KIND_TIME, reading->layout);
 
-	for (uint32_t first = 0; chunks && first < bin_count; first += CHUNK_BINS) {
+	bank->count = bank->bin_count = 0;
+	for (uint32_t first = 0; first < bin_count; first += CHUNK_BINS) {
 		uint32_t offset = ACQUIRE(chunks[first / CHUNK_BINS]);
 		const struct segment_chunk *chunk =
-			offset ? walk_bytes(walk, offset, sizeof(*chunk)) : NULL;
+			offset ? walk_bytes(reading->walk, offset, sizeof(*chunk)) : NULL;
 
 		for (uint32_t i = 0; chunk && i < CHUNK_BINS; i++) {
 			uint64_t count = ACQUIRE(chunk->bins[i]);
@@ -59,139 +64,157 @@ static void read_bins(struct walk *walk, const struct segment_shard *shard,
 			if (!count)
 				continue;
 			if (first + i >= bin_count ||
-			    __builtin_add_overflow(binned->count, count, &binned->count)) {
-				walk_fail(walk, -EBADMSG);
+			    __builtin_add_overflow(bank->count, count, &bank->count)) {
+				walk_fail(reading->walk, -EBADMSG);
 				return;
 			}
-			binned->bins[binned->bin_count++] = (struct bin){ first + i, count };
+			bank->bins[bank->bin_count++] = (struct bin){ first + i, count };
 		}
 	}
 }
 
-static void take_reading(struct walk *walk, const struct segment_shard *shard,
-			 struct shard_reading *reading)
+static void read_resting(struct reading *reading, uint64_t turn)
 {
-	reading->count_before = ACQUIRE(shard->count);
-	reading->sums_before = read_sums(shard);
+	struct resting_bank bank = { .turn = turn, .bins = reading->rested.bins };
+
+	read_bins(reading, turn + 1, &bank.bins);
+	bank.turn_totals = read_totals(&reading->shard->turn_totals);
+	bank.is_whole = turn_of(reading->layout, ACQUIRE(reading->shard->count) + 1) == turn;
+	reading->rested = reading->resting;
+	reading->resting = bank;
+}
+
+static void read_active(struct reading *reading, uint64_t turn)
+{
+	const struct segment_shard *shard = reading->shard;
+	struct active_bank *active = &reading->active;
+
+	active->count_before = ACQUIRE(shard->count);
 	for (int i = 0; i < BATCH_SIZE; i++)
-		reading->batch[i] = ACQUIRE(shard->batch[i]);
-	reading->binned.count = 0;
-	reading->binned.bin_count = 0;
-	read_bins(walk, shard, &reading->binned);
-	reading->binned.min = ACQUIRE(shard->min);
-	reading->binned.max = ACQUIRE(shard->max);
-	reading->sums_after = read_sums(shard);
-	reading->count_after = ACQUIRE(shard->count);
+		active->batch[i] = ACQUIRE(shard->batch[i]);
+	read_bins(reading, turn, &active->bins);
+	for (int i = 0; i < 2; i++)
+		active->totals[i] = read_totals(&shard->totals[i]);
+	active->count_after = ACQUIRE(shard->count);
+	reading->binned_earlier = reading->binned;
+	reading->binned = saturating_add(reading->resting.bins.count, active->bins.count);
 }
 
-/* Whether the bins and the batch fit together. `earlier` is what the last attempt's bins held. */
-static bool is_settled(const struct shard_reading *reading, uint64_t earlier)
+static bool is_in_bin(uint64_t value, const struct histogram *histogram, size_t place)
 {
-	uint64_t count = reading->count_before;
-	uint64_t binned = reading->binned.count;
-
-	if (reading->count_after / BATCH_SIZE != count / BATCH_SIZE)
-		return false;
-	if (binned == count - count % BATCH_SIZE)
-		return true;
-	/* A batch that is partly binned can be trusted only if the writer stands still. */
-	return count % BATCH_SIZE == 0 && binned < count && count - binned <= BATCH_SIZE &&
-	       binned == earlier && reading->count_after == count;
+	return layout_bin(histogram->layout, value) == histogram->bins[place].index;
 }
 
-static uint64_t clamp_to_bin(uint64_t value, struct layout layout, uint32_t bin)
+static int merge_banks(struct histogram *into, const struct histogram *one,
+		       const struct histogram *other, struct segment_totals totals)
 {
-	return min_u64(max_u64(value, layout_bin_low(layout, bin)), layout_bin_high(layout, bin));
-}
+	struct histogram both;
+	int error = histogram_copy(&both, one) ?: histogram_merge(&both, other);
 
-static int merge_binned(struct histogram *into, struct histogram *binned, struct wide_sum sum)
-{
-	if (!binned->count)
-		return 0;
+	if (!error && both.count) {
+		both.sum_overflowed = totals.sum.high;
+		both.sum = both.sum_overflowed ? UINT64_MAX : totals.sum.low;
+		both.has_squares = !both.sum_overflowed;
+		both.squares = totals.squares;
+		both.min = totals.min;
+		both.max = totals.max;
 
-	/* The extremes may come from samples that are not binned yet. */
-	binned->min = clamp_to_bin(binned->min, binned->layout, binned->bins[0].index);
-	binned->max = clamp_to_bin(binned->max, binned->layout,
-				   binned->bins[binned->bin_count - 1].index);
-	if (binned->min > binned->max)
-		return -EBADMSG;
-	binned->sum_overflowed = sum.carries;
-	binned->sum = sum.carries ? UINT64_MAX : sum.low;
-	return histogram_merge(into, binned);
-}
+		bool is_sound = both.min <= both.max && is_in_bin(both.min, &both, 0) &&
+				is_in_bin(both.max, &both, both.bin_count - 1);
 
-static int merge_settled(struct histogram *into, struct shard_reading *reading)
-{
-	uint64_t batches = reading->binned.count / BATCH_SIZE;
-	uint64_t binned_of_batch = reading->binned.count % BATCH_SIZE;
-	uint64_t in_batch = reading->count_before - batches * BATCH_SIZE;
-	struct wide_sum sum = reading->sums_after.of[batches % 2];
-
-	for (uint64_t i = 0; i < binned_of_batch; i++)
-		wide_sum_add(&sum, reading->batch[i]);
-
-	int error = merge_binned(into, &reading->binned, sum);
-
-	for (uint64_t i = binned_of_batch; !error && i < in_batch; i++)
-		error = histogram_add(into, reading->batch[i], 1);
+		error = is_sound ? histogram_merge(into, &both) : -EBADMSG;
+	}
+	histogram_clear(&both);
 	return error;
 }
 
-/* Where every bin is one value wide, or all values are equal, this makes an estimate exact. */
-static uint64_t clamp_sum(uint64_t sum, const struct histogram *binned)
+/* The banks that rested in two turns running hold all that came before the second. */
+static int merge_turns(struct histogram *into, const struct reading *reading)
 {
-	uint64_t least = 0, most = 0;
+	const struct resting_bank *resting = &reading->resting, *rested = &reading->rested;
 
-	for (const struct bin *bin = binned->bins; bin < binned->bins + binned->bin_count; bin++) {
-		uint64_t low = clamp_to_bin(binned->min, binned->layout, bin->index);
-		uint64_t high = clamp_to_bin(binned->max, binned->layout, bin->index);
-
-		least = saturating_add(least, saturating_mul(low, bin->count));
-		most = saturating_add(most, saturating_mul(high, bin->count));
-	}
-	return min_u64(max_u64(sum, least), most);
+	if (saturating_add(resting->bins.count, rested->bins.count) !=
+	    resting->turn << turn_bits(reading->layout))
+		return -EBADMSG;
+	return merge_banks(into, &resting->bins, &rested->bins, resting->turn_totals);
 }
 
-/* The writer outruns the reader, so the sum of the bins lies between the two sums around them. */
-static int merge_moving(struct histogram *into, struct shard_reading *reading)
+/* The writer began no other batch during the reading, so what is not in the bins is in this one. */
+static int merge_with_batch(struct histogram *into, const struct reading *reading)
 {
-	const struct sums *before = &reading->sums_before;
-	const struct sums *after = &reading->sums_after;
-	struct wide_sum sum = after->of[after->batches % 2];
-	uint64_t summed = after->batches * BATCH_SIZE;
+	const struct active_bank *active = &reading->active;
+	uint64_t batches = reading->binned / BATCH_SIZE;
+	uint64_t binned_of_batch = reading->binned % BATCH_SIZE;
+	uint64_t in_batch = active->count_before - batches * BATCH_SIZE;
+	struct segment_totals totals = active->totals[batches % 2];
 
-	if (reading->binned.count > summed)
-		return -EBADMSG;
-	if (summed && !sum.carries) {
-		bool moved = after->batches > before->batches;
-		uint64_t lately = sum.low - (moved ? before->of[before->batches % 2].low : 0);
-		uint64_t count = summed - (moved ? before->batches * BATCH_SIZE : 0);
-		double excess =
-			(double)lately / (double)count * (double)(summed - reading->binned.count);
+	for (uint64_t i = 0; i < binned_of_batch; i++)
+		totals_add(&totals, active->batch[i]);
 
-		sum.low = clamp_sum(saturating_sub(sum.low, saturating_round(excess)),
-				    &reading->binned);
+	int error = merge_banks(into, &reading->resting.bins, &active->bins, totals);
+
+	for (uint64_t i = binned_of_batch; !error && i < in_batch; i++)
+		error = histogram_record(into, active->batch[i]);
+	return error;
+}
+
+/* `count` is from before the banks were read. -EAGAIN if the writer got in the way. */
+static int attempt(struct histogram *into, struct reading *reading, uint64_t count)
+{
+	const struct active_bank *active = &reading->active;
+	uint64_t turn = turn_of(reading->layout, count), count_earlier = active->count_before;
+
+	if (!reading->resting.is_whole || reading->resting.turn != turn) {
+		read_resting(reading, turn);
+		if (reading->resting.is_whole && reading->rested.is_whole &&
+		    reading->rested.turn + 1 == turn)
+			return reading->walk->error ?: merge_turns(into, reading);
 	}
-	return merge_binned(into, &reading->binned, sum);
+	read_active(reading, turn);
+	if (reading->walk->error)
+		return reading->walk->error;
+	count = active->count_before;
+	if (turn_of(reading->layout, count) != turn ||
+	    active->count_after / BATCH_SIZE != count / BATCH_SIZE)
+		return -EAGAIN;
+	if (reading->binned == count - count % BATCH_SIZE)
+		return merge_with_batch(into, reading);
+
+	/* A batch that is partly binned can be trusted only if the writer stands still. */
+	if (active->count_after != count_earlier || reading->binned != reading->binned_earlier)
+		return -EAGAIN;
+	if (count % BATCH_SIZE || reading->binned > count || count - reading->binned > BATCH_SIZE)
+		return -EBADMSG;
+	return merge_with_batch(into, reading);
 }
 
 void shard_read_histogram(struct walk *walk, const struct segment_shard *shard, struct bin *scratch,
 			  struct histogram *into)
 {
-	struct shard_reading reading = { .binned = { .layout = into->layout, .bins = scratch } };
-	uint64_t earlier = UINT64_MAX;
+	struct layout layout = into->layout;
+	size_t bin_count = layout_bin_count(layout);
+	size_t chunks_size = sizeof(uint32_t) * BANK_COUNT * shard_chunk_count(KIND_TIME, layout);
+	struct reading reading = {
+		.walk = walk,
+		.shard = shard,
+		.layout = layout,
+		.chunks = walk_tail(walk, &shard->record, chunks_size),
+		.active.bins = { .layout = layout, .bins = scratch },
+		.resting.bins = { .layout = layout, .bins = scratch + bin_count },
+		.rested.bins = { .layout = layout, .bins = scratch + 2 * bin_count },
+	};
 	size_t budget = walk->budget;
 
-	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-		walk->budget = budget;
-		take_reading(walk, shard, &reading);
-		if (walk->error)
-			return;
-		if (is_settled(&reading, earlier)) {
-			walk_fail(walk, merge_settled(into, &reading));
+	while (!walk->error) {
+		uint64_t count = ACQUIRE(shard->count);
+		int error = count ? attempt(into, &reading, count) : 0;
+
+		if (error == -EAGAIN)
+			walk->bytes_reread += ATTEMPT_BYTES + chunks_size + (budget - walk->budget);
+		if (error != -EAGAIN || walk->bytes_reread > REREAD_BYTES_MAX) {
+			walk_fail(walk, error);
 			return;
 		}
-		earlier = reading.binned.count;
+		walk->budget = budget;
 	}
-	walk_fail(walk, merge_moving(into, &reading));
 }

@@ -7,7 +7,8 @@
 struct walk {
 	struct segment_view view;
 	size_t budget;
-	int error; /* the first one; after it, every record is NULL */
+	uint64_t bytes_reread; /* of shards that moved while they were read */
+	int error;	       /* the first one; after it, every record is NULL */
 };
 
 struct walk walk_begin(struct segment_view view);

@@ -101,6 +101,7 @@ static void put_distribution(struct csv *csv, const struct ranked *ranked)
 	const struct row *row = ranked->row;
 	const struct histogram *histogram = &row->histogram;
 	bool any = histogram->count, summed = row_has_histogram(row) && !histogram->sum_overflowed;
+	struct moments moments = histogram_moments(histogram);
 	struct moments trimmed = any ? ranked_trimmed(ranked) : (struct moments){ 0 };
 
 	put_number(csv, "count", histogram->count, row_has_histogram(row));
@@ -112,7 +113,7 @@ static void put_distribution(struct csv *csv, const struct ranked *ranked)
 	put_quantile(csv, "p90", ranked, PERCENTILE(90));
 	put_quantile(csv, "p99", ranked, PERCENTILE(99));
 	put_quantile(csv, "p999", ranked, PERCENTILE(99.9));
-	put_decimal(csv, "deviation", histogram_moments(histogram).deviation, 3, any);
+	put_decimal(csv, "deviation", moments.deviation, 3, any && moments.error == 0);
 	put_decimal(csv, "trimmed_mean", trimmed.mean, 3, any);
 	put_number(csv, "discarded", histogram->count - trimmed.count, any);
 	put_decimal(csv, "share", ranked->share, 6, ranked->share >= 0);

@@ -251,6 +251,36 @@ static uint64_t extreme(struct decoder *decoder, const struct json_value *object
 	return value;
 }
 
+static bool parse_hexadecimal(const char *text, struct u128 *value)
+{
+	char digits[2 * sizeof(*value) + 1];
+	int end = 0;
+
+	if (sscanf(text, "0%*1[xX]%32[0-9a-fA-F]%n", digits, &end) != 1 || text[end])
+		return false;
+
+	char *low = digits + saturating_sub(strlen(digits), 2 * sizeof(value->low));
+
+	value->low = strtoull(low, NULL, 16);
+	*low = '\0';
+	value->high = strtoull(digits, NULL, 16);
+	return true;
+}
+
+static void decode_squares(struct decoder *decoder, const struct json_value *object,
+			   struct histogram *histogram)
+{
+	const struct json_value *member = typed(decoder, object, "centered_squares", JSON_STRING);
+	struct u128 centered;
+
+	if (!member || histogram->sum_overflowed)
+		return;
+	if (parse_hexadecimal(member->text, &centered))
+		histogram_set_centered_squares(histogram, centered);
+	else
+		complain(decoder, member->key, "is not a hexadecimal number below 2^128");
+}
+
 static void decode_figures(struct decoder *decoder, const struct json_value *object,
 			   struct histogram *histogram)
 {
@@ -262,6 +292,7 @@ static void decode_figures(struct decoder *decoder, const struct json_value *obj
 		complain(decoder, "sum", "is missing");
 	histogram->sum_overflowed = flag(decoder, object, "sum_overflowed");
 	histogram->sum = histogram->sum_overflowed ? UINT64_MAX : number(decoder, object, "sum");
+	decode_squares(decoder, object, histogram);
 	histogram->extremes_binned = flag(decoder, object, "extremes_binned");
 	histogram->min = extreme(decoder, object, "min", histogram, 0);
 	histogram->max = extreme(decoder, object, "max", histogram, histogram->bin_count - 1);

@@ -227,6 +227,14 @@ int process_read(struct collector *collector, struct record *record, enum view v
 		entry_clear(entry);
 		error = read_lifetime(collector, record, entry);
 	}
+	/* One process that cannot be read just now must not fail a report on all of them. */
+	if (error == -EAGAIN) {
+		entry_clear(entry);
+		error = unpack(record, &record->reading, entry)
+				?: entry_add_note(entry,
+						  "it records faster than it can be read, so these "
+						  "figures are old or missing");
+	}
 	if (!error && view == VIEW_RECENT)
 		error = record_subtract_baseline(record, entry);
 	if (!error && is_awaited(record))

@@ -40,7 +40,8 @@ struct cyclestat_figures {
 	uint64_t work;
 	int64_t net_bytes; /* of a pool */
 	uint64_t peak_bytes;
-	uint64_t reserved[8];
+	double deviation_error, trimmed_error; /* 0 if exact; else the most they can be off */
+	uint64_t reserved[6];
 };
 
 #ifdef CYCLESTAT_DISABLE

@@ -58,7 +58,8 @@ has_naps() {
 
 @test "a snapshot with every key that 0.1.0 wrote opens whole" {
 	local whole=$SOURCE_DIR/tests/data/every_key
-	cyclestatctl dump --file "$whole.json" --format json | diff "$whole.json" -
+	cyclestatctl dump --file "$whole.json" --format json |
+		sed 's/ "deviation_binned": true,//' | diff "$whole.json" -
 	cyclestatctl dump --file "$whole.json" --format csv | diff "$whole.csv" -
 }
 
@@ -205,4 +206,43 @@ assert rows[""]["dropped_limit"] == "2"'
 	cyclestatctl dump --stat size --format json --interval 500ms reports_steady | holds '
 		.interval_ns >= 5e8 and (.entries[0].stats[0] | .count > 0 and .count < 100000 and
 			.min == 42 and .max == 42 and .sum == 42 * .count)'
+}
+
+@test "-o takes the format from the suffix, unless --format gives one" {
+	local pair
+	for pair in r.html:html R.HTM:html r.csv:csv r.prom:prometheus r.txt:table r.json:json r:json; do
+		saved -o "${pair%:*}"
+		saved --format "${pair#*:}" | cmp - "${pair%:*}"
+	done
+	saved --format json -o first.html
+	saved -o second.html --format json
+	cmp r.json first.html
+	cmp r.json second.html
+}
+
+@test "a deviation is exact after saving and merging, and marked without the squares" {
+	local stat='{name: "s", kind: "values", count: 10, sum: 500450, min: 50000, max: 50090,
+		bins: [[49664, 50175, 10]], centered_squares: "0x203a"}'
+	jq -n "{format: \"cyclestat\", version: 1,
+		entries: [{name: \"p\", pid: (1, 2), stats: [$stat]}]}" >exact.json
+	cyclestatctl dump --file exact.json --by program -o merged.json
+	cyclestatctl dump --file merged.json --format json | holds '.entries[0].stats[0] |
+		.count == 20 and .deviation == 28.723 and (has("deviation_binned") | not)'
+	jq 'del(.entries[0].stats[0].centered_squares)' exact.json |
+		cyclestatctl dump --file - --by program --format json |
+		holds '.entries[0].stats[0] | .deviation_binned and (has("centered_squares") | not)'
+	sed s/0x203a/0x20z/ exact.json >bad.json
+	run -1 cyclestatctl dump --file bad.json
+	[[ $output == *'"centered_squares" is not a hexadecimal number'* ]]
+}
+
+@test "a valid snapshot that exhausts a memory cap is not called damaged" {
+	[[ -z ${SANITIZER:-} ]] || skip "a sanitizer cannot start under a memory cap"
+	{
+		printf '{"format": "cyclestat", "version": 1, "entries": ['
+		yes '{"name": "p", "pid": 1},' | head -n 100000
+		printf '{"name": "p"}]}'
+	} >large.json
+	run -1 prlimit --data=$((16 << 20)) cyclestatctl dump --file large.json
+	[[ $output == *'large.json: Cannot allocate memory' ]]
 }

@@ -1,5 +1,6 @@
 /* What cyclestat_read() gives for known values. */
 #include <math.h>
+#include <unistd.h>
 
 #define ENABLE_CYCLES_STATS
 #include <cyclestat/cacao.h>
@@ -23,6 +24,25 @@ static void assert_percentile(uint64_t found, const uint64_t *sorted, size_t cou
 		      permille, count, (double)found, exact);
 }
 
+/* Two passes over distances from the first value, which doubles hold well. */
+static double deviation_of(const uint64_t *sorted, size_t count)
+{
+	double mean = 0, squares = 0;
+
+	for (size_t i = 0; i < count; i++)
+		mean += (double)(sorted[i] - sorted[0]) / (double)count;
+	for (size_t i = 0; i < count; i++)
+		squares += pow((double)(sorted[i] - sorted[0]) - mean, 2);
+	return sqrt(squares / (double)count);
+}
+
+static void assert_deviation(double found, double error, const uint64_t *sorted, size_t count)
+{
+	double exact = deviation_of(sorted, count);
+
+	ck_assert_double_le(fabs(found - exact), error + exact * 1e-9);
+}
+
 static void assert_matches(struct cyclestat *stat, uint64_t *values, size_t count)
 {
 	struct cyclestat_figures figures = figures_of(stat);
@@ -38,6 +58,11 @@ static void assert_matches(struct cyclestat *stat, uint64_t *values, size_t coun
 	qsort(values, count, sizeof(*values), ascending);
 	ck_assert_uint_eq(figures.min, values[0]);
 	ck_assert_uint_eq(figures.max, values[count - 1]);
+	assert_deviation(figures.deviation, figures.deviation_error, values, count);
+	assert_deviation(figures.trimmed_deviation, figures.trimmed_error, values,
+			 count - (size_t)figures.discarded);
+	ck_assert(sum == UINT64_MAX || figures.deviation_error == 0);
+	ck_assert(sum == UINT64_MAX || count > 16 || figures.trimmed_error == 0);
 	assert_percentile(figures.p50, values, count, 500);
 	assert_percentile(figures.p90, values, count, 900);
 	assert_percentile(figures.p99, values, count, 990);
@@ -142,10 +167,73 @@ START_TEST(one_outlier_in_ten_runs_is_discarded)
 	struct cyclestat_figures figures = figures_of(stat);
 
 	ck_assert_double_eq(figures.mean, 1090);
-	ck_assert_double_eq_tol(figures.deviation, 3050, 100); /* 2970, or 3131 as a sample's */
+	ck_assert_double_eq_tol(figures.deviation, 2970, 1e-9);
 	ck_assert_double_eq(figures.trimmed_mean, 100);
 	ck_assert_double_eq(figures.trimmed_deviation, 0);
 	ck_assert_uint_eq(figures.discarded, 1);
+}
+END_TEST
+
+/* `steady` runs, all in one bin, and then `outliers` slow ones. */
+static struct cyclestat_figures steady_trial(uint64_t steady, uint64_t outliers)
+{
+	struct cyclestat *stat = cyclestat_get("steady");
+
+	ck_assert_int_eq(cyclestat_restart(stat), 0);
+	for (uint64_t run = 0; run < steady + outliers; run++)
+		cyclestat_record(stat, run < steady ? 50000 + 10 * (run % 10) : 900001 + 77 * run);
+	return figures_of(stat);
+}
+
+START_TEST(steady_runs_have_their_deviation_or_a_mark)
+{
+	ck_assert_double_eq_tol(steady_trial(10, 0).deviation, sqrt(825), 1e-9);
+	for (uint64_t outliers = 0; outliers <= 3; outliers++) {
+		struct cyclestat_figures figures = steady_trial(10, outliers);
+
+		ck_assert_double_eq(figures.trimmed_mean, 50045);
+		ck_assert_double_eq_tol(figures.trimmed_deviation, sqrt(825), 1e-9);
+		ck_assert_double_eq(figures.trimmed_error, 0);
+	}
+	ck_assert_double_eq_tol(steady_trial(1000, 1).trimmed_deviation, sqrt(825), 1e-9);
+	ck_assert_double_gt(steady_trial(1000, 3).trimmed_error, sqrt(825));
+}
+END_TEST
+
+static uint64_t phase, phase_seen;
+
+/* Each phase has a range of its own. */
+static void *record_phases(void *stat)
+{
+	for (uint64_t now, n = 0; (now = __atomic_load_n(&phase, __ATOMIC_ACQUIRE));) {
+		cyclestat_record(stat, (now % 2 ? 1000000 : 1000) + n++ % 1000);
+		__atomic_store_n(&phase_seen, now, __ATOMIC_RELEASE);
+	}
+	return NULL;
+}
+
+START_TEST(a_restart_beside_a_writer_forgets_the_extremes)
+{
+	struct cyclestat *stat = cyclestat_get("phases");
+	pthread_t writer;
+
+	phase = 1;
+	ck_assert_int_eq(pthread_create(&writer, NULL, record_phases, stat), 0);
+	for (uint64_t next = 2; next < 300; next++) {
+		uint64_t least = next % 2 ? 1000000 : 1000;
+
+		__atomic_store_n(&phase, next, __ATOMIC_RELEASE);
+		while (__atomic_load_n(&phase_seen, __ATOMIC_ACQUIRE) != next)
+			usleep(1);
+		ck_assert_int_eq(cyclestat_restart(stat), 0);
+
+		struct cyclestat_figures figures = figures_of(stat);
+
+		ck_assert(!figures.count || (figures.min >= least * 99 / 100 &&
+					     figures.max <= (least + 1000) * 101 / 100));
+	}
+	__atomic_store_n(&phase, 0, __ATOMIC_RELEASE);
+	ck_assert_int_eq(pthread_join(writer, NULL), 0);
 }
 END_TEST
 
@@ -242,14 +330,15 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("library figures", seeded_values_match_an_exact_reference,
-			each_trial_matches_its_own_reference,
-			no_samples_give_zeros_and_one_is_every_figure,
-			the_extremes_are_kept_and_an_overflow_is_marked,
+	return SUITE_OF(
+		"library figures", seeded_values_match_an_exact_reference,
+		each_trial_matches_its_own_reference, no_samples_give_zeros_and_one_is_every_figure,
+		the_extremes_are_kept_and_an_overflow_is_marked,
 
-			a_negative_difference_of_stamps_is_dropped,
-			a_counter_that_overflows_is_marked, one_outlier_in_ten_runs_is_discarded,
-			linear_percentiles_are_right_to_a_bin, the_widest_linear_layout_works,
-			work_adds_up_within_a_trial, a_counter_adds_up_and_restarts,
-			a_pool_follows_net_and_peak, freeing_first_makes_no_huge_peak);
+		a_negative_difference_of_stamps_is_dropped, a_counter_that_overflows_is_marked,
+		one_outlier_in_ten_runs_is_discarded, steady_runs_have_their_deviation_or_a_mark,
+		a_restart_beside_a_writer_forgets_the_extremes,
+		linear_percentiles_are_right_to_a_bin, the_widest_linear_layout_works,
+		work_adds_up_within_a_trial, a_counter_adds_up_and_restarts,
+		a_pool_follows_net_and_peak, freeing_first_makes_no_huge_peak);
 }

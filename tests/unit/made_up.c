@@ -18,7 +18,8 @@ struct entry *add_entry(struct snapshot *snapshot, const char *name, uint32_t pi
 void add_samples(struct histogram *histogram, uint64_t value, uint64_t times)
 {
 	/* Each assertion that passes costs Check a system call. */
-	if (histogram_add(histogram, value, times))
+	if (times == 1 ? histogram_record(histogram, value)
+		       : histogram_add(histogram, value, times))
 		ck_abort_msg("out of memory");
 }
 
@@ -181,6 +182,7 @@ void assert_same_histogram(const struct histogram *a, const struct histogram *b)
 {
 	SAME(layout.nbins), SAME(layout.divisor), SAME(count), SAME(sum), SAME(min), SAME(max);
 	SAME(sum_overflowed), SAME(extremes_binned), SAME(bin_count);
+	SAME(has_squares), SAME(squares.low), SAME(squares.high);
 	for (size_t i = 0; i < a->bin_count; i++)
 		SAME(bins[i].index), SAME(bins[i].count);
 }

@@ -1,6 +1,7 @@
 /* The reader, against the library's own writer: stopped anywhere, and scribbled on. */
 #include <cyclestat.h>
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 #include "libclient/arena.h"
-#include "libclient/registry.h"
+#include "libclient/readout.h"
 #include "tests/harness.h"
 
 #define COPY_SIZE (64 << 10)
@@ -38,6 +39,7 @@ static int read_copy(int copy, struct entry *entry)
 static void expect_same(const struct histogram *found, const struct histogram *expected)
 {
 	ck_assert_uint_eq(found->sum, expected->sum);
+	ck_assert_mem_eq(&found->squares, &expected->squares, sizeof(found->squares));
 	ck_assert_uint_eq(found->min, expected->min);
 	ck_assert_uint_eq(found->max, expected->max);
 	ck_assert_uint_eq(found->bin_count, expected->bin_count);
@@ -65,11 +67,60 @@ START_TEST(a_writer_stopped_anywhere_has_exactly_its_first_samples)
 		ck_assert_int_eq(read_copy(copy, &entry), 0);
 		ck_assert_uint_ge(entry.rows[0].histogram.count, expected.count);
 		while (expected.count < entry.rows[0].histogram.count)
-			histogram_add(&expected, nth_value(expected.count), 1);
+			histogram_record(&expected, nth_value(expected.count));
 		expect_same(&entry.rows[0].histogram, &expected);
 		entry_clear(&entry);
 	}
 	histogram_clear(&expected);
+}
+END_TEST
+
+static uint64_t nth_with_outliers(uint64_t n)
+{
+	return n % 5003 == 5002 ? (UINT64_C(1) << 33) + n : nth_value(n);
+}
+
+#define BUSY_SAMPLES 3000000
+#define READINGS_MAX 300
+
+static void *record_busily(void *stat)
+{
+	for (uint64_t n = 1; n < BUSY_SAMPLES; n++)
+		cyclestat_record(stat, nth_with_outliers(n));
+	return NULL;
+}
+
+static void read_beside_a_writer(struct cyclestat *stat)
+{
+	static struct entry readings[READINGS_MAX];
+	size_t count = 0;
+	pthread_t writer;
+
+	cyclestat_record(stat, nth_with_outliers(0));
+	ck_assert_int_eq(pthread_create(&writer, NULL, record_busily, stat), 0);
+	for (uint64_t seen = 0; count < READINGS_MAX && seen < BUSY_SAMPLES;) {
+		ck_assert_int_eq(readout(stat, &readings[count]), 0);
+		ck_assert_uint_ge(readings[count].rows->histogram.count, seen);
+		if (readings[count].rows->histogram.count > seen)
+			seen = readings[count++].rows->histogram.count;
+	}
+	ck_assert_int_eq(pthread_join(writer, NULL), 0);
+
+	struct histogram expected = { .layout = readings->rows->histogram.layout };
+
+	for (size_t i = 0; i < count; i++) {
+		while (expected.count < readings[i].rows->histogram.count)
+			histogram_record(&expected, nth_with_outliers(expected.count));
+		expect_same(&readings[i].rows->histogram, &expected);
+		entry_clear(&readings[i]);
+	}
+	histogram_clear(&expected);
+}
+
+START_TEST(a_busy_writer_has_exactly_its_first_samples_at_every_reading)
+{
+	read_beside_a_writer(cyclestat_get("log"));
+	read_beside_a_writer(cyclestat_get_linear("linear", 5000, 20));
 }
 END_TEST
 
@@ -167,7 +218,7 @@ static uint32_t lengthen(uint32_t offset, size_t tail_size)
 	memcpy(memset((char *)record + old->size, 0xff, 8) + 8, (const char *)old + old->size,
 	       tail_size);
 	record->size += 8;
-	header->used += 1024;
+	header->used += 1280;
 	return moved;
 }
 
@@ -188,7 +239,7 @@ static void add_what_a_later_release_might(void)
 	for (uint32_t *link = &header->stats; *link;) {
 		struct segment_stat *stat = (void *)&copies[1][ *link = lengthen(*link, 64)];
 		struct segment_shard *shard =
-			(void *)&copies[1][stat->shards = lengthen(stat->shards, 256)];
+			(void *)&copies[1][stat->shards = lengthen(stat->shards, 512)];
 
 		push_unknown(&shard->extensions, 24);
 		shard->dropped[SEGMENT_DROP_REASONS - 1] = 3;
@@ -262,6 +313,7 @@ Suite *test_suite(void)
 {
 	setenv("CYCLESTAT_DIR", "/nonexistent", true);
 	return SUITE_OF("segment reader", a_writer_stopped_anywhere_has_exactly_its_first_samples,
+			a_busy_writer_has_exactly_its_first_samples_at_every_reading,
 			a_scribbled_segment_is_refused_or_gives_sound_histograms,
 			loops_strays_and_other_versions_are_refused,
 			unknown_fields_records_and_drop_reasons_change_no_figure,
