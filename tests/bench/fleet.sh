@@ -42,6 +42,15 @@ await grep -q serving serve.log
 server=$!
 scrape=(curl -sSf --noproxy '*' --oauth2-bearer "$(<token)" "$(grep -o 'http://.*' serve.log)")
 
+protobuf='application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited'
+
+# measure_scrape NAME TYPE. The memory is the server's peak so far.
+measure_scrape() {
+	local took
+	read -r took _ < <(measure "${scrape[@]}" -H "Accept: $2")
+	echo "$1 $took $(awk '/^VmHWM/ { print $2 }' "/proc/$server/status")"
+}
+
 started=0
 for size in 100 1000; do
 	for (( ; started < size; started++)); do
@@ -55,8 +64,8 @@ for size in 100 1000; do
 		for format in table json html; do
 			echo "diff,$format $(measure cyclestatctl diff --format $format runs.json runs.json)"
 		done
-		read -r took _ < <(measure "${scrape[@]}")
-		echo "scrape $took $(awk '/^VmHWM/ { print $2 }' "/proc/$server/status")"
+		measure_scrape text text/plain
+		measure_scrape protobuf "$protobuf"
 	} >"$size.txt"
 	echo "$size processes: $(jq '.entries | length' once.json) entries," \
 		"$("${scrape[@]}" | grep -vc '^#') series"

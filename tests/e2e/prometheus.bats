@@ -153,6 +153,11 @@ quantiles_within() {
 	# Each program also records one request of 0.
 	value "histogram_count(sum($requests))" '. == 8002'
 	value "histogram_sum(sum($requests))" ". * 1e6 / $(jq -s add first second) - 1 | fabs < 1e-4"
+
+	# A rate covers only what came later, though that adds buckets among the earlier ones.
+	humps 2000 2900 21000 | tee later | "$PROGRAMS/every_kind" - 54000000
+	eventually value "histogram_count(sum($requests))" '. == 10003'
+	quantiles_within 0.03 "sum(rate(${requests}[1m]))" later
 }
 
 @test "text scrapes keep classic buckets, which add up over hosts and can be made finer" {
