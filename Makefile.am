@@ -36,6 +36,7 @@ include mk/protobuf.am
 include mk/cyclestatd.am
 include mk/formats.am
 include mk/cyclestatctl.am
+include mk/cyclestat-check.am
 if ATTACH
 include mk/attach.am
 include mk/tests/attach.am
@@ -47,6 +48,7 @@ include mk/tests/broker.am
 include mk/tests/collector.am
 include mk/tests/diff.am
 include mk/tests/guests.am
+include mk/tests/pmu.am
 include mk/tests/prometheus.am
 include mk/tests/reports.am
 endif

@@ -42,6 +42,8 @@ const char *const cause_texts[CAUSE_COUNT] = {
 	[CAUSE_UNKNOWN_NAME] = "the name is unknown",
 	[CAUSE_FAILED] = "a system call failed",
 	[CAUSE_TAKEN] = "other users of the PMU hold its counters",
+	[CAUSE_SLOW_SWITCH] = "the counter makes each context switch cost microseconds",
+	[CAUSE_SOCKET_DENIED] = "file modes or a security module deny cyclestatd's socket",
 };
 
 const struct event_type event_types[] = {

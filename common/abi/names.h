@@ -54,6 +54,8 @@ enum cause {
 	CAUSE_UNKNOWN_NAME,
 	CAUSE_FAILED,
 	CAUSE_TAKEN,
+	CAUSE_SLOW_SWITCH, /* stopping and starting the counter traps */
+	CAUSE_SOCKET_DENIED,
 	CAUSE_COUNT,
 };
 

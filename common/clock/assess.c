@@ -4,10 +4,16 @@
 #include <sys/param.h>
 
 #include "common/clock/counters.h"
+#include "common/clock/perf_page.h"
+#include "common/clock/spin.h"
 
-/* Both are far beyond any real core. Being preempted can trip neither. */
-#define ROUNDS_PER_CYCLE_MAX 16
-#define CYCLES_PER_NS_MAX 20
+/*
+ * Stopping and starting a counter is a software event's work, which scales with the machine, and
+ * about eight register writes. Those take under a microsecond in all, or over one each if they
+ * trap.
+ */
+#define SWITCH_SOFTWARE_FACTOR 4
+#define SWITCH_REGISTERS_NS_MAX 3000
 
 /* A step that is not a whole number of ticks shows as two or three neighbouring values. */
 #define STEP_BLUR 3
@@ -27,6 +33,8 @@ struct support judge_trial(const struct counter_trial *trial)
 {
 	if (trial->error)
 		return support_of_errno(trial->error);
+	if (trial->was_taken)
+		return (struct support){ .cause = CAUSE_TAKEN };
 	if (trial->counted < trial->rounds / ROUNDS_PER_CYCLE_MAX ||
 	    trial->counted / CYCLES_PER_NS_MAX > trial->elapsed_ns)
 		return (struct support){ .cause = CAUSE_IMPLAUSIBLE };
@@ -38,6 +46,9 @@ struct support judge_trial(const struct counter_trial *trial)
 		support.cause = trial->could_be ? CAUSE_NO_USER_ACCESS : CAUSE_SLOW;
 	else if (trial->read_ps > trial->syscall_ps)
 		support.cause = CAUSE_SLOW;
+	else if (trial->switch_ns > SWITCH_SOFTWARE_FACTOR * (uint64_t)trial->software_switch_ns +
+					    SWITCH_REGISTERS_NS_MAX)
+		support.cause = CAUSE_SLOW_SWITCH;
 	return support;
 }
 

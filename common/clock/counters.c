@@ -1,5 +1,6 @@
 #include "common/clock/counters.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
@@ -17,6 +18,9 @@
 #define CONFIG1_USER_ACCESS 0
 #endif
 
+#define TEXT_MAX 32
+#define OPEN_ATTEMPTS 3
+
 /* Before Linux 6.6, an ARM PMU can be chosen only with an event number of its own. */
 static const char *const arm_event_files[PERF_COUNT_HW_MAX] = {
 	[PERF_COUNT_HW_CPU_CYCLES] = "events/cpu_cycles",
@@ -30,25 +34,42 @@ static const char *const arm_event_files[PERF_COUNT_HW_MAX] = {
 	[PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "events/stall_backend",
 };
 
-/* Reads a file that holds "8" or "event=0x0011". Gives -1 if there is none. */
-static long read_number(const char *pmu, const char *file)
+static bool read_line(const char *pmu, const char *file, char text[TEXT_MAX])
 {
-	char path[PATH_MAX], text[32] = "";
+	char path[PATH_MAX];
 
-	if (!file)
-		return -1;
 	snprintf(path, sizeof(path), "%s/%s", pmu, file);
 
 	FILE *in = fopen(path, "re");
 
 	if (!in)
-		return -1;
+		return false;
 
-	bool found = fgets(text, sizeof(text), in);
-	const char *equals = strchr(text, '=');
+	bool found = fgets(text, TEXT_MAX, in);
 
 	fclose(in);
-	return found ? strtol(equals ? equals + 1 : text, NULL, 0) : -1;
+	return found;
+}
+
+/* Reads a file that holds "8" or "event=0x0011". Gives -1 if there is none. */
+static long read_number(const char *pmu, const char *file)
+{
+	char text[TEXT_MAX];
+
+	if (!file || !read_line(pmu, file, text))
+		return -1;
+
+	const char *equals = strchr(text, '=');
+
+	return strtol(equals ? equals + 1 : text, NULL, 0);
+}
+
+/* Intel parts with no E-cores still list their PMU, which refuses every event. */
+static bool has_cpus(const char *pmu)
+{
+	char text[TEXT_MAX];
+
+	return read_line(pmu, "cpus", text) && isdigit((unsigned char)text[0]);
 }
 
 static bool add_pmu(struct counter_recipe *recipe, const char *pmu, uint32_t event)
@@ -68,7 +89,8 @@ static bool add_pmu(struct counter_recipe *recipe, const char *pmu, uint32_t eve
 
 struct counter_recipe counter_recipe_for(const char *directory, const struct event_type *event)
 {
-	struct counter_recipe recipe = { 1, { { event->perf_type, event->perf_config } } };
+	struct counter_recipe recipe = { .count = 1,
+					 .pmus = { { event->perf_type, event->perf_config } } };
 	char pattern[PATH_MAX];
 	glob_t found;
 
@@ -82,7 +104,8 @@ struct counter_recipe counter_recipe_for(const char *directory, const struct eve
 		recipe.count = 0;
 		for (size_t i = 0; i < found.gl_pathc; i++) {
 			*strrchr(found.gl_pathv[i], '/') = '\0';
-			complete &= add_pmu(&recipe, found.gl_pathv[i], event->perf_config);
+			if (has_cpus(found.gl_pathv[i]))
+				complete &= add_pmu(&recipe, found.gl_pathv[i], event->perf_config);
 		}
 		if (!complete)
 			recipe.count = 0;
@@ -101,7 +124,24 @@ static int open_event(struct perf_event_attr *attr, pid_t tid)
 	return fd < 0 ? -errno : (int)fd;
 }
 
-int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds)
+/* Apple's PMU insists on leaving out guests, and one that can leave out nothing refuses to. */
+static int open_counter(struct perf_event_attr *attr, pid_t tid)
+{
+	attr->exclude_guest = true;
+
+	int fd = open_event(attr, tid);
+
+	attr->exclude_guest = false;
+	return fd == -EINVAL ? open_event(attr, tid) : fd;
+}
+
+static void close_all(const int *fds, size_t count)
+{
+	while (count)
+		close(fds[--count]);
+}
+
+static int open_parts(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds)
 {
 	for (size_t i = 0; i < recipe->count; i++) {
 		bool is_software = recipe->pmus[i].type == PERF_TYPE_SOFTWARE;
@@ -111,19 +151,42 @@ int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_o
 			.config1 = is_software ? 0 : CONFIG1_USER_ACCESS,
 			.read_format =
 				PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+			.pinned = recipe->is_pinned,
 			.exclude_kernel = user_only,
 			.exclude_hv = user_only,
 		};
-		int fd = open_event(&attr, tid);
+		int fd = open_counter(&attr, tid);
 
 		if (fd < 0) {
-			while (i)
-				close(fds[--i]);
+			close_all(fds, i);
 			return fd;
 		}
 		fds[i] = fd;
 	}
 	return recipe->count ? 0 : -ENOENT;
+}
+
+static bool thread_has_run(int fd)
+{
+	uint64_t count_and_times[3];
+
+	return read(fd, count_and_times, sizeof(count_and_times)) > 0 && count_and_times[1];
+}
+
+/*
+ * If the thread runs between the opening of one part and the next, their times differ, which costs
+ * it a sample when it first changes core. An asker is soon asleep, waiting for the answer.
+ */
+int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds)
+{
+	for (int attempt = 1;; attempt++) {
+		int error = open_parts(recipe, tid, user_only, fds);
+
+		if (error || recipe->count == 1 || !tid || attempt == OPEN_ATTEMPTS ||
+		    !thread_has_run(fds[0]))
+			return error;
+		close_all(fds, recipe->count);
+	}
 }
 
 int switch_log_open(pid_t tid)
@@ -137,7 +200,7 @@ int switch_log_open(pid_t tid)
 		.sample_id_all = true,
 		.context_switch = true,
 		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC_RAW,
+		.clockid = CLOCK_MONOTONIC,
 		.exclude_kernel = true,
 	};
 

@@ -15,13 +15,18 @@ struct counter_recipe {
 		uint32_t type;
 		uint64_t config;
 	} pmus[PMUS_MAX];
+	/*
+	 * It goes ahead of events that take turns. Where other pinned events leave it no counter,
+	 * it stops, and its times with it, until it is enabled again.
+	 */
+	bool is_pinned;
 };
 
 /* Looks the PMUs up in `directory`, which is PMU_DIRECTORY outside tests. */
 struct counter_recipe counter_recipe_for(const char *directory, const struct event_type *event);
 
 /*
- * What these open is flexible, cannot sample, and ends when the thread execs. `tid` is 0 for the
+ * What these open cannot sample, and ends when the thread execs. `tid` is 0 for the
  * caller. They give a negative errno on failure, and leave nothing open.
  */
 

@@ -11,6 +11,9 @@
 #define PMU_READ pmu_read
 #endif
 
+/* Far beyond any real core. */
+#define CYCLES_PER_NS_MAX 20
+
 /* The kernel writes the page only on this thread's CPU, so only the compiler needs holding back. */
 #define compiler_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
@@ -34,6 +37,13 @@ static inline struct page_state page_state_read(const volatile struct perf_event
 		state.unused_bits = 64 - width;
 	}
 	state.offset = (uint64_t)page->offset;
+	/*
+	 * The offset is the count less the register's start, which is negative. If the kernel read
+	 * the register just before the page was mapped, as any PMU interrupt has it do, it takes
+	 * that start without its sign.
+	 */
+	if (state.index && state.unused_bits && (int64_t)state.offset < 0)
+		state.offset += UINT64_C(1) << width;
 	state.enabled_ns = page->time_enabled;
 	state.running_ns = page->time_running;
 	return state;

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include "common/clock/assess.h"
+#include "common/clock/event_cost.h"
 #include "common/clock/perf_page.h"
+#include "common/clock/spin.h"
 
 #define TRIAL_ROUNDS 200000
 #define PAIRS 256
@@ -97,10 +99,15 @@ static uint64_t read_descriptors(struct test_counter *counter)
 	return sum;
 }
 
-static void spin(size_t rounds)
+/* A pinned event that found no counter has nothing to read, until it is enabled again. */
+static bool was_taken(const struct test_counter *counter)
 {
-	for (size_t i = 0; i < rounds; i++)
-		__asm__ volatile("" : "+r"(i));
+	uint64_t count_and_times[3];
+
+	for (size_t i = 0; i < counter->count; i++)
+		if (read(counter->fds[i], count_and_times, sizeof(count_and_times)) == 0)
+			return true;
+	return false;
 }
 
 /*
@@ -153,7 +160,11 @@ static void measure(reader *volatile read_clock, struct test_counter *counter,
 static int test_counter_open(struct test_counter *counter, const struct counter_recipe *recipe,
 			     bool user_only)
 {
-	int error = counter_open_all(recipe, 0, user_only, counter->fds);
+	struct counter_recipe pinned = *recipe;
+
+	pinned.is_pinned = true;
+
+	int error = counter_open_all(&pinned, 0, user_only, counter->fds);
 
 	counter->count = error ? 0 : recipe->count;
 	for (size_t i = 0; i < counter->count; i++) {
@@ -194,6 +205,23 @@ static void run_trial(struct test_counter *counter, struct counter_trial *trial,
 	measure(read_clock, counter, clock);
 	trial->read_ps = clock->read_ps;
 	trial->syscall_ps = cost_ps(null_system_call, counter);
+	trial->was_taken = was_taken(counter);
+	trial->switch_ns = clock->switch_ns = stop_and_start_ns(counter->fds, counter->count);
+}
+
+/* 0 if there can be no switch log. */
+static uint32_t switch_log_switch_ns(int *error)
+{
+	int fd = switch_log_open(0);
+
+	*error = MIN(fd, 0);
+	if (fd < 0)
+		return 0;
+
+	uint32_t cost = stop_and_start_ns(&fd, 1);
+
+	close(fd);
+	return cost;
 }
 
 static struct clock_info check_cycles(const struct counter_recipe *recipe, bool user_only)
@@ -201,12 +229,32 @@ static struct clock_info check_cycles(const struct counter_recipe *recipe, bool 
 	struct clock_info clock = { 0 };
 	struct test_counter counter;
 	struct counter_trial trial = { .error = test_counter_open(&counter, recipe, user_only) };
+	int ignored;
 
-	if (!trial.error)
+	trial.was_taken = was_taken(&counter);
+	if (!trial.error && !trial.was_taken)
 		run_trial(&counter, &trial, &clock);
 	test_counter_close(&counter);
+	if (trial.switch_ns)
+		trial.software_switch_ns = switch_log_switch_ns(&ignored);
 	clock.support = judge_trial(&trial);
+	if (!clock.support.usable)
+		return (struct clock_info){ .support = clock.support };
+	clock.thread_ns = counter_setup_ns(recipe, user_only);
 	return clock;
+}
+
+bool self_check_again(const struct counter_recipe *cycles, struct clock_info clocks[CLK_COUNT])
+{
+	bool tried = false;
+
+	for (enum clock_id id = CLK_CYCLES; clock_counts_cycles(id); id++) {
+		if (clocks[id].support.cause == CAUSE_TAKEN) {
+			clocks[id] = check_cycles(cycles, id == CLK_CYCLES_USER);
+			tried = true;
+		}
+	}
+	return tried;
 }
 
 static uint64_t timer_hz(struct timer_pair start)
@@ -223,10 +271,9 @@ void self_check(const struct counter_recipe *cycles, struct clock_info clocks[CL
 	bool has_timer = timer_is_usable();
 	struct timer_pair start = has_timer ? timer_pair_now() : (struct timer_pair){ 0 };
 	struct clock_info *ticks = &clocks[CLK_TICKS];
-	int log_fd = switch_log_open(0);
+	int log_error;
+	uint32_t log_switch_ns = switch_log_switch_ns(&log_error);
 
-	if (log_fd >= 0)
-		close(log_fd);
 	clocks[CLK_CYCLES] = check_cycles(cycles, false);
 	clocks[CLK_CYCLES_USER] = check_cycles(cycles, true);
 
@@ -236,5 +283,7 @@ void self_check(const struct counter_recipe *cycles, struct clock_info clocks[CL
 
 	/* Between switches, it is the same timer. */
 	clocks[CLK_CPUTICKS] = *ticks;
-	clocks[CLK_CPUTICKS].support = support_of_errno(MIN(log_fd, 0));
+	clocks[CLK_CPUTICKS].support = support_of_errno(log_error);
+	clocks[CLK_CPUTICKS].switch_ns = log_switch_ns;
+	clocks[CLK_CPUTICKS].thread_ns = switch_log_setup_ns();
 }

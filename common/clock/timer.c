@@ -42,14 +42,14 @@ bool timer_is_usable(void)
 #endif
 
 /* An interrupt between the two clocks would skew the pair, so keep the tightest of a few. */
-struct timer_pair timer_pair_now(void)
+struct timer_pair timer_pair_on(clockid_t clock)
 {
 	struct timer_pair best = { 0 };
 	uint64_t best_width = UINT64_MAX;
 	uint64_t before = timer_read();
 
 	for (int attempt = 0; attempt < 2; attempt++) {
-		uint64_t ns = clock_ns(CLOCK_MONOTONIC_RAW);
+		uint64_t ns = clock_ns(clock);
 		uint64_t after = timer_read();
 
 		if (after - before <= best_width) {

@@ -36,13 +36,18 @@ static inline uint64_t clock_ns(clockid_t clock)
 /* Whether programs can read the timer, and the kernel trusts it. If not, ticks are nanoseconds. */
 bool timer_is_usable(void);
 
-/* The timer and CLOCK_MONOTONIC_RAW at one moment. */
+/* The timer and one of the kernel's clocks at one moment. */
 struct timer_pair {
 	uint64_t ticks;
 	uint64_t ns;
 };
 
-struct timer_pair timer_pair_now(void);
+struct timer_pair timer_pair_on(clockid_t clock);
+
+static inline struct timer_pair timer_pair_now(void)
+{
+	return timer_pair_on(CLOCK_MONOTONIC_RAW);
+}
 
 /* The timer's rate: as the CPU states it, or else as measured since `earlier`. */
 uint64_t timer_hz_since(struct timer_pair earlier);

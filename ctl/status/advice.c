@@ -11,6 +11,7 @@
 #define ALLOW_USER_ACCESS "set kernel.perf_user_access=1 (Linux 5.17 or later)"
 #endif
 
+#define CHOOSE_BY_NAME "to pay that cost, set CYCLESTAT_CLOCK, or clock in the daemon's settings"
 #define RUN_AS_SERVICE "run cyclestatd as root: `systemctl start cyclestatd`"
 
 static struct advice advise_on_anything(struct support support)
@@ -60,9 +61,16 @@ struct advice advise_on_counter(struct support support)
 			"restart cyclestatd",
 		};
 	case CAUSE_SLOW:
+		return (struct advice){ cause_texts[CAUSE_SLOW], CHOOSE_BY_NAME };
+	case CAUSE_SLOW_SWITCH:
 		return (struct advice){
-			cause_texts[CAUSE_SLOW],
-			"to pay that cost, set CYCLESTAT_CLOCK, or clock in the daemon's settings",
+			"a hypervisor traps the counter's stop and start at each switch",
+			CHOOSE_BY_NAME
+		};
+	case CAUSE_TAKEN:
+		return (struct advice){
+			cause_texts[CAUSE_TAKEN],
+			"end the program that pins them; cyclestatd tries again by itself"
 		};
 	default:
 		return advise_on_anything(support);
@@ -77,7 +85,7 @@ struct advice advise_on_event(struct support support, bool has_pmu)
 	return advise_on_counter(support);
 }
 
-struct advice advise_on_bpf(struct support support)
+struct advice advise_on_bpf(struct support support, bool is_locked_down)
 {
 	if (support.usable)
 		return (struct advice){ 0 };
@@ -86,6 +94,11 @@ struct advice advise_on_bpf(struct support support)
 	if (support.error == EXDEV)
 		return (struct advice){ "cyclestatd is inside a PID namespace",
 					"run it on the host, and mount its ipc directory here" };
+	if (is_locked_down)
+		return (struct advice){
+			"kernel lockdown keeps BPF from reading the kernel's memory",
+			"boot with lockdown=integrity, not lockdown=confidentiality"
+		};
 	if (support.cause == CAUSE_NOT_PERMITTED)
 		return (struct advice){ "cyclestatd may not load BPF programs", RUN_AS_SERVICE };
 	if (support.cause == CAUSE_NO_PMU)

@@ -10,4 +10,4 @@ struct advice {
 
 struct advice advise_on_counter(struct support support);
 struct advice advise_on_event(struct support support, bool has_pmu);
-struct advice advise_on_bpf(struct support support);
+struct advice advise_on_bpf(struct support support, bool is_locked_down);

@@ -7,13 +7,17 @@
 #include "common/report/table.h"
 #include "ctl/client.h"
 #include "ctl/status/advice.h"
+#include "ctl/status/check.h"
+#include "ctl/status/machine.h"
 #include "ctl/verbs.h"
 
 #define LINE_WIDTH 80
 #define SUBJECTS_MAX (CLK_COUNT + EVENT_TYPES_MAX + 1)
 
-static const char usage[] = "Usage: cyclestatctl status\n"
-			    "Says which clocks and events work here, and why others do not.\n";
+static const char usage[] =
+	"Usage: cyclestatctl status [--check]\n"
+	"Says which clocks and events work here, and why others do not.\n\n"
+	"  --check  also test each clock against known work and the kernel's count\n";
 
 /* Things that do not work, to be explained once for all that share a cause. */
 struct problems {
@@ -67,6 +71,11 @@ static struct formatted reading(enum clock_id id, const struct clock_info *clock
 	return format_ns(value * 1e9 / (double)clock->hz);
 }
 
+static struct formatted cost(uint32_t ns)
+{
+	return ns ? format_ns(ns) : (struct formatted){ "" };
+}
+
 static const char *clock_state(const struct message_features *features, enum clock_id id)
 {
 	const struct support *support = &features->clocks[id].support;
@@ -83,7 +92,8 @@ static void print_clocks(struct table *table, const struct message_features *fea
 {
 	const char *timer = features->has_timer ? "timer" : "CLOCK_MONOTONIC";
 
-	table_begin(table, "<clock|<state|<source|read cost|empty region|resolution|rate");
+	table_begin(table, "<clock|<state|<source|read cost|switch cost|thread cost|empty "
+			   "region|resolution|rate");
 	for (enum clock_id id = CLK_CYCLES; id < CLK_COUNT; id++) {
 		const struct clock_info *clock = &features->clocks[id];
 		const char *pmu = clock->support.by_read ? "PMU, by read(2)" : "PMU";
@@ -93,11 +103,13 @@ static void print_clocks(struct table *table, const struct message_features *fea
 		table_text(table, clock_names[id]);
 		table_text(table, clock_state(features, id));
 		if (!clock->support.usable) {
-			table_skip(table, 5);
+			table_skip(table, 7);
 			continue;
 		}
 		table_text(table, is_pmu ? pmu : timer);
 		table_number(table, format_ns(clock->read_ps / 1e3));
+		table_number(table, cost(clock->switch_ns));
+		table_number(table, cost(clock->thread_ns));
 		table_number(table, clock->overhead ? reading(id, clock, clock->overhead)
 						    : (struct formatted){ "under a step" });
 		table_number(table, reading(id, clock, clock->resolution));
@@ -146,7 +158,7 @@ static void print_off_cpu(const struct message_features *features, struct proble
 		puts("Time off the CPU is measured, and BPF tells waiting from sleeping.\n");
 	else
 		puts("Time off the CPU is measured, but only BPF tells waiting from sleeping.\n");
-	add_problem(problems, "BPF", advise_on_bpf(features->bpf));
+	add_problem(problems, "BPF", advise_on_bpf(features->bpf, kernel_is_locked_down()));
 }
 
 static void print_collector(const char *directory, const struct daemon_status *status)
@@ -165,8 +177,11 @@ int verb_status(int argc, char **argv)
 {
 	if (argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")))
 		return fputs(usage, stdout) < 0;
-	if (argc > 1) {
-		warnx("status takes no arguments, but got '%s'", argv[1]);
+
+	bool checks = argc > 1 && !strcmp(argv[1], "--check");
+
+	if (argc > 1 + checks) {
+		warnx("status takes only --check, but got '%s'", argv[1 + checks]);
 		return EXIT_USAGE;
 	}
 
@@ -185,10 +200,13 @@ int verb_status(int argc, char **argv)
 	struct problems problems = { 0 };
 	struct table table = { .out = stdout };
 
+	if (checks)
+		print_machine();
 	print_collector(directory, &status);
 	print_clocks(&table, &features, &problems);
 	print_events(&features, &problems);
 	print_off_cpu(&features, &problems);
 	print_problems(&problems);
-	return table_finish(&table) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return table_finish(&table) || (checks && !check_clocks(&features)) ? EXIT_FAILURE
+									    : EXIT_SUCCESS;
 }

@@ -15,8 +15,10 @@ explains() {
 	[[ -z $output && ${stderr:-} == *"not running"*"systemctl start cyclestatd"* ]]
 }
 
-@test "it takes no arguments" {
+@test "it takes only --check" {
 	run -2 cyclestatctl status now
+	[[ $output == *"'now'"* ]]
+	run -2 cyclestatctl status --check now
 	[[ $output == *"'now'"* ]]
 	run -0 cyclestatctl status --help
 }
@@ -42,6 +44,51 @@ explains() {
 	start_daemon_as_nobody
 	run -0 as_nobody cyclestatctl status
 	explains BPF "may not load" "as root"
+}
+
+@test "it names lockdown when that is why there is no BPF" {
+	require_root
+	start_daemon_as_nobody
+	run -0 unshare --mount sh -c 'mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/security &&
+		echo "none integrity [confidentiality]" >/sys/kernel/security/lockdown && cyclestatctl status'
+	explains BPF lockdown integrity
+}
+
+@test "it shows what a clock adds to a context switch and to a new thread" {
+	require_root
+	start_daemon --bpf=no
+	run -0 cyclestatctl status
+	grep 'read cost  switch cost  thread cost' <<<"$output"
+	grep -E '^cputicks .* (timer|CLOCK_MONOTONIC)( +[0-9.]+[num]s){3} ' <<<"$output"
+}
+
+@test "--check passes every available clock, for any user and whatever their settings" {
+	start_daemon
+	CYCLESTAT=off CYCLESTAT_CLOCK=ticks run -0 as_nobody cyclestatctl status --check
+	[[ $output == *"on Linux $(uname -r)"*"Every available clock passed." ]]
+	awk '$2 ~ /^(default|available|on)/ && /[0-9]ns/ { print $1 }' <<<"$output" >clocks
+	[[ -s clocks ]]
+	while read -r clock; do
+		grep -E "^$clock +on every CPU .* $(nproc) +0 +0  ok" <<<"$output"
+		grep -E "^$clock +from new threads .* 16 +[0-9]+ +0  ok" <<<"$output"
+	done <clocks
+}
+
+@test "--check fails when the library reads its clocks wrongly" {
+	start_daemon
+	cp "$(command -v cyclestatctl)" .
+	cp "$PROGRAMS/faulty_check" cyclestat-check
+	run -1 ./cyclestatctl status --check
+	grep -A1 -E '^ticks +across sleep .* FAILED' <<<"$output" | grep 'read [0-9]* ns, where'
+	[[ $output == *"The check FAILED"* ]]
+}
+
+@test "--check reports a test that crashes" {
+	start_daemon
+	cp "$(command -v cyclestatctl)" .
+	printf '#!/bin/sh\nulimit -c 0; kill -ILL $$\n' | install /dev/stdin cyclestat-check
+	run -1 ./cyclestatctl status --check
+	grep '^ticks  *FAILED.*Illegal instruction' <<<"$output"
 }
 
 @test "it names what the settings decide" {

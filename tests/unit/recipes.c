@@ -90,6 +90,17 @@ START_TEST(hybrid_intel_names_each_pmu_in_the_config)
 }
 END_TEST
 
+START_TEST(a_kind_of_core_that_is_absent_is_left_out)
+{
+	static const char *const no_e_cores[] = { "cpu_atom/type 10", "cpu_atom/cpus ",
+						  "cpu_core/type 4", "cpu_core/cpus 0-11", NULL };
+	struct counter_recipe recipe = recipe_on(no_e_cores, "cycles");
+
+	ck_assert_uint_eq(recipe.count, 1);
+	ck_assert_uint_eq(recipe.pmus[0].config, 0x400000000);
+}
+END_TEST
+
 START_TEST(big_little_takes_each_pmus_own_type_and_number)
 {
 	struct counter_recipe recipe = recipe_on(big_little, "cycles");
@@ -113,6 +124,7 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("recipes", one_kind_of_core_takes_the_generic_event,
 			hybrid_intel_names_each_pmu_in_the_config,
+			a_kind_of_core_that_is_absent_is_left_out,
 			big_little_takes_each_pmus_own_type_and_number,
 			an_event_that_some_cores_lack_is_not_offered);
 }
