@@ -109,8 +109,9 @@ fetch_kernel() {
 	i386) flavour=686-pae ;;
 	esac
 	flavour+=${2#"$series"}
-	# The release's own series has no number in its name.
-	[ "$series" = 6.1 ] || flavour=$series-$flavour
+	# The release's own series has no number in its name. Debian 13 has no other.
+	[ -z "$(apt_for "$arch" apt-cache search --names-only "^linux-image-$series-$flavour\$")" ] ||
+		flavour=$series-$flavour
 	package=$(apt_for "$arch" apt-cache depends "linux-image-$flavour" |
 		awk '$1 == "Depends:" && !seen++ { print $2 }')
 	[ -n "$package" ] || die "apt has no Linux $series for $arch"
