@@ -357,6 +357,17 @@ static void decode_time(struct decoder *decoder, const struct json_value *object
 	decode_events(decoder, typed(decoder, object, "events", JSON_OBJECT), row);
 }
 
+static void note_left_out(struct decoder *decoder, const struct json_value *stat, const char *key,
+			  struct entry *entry)
+{
+	char *value = text(decoder, stat, key);
+
+	if (value && entry_add_note(entry, "stats are left out: this version knows no %s '%.32s'",
+				    key, value))
+		decoder->status = -ENOMEM;
+	free(value);
+}
+
 void decode_stat(struct decoder *decoder, const struct json_value *object, struct entry *entry)
 {
 	int kind = find_choice(decoder, object, "kind", kind_names, KIND_COUNT);
@@ -364,8 +375,10 @@ void decode_stat(struct decoder *decoder, const struct json_value *object, struc
 			    ? find_choice(decoder, object, "clock", clock_names, CLK_COUNT)
 			    : CLK_NONE;
 
-	if (kind < 0 || clock < 0)
+	if (kind < 0 || clock < 0) {
+		note_left_out(decoder, object, kind < 0 ? "kind" : "clock", entry);
 		return;
+	}
 
 	struct row *row = entry_add_row(entry);
 

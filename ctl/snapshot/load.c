@@ -163,6 +163,14 @@ static int add_real(struct loader *loader, const char *text, size_t length)
 	return isnan(real) ? out_of_memory(loader) : add_value(loader, value);
 }
 
+/* Whether the text is a point and zeros, as some tools write after every number. */
+static bool is_zero_fraction(const char *text, size_t length)
+{
+	while (length > 1 && text[length - 1] == '0')
+		length--;
+	return length == 1 && *text == '.';
+}
+
 /* yajl's own integers stop at 2^63. */
 static int on_number(void *loader, const char *text, size_t length)
 {
@@ -172,6 +180,8 @@ static int on_number(void *loader, const char *text, size_t length)
 	for (size_t i = negative; i < length; i++) {
 		unsigned digit = (unsigned)(text[i] - '0');
 
+		if (digit > 9 && is_zero_fraction(text + i, length - i))
+			break;
 		if (digit > 9 || (i >= UINT64_DIGITS - 1 && number > (UINT64_MAX - digit) / 10))
 			return add_real(loader, text, length);
 		number = number * 10 + digit;

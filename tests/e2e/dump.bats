@@ -64,7 +64,8 @@ has_naps() {
 }
 
 @test "keys, kinds, clocks and events from a later release change no figure" {
-	jq . "$SAVED" | cyclestatctl dump --file - --format json >expected
+	local figures='.entries[].notes |= map(select(startswith("stats are left out") | not))'
+	jq . "$SAVED" | cyclestatctl dump --file - --format json | jq "$figures" >expected
 	for addition in '.later = {stats: [{name: 1}], entries: [2]}' \
 		'.entries[].later = [{stats: [null]}]' \
 		'.entries[].stats[].later = {bins: [1.5, "x"], count: -1}' \
@@ -73,8 +74,20 @@ has_naps() {
 		'.entries[].stats |= [.[0] + {kind: "time", clock: "sundial"}] + .' \
 		'.entries[].thread_time.sundial = 5' \
 		'.entries[0].stats[0].events.later = {total: 5, samples: 1}'; do
-		jq "$addition" "$SAVED" | cyclestatctl dump --file - --format json | diff expected -
+		jq "$addition" "$SAVED" | cyclestatctl dump --file - --format json | jq "$figures" |
+			diff expected -
 	done
+}
+
+@test "a stat that is left out for its clock is noted" {
+	jq '.entries[0].stats[0].clock = "ticks."' "$SAVED" | cyclestatctl dump --file - >table
+	grep -F "this version knows no clock 'ticks.'" table
+}
+
+@test "a whole number keeps every digit if it is written with a point" {
+	sed -E 's/("(time_ns|sum|count)": *[0-9]+)/\1.00/g' "$SAVED" >points.json
+	sed -E -i '0,/"time_ns": *[0-9]+/s//"time_ns": 1735732812300000001/' points.json
+	cyclestatctl dump --file points.json --format json | grep -F '"time_ns": 1735732812300000001,'
 }
 
 @test "samples dropped for a reason from a later release still count" {
