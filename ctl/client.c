@@ -208,6 +208,16 @@ static int fetch_lifetime(const char *directory, bool one_off, struct snapshot *
 	return fetch(directory, request, &(struct query){ .by_program = true }, snapshot);
 }
 
+int client_fetch_ignoring_resets(const char *directory, const struct query *query,
+				 struct snapshot *snapshot)
+{
+	struct control_request lasting = request_for(REQUEST_LIFETIME, query), one_offs = lasting;
+
+	one_offs.one_off = true;
+	return fetch(directory, lasting, query, snapshot)
+		       ?: fetch(directory, one_offs, query, snapshot);
+}
+
 int client_fetch_lifetime(const char *directory, struct snapshot *snapshot)
 {
 	return fetch_lifetime(directory, false, snapshot);

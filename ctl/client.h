@@ -11,6 +11,10 @@
 /* Fresh figures that the caller may see, exited processes included, since the last `reset`. */
 int client_fetch(const char *directory, const struct query *query, struct snapshot *snapshot);
 
+/* The same since each process began. */
+int client_fetch_ignoring_resets(const char *directory, const struct query *query,
+				 struct snapshot *snapshot);
+
 /* Totals per program that never fall, whatever exits or is reset. */
 int client_fetch_lifetime(const char *directory, struct snapshot *snapshot);
 

@@ -69,7 +69,18 @@ static int gather_totals(const struct snapshot *earlier, const struct snapshot *
 	return error ?: snapshot_fold_by_program(totals);
 }
 
-/* A number that grows with all that an entry records, and falls only at a reset. */
+/* The daemon may keep several totals of one program, as for the jobs of `run` and the rest. */
+static int fold_totals(const struct snapshot *snapshot, struct snapshot *totals)
+{
+	int error = 0;
+
+	for (size_t i = 0; !error && i < snapshot->entry_count; i++)
+		if (!snapshot->entries[i].pid)
+			error = add_copy(totals, &snapshot->entries[i]);
+	return error ?: snapshot_fold_by_program(totals);
+}
+
+/* A number that grows with all that an entry records. */
 static uint64_t activity(const struct entry *entry)
 {
 	uint64_t total = 0;
@@ -112,29 +123,35 @@ static int add_latecomer(struct snapshot *window, const struct entry *entry)
 				  "It began before the window, but reached the daemon within it.");
 }
 
+static int add_since(struct snapshot *window, const struct entry *entry,
+		     const struct index *earlier, uint64_t start_ns)
+{
+	const struct entry *before = index_find(earlier, entry);
+
+	if (!before && entry->start_ns && saturating_sub(start_ns, entry->start_ns) > ARRIVAL_NS)
+		return add_latecomer(window, entry);
+	return add_difference(window, entry, before);
+}
+
 int window_between(const struct snapshot *earlier, const struct snapshot *later,
 		   struct snapshot *window)
 {
 	struct index processes = { 0 }, programs = { 0 };
-	struct snapshot totals = { 0 };
-	int error = gather_totals(earlier, later, &totals);
+	struct snapshot totals = { 0 }, later_totals = { 0 };
+	int error = gather_totals(earlier, later, &totals) ?: fold_totals(later, &later_totals);
 
 	error = error ?: index_make(&processes, earlier);
 	error = error ?: index_make(&programs, &totals);
-	for (size_t i = 0; !error && i < later->entry_count; i++) {
-		const struct entry *entry = &later->entries[i];
-		const struct entry *before = index_find(entry->pid ? &processes : &programs, entry);
-
-		if (!before && entry->start_ns &&
-		    saturating_sub(earlier->time_ns, entry->start_ns) > ARRIVAL_NS)
-			error = add_latecomer(window, entry);
-		else
-			error = add_difference(window, entry, before);
-	}
+	for (size_t i = 0; !error && i < later_totals.entry_count; i++)
+		error = add_since(window, &later_totals.entries[i], &programs, earlier->time_ns);
+	for (size_t i = 0; !error && i < later->entry_count; i++)
+		if (later->entries[i].pid)
+			error = add_since(window, &later->entries[i], &processes, earlier->time_ns);
 	window->time_ns = later->time_ns;
 	free(processes.sorted);
 	free(programs.sorted);
 	snapshot_clear(&totals);
+	snapshot_clear(&later_totals);
 	if (error)
 		snapshot_clear(window);
 	return error;

@@ -9,7 +9,7 @@ static inline int window_fetch(const struct query *query, struct snapshot *snaps
 {
 	struct query whole = { .targets = query->targets, .target_count = query->target_count };
 
-	return client_fetch(runtime_dir(), &whole, snapshot);
+	return client_fetch_ignoring_resets(runtime_dir(), &whole, snapshot);
 }
 
 /*

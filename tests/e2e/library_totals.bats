@@ -124,3 +124,30 @@ all_threads_stand_still() {
 		'[stats.name | select(test("^é{100}[^\ufffd]+$"))] | length == 1' \
 		'stat("long unit").unit | test("^é{11}~")'
 }
+
+@test "a reset inside a window takes nothing from it, and the deviation stays exact" {
+	local dump
+	start_daemon
+	spawn "$TOTALS" two_bursts
+	CYCLESTAT_RUN=1f spawn "$TOTALS" two_bursts
+	eventually shows 'count("bursts") == 200'
+	cyclestatctl dump --format json --interval 2s >window.json &
+	dump=$!
+	eventually grep -q nanosleep "/proc/$dump/wchan"
+	cyclestatctl reset
+	touch go
+	wait "$dump"
+	local exact='[.entries[].stats[] | [.count, .deviation]] == [[150, 28.723], [150, 28.723]]'
+	jq -en "input | $exact" window.json
+	dump
+	holds "$exact"
+}
+
+@test "a window leaves out a program's earlier processes, whether or not run began them" {
+	start_daemon
+	"$TOTALS" regions 100
+	CYCLESTAT_RUN=1f "$TOTALS" regions 30
+	eventually shows 'count("region") == 130' '.entries[0].state == "exited"'
+	cyclestatctl reset
+	cyclestatctl dump --format json --interval 50ms | jq -en 'input | .entries == []'
+}

@@ -42,6 +42,17 @@ static void busy(void)
 	in_threads(2, record_until_stopped, cyclestat_get("busy"));
 }
 
+/* 100 samples, then 150 more once the file "go" exists. */
+static void two_bursts(void)
+{
+	for (uint64_t i = 0; i < 250; i++) {
+		while (i == 100 && access("go", F_OK) != 0)
+			usleep(1000);
+		cyclestat_record(cyclestat_get("bursts"), 50000 + 10 * (i % 10));
+	}
+	pause();
+}
+
 /* It records in a trickle once the file "go" exists. */
 static void before_the_daemon(void)
 {
@@ -161,7 +172,7 @@ int main(int argc, char **argv)
 		SCENARIO(regions), SCENARIO(four_threads),	SCENARIO(killed),
 		SCENARIO(busy),	   SCENARIO(before_the_daemon), SCENARIO(across_threads),
 		SCENARIO(misuse),  SCENARIO(many_stats),	SCENARIO(wide_stats),
-		SCENARIO(trials),  SCENARIO(odd_names),
+		SCENARIO(trials),  SCENARIO(odd_names),		SCENARIO(two_bursts),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
