@@ -51,6 +51,10 @@ stage_lint() {
 	local kind
 	configure_in build/lint || return
 	for kind in format shell man tidy; do
+		if [[ $kind == format && $(clang-format --version) != *" version 14."* ]]; then
+			echo "ok - lint-format # SKIP needs clang-format 14: releases lay code out differently"
+			continue
+		fi
 		step "lint-$kind" make_in build/lint "lint-$kind"
 	done
 }
