@@ -14,12 +14,6 @@
 
 const char *const side_names[SIDE_COUNT] = { [OLD] = "old", [NEW] = "new" };
 
-const char *const statistic_names[STATISTIC_COUNT] = {
-	[STATISTIC_P50] = "p50",	 [STATISTIC_P90] = "p90",   [STATISTIC_P99] = "p99",
-	[STATISTIC_P999] = "p999",	 [STATISTIC_MIN] = "min",   [STATISTIC_MAX] = "max",
-	[STATISTIC_TRIMMED] = "trimmed", [STATISTIC_MEAN] = "mean", [STATISTIC_TOTAL] = "total",
-};
-
 const char *const verdict_names[VERDICT_COUNT] = {
 	[VERDICT_INCOMPARABLE] = "incomparable",
 	[VERDICT_DROPS] = "drops",
@@ -29,15 +23,10 @@ const char *const verdict_names[VERDICT_COUNT] = {
 	[VERDICT_IMPROVED] = "improved",
 	[VERDICT_CHANGED] = "changed",
 	[VERDICT_NEW] = "new",
+	[VERDICT_NOISY] = "noisy",
 	[VERDICT_OK] = "ok",
 	[VERDICT_RARE] = "rare",
 	[VERDICT_IGNORED] = "ignored",
-};
-
-const char *const outcome_names[OUTCOME_COUNT] = {
-	[OUTCOME_PASS] = "pass",
-	[OUTCOME_REGRESSION] = "regression",
-	[OUTCOME_TROUBLE] = "trouble",
 };
 
 static double count_drops(const uint64_t dropped[DROP_COUNT])
@@ -61,11 +50,39 @@ static bool has_figures(const struct row *row)
 	return row->histogram.count || row->kind == KIND_COUNTER || row->kind == KIND_POOL;
 }
 
+static bool matches_any(const struct globs *globs, const char *name)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		if (query_matches_stat(globs->items[i], name))
+			return true;
+	return false;
+}
+
+static bool has_match(const struct snapshot *snapshot, const char *glob)
+{
+	for (size_t i = 0; i < snapshot->entry_count; i++)
+		for (size_t r = 0; r < snapshot->entries[i].row_count; r++)
+			if (query_matches_stat(glob, snapshot->entries[i].rows[r].name))
+				return true;
+	return false;
+}
+
+/* A slip in one of several would otherwise leave a stat ungated, silently. */
+static const char *find_unmatched(const struct globs *globs,
+				  const struct snapshot snapshots[SIDE_COUNT])
+{
+	for (size_t i = 0; i < globs->count; i++)
+		if (!has_match(&snapshots[OLD], globs->items[i]) &&
+		    !has_match(&snapshots[NEW], globs->items[i]))
+			return globs->items[i];
+	return NULL;
+}
+
 static bool is_wanted(const struct gate *gate, const struct row *row)
 {
 	return (has_figures(row) || count_drops(row->dropped) > 0) &&
-	       (!gate->stat_glob || query_matches_stat(gate->stat_glob, row->name)) &&
-	       (!gate->exclude_glob || !query_matches_stat(gate->exclude_glob, row->name));
+	       (!gate->included.count || matches_any(&gate->included, row->name)) &&
+	       !matches_any(&gate->excluded, row->name);
 }
 
 static bool has_several_programs(const struct snapshot *snapshot)
@@ -154,6 +171,7 @@ static void add_reading(struct change *change, const struct reading *reading)
 {
 	struct side *side = &change->sides[reading->side];
 
+	side->runs += !side->reading_count || reading[-1].run != reading->run;
 	if (!side->reading_count++)
 		side->readings = reading;
 	side->samples = saturating_add(side->samples, reading->row->histogram.count);
@@ -174,6 +192,27 @@ static enum verdict first_verdict(const struct change *change, const double reco
 	if ((double)change->sides[has].samples < FALLBACK_MAX * recorded[has])
 		return VERDICT_IGNORED;
 	return VERDICT_INCOMPARABLE;
+}
+
+static double calls_of(const struct side *side, const struct comparison *comparison,
+		       enum side_id id)
+{
+	if (comparison_is_of_windows(comparison))
+		return (double)side->samples * 1e9 / (double)comparison->snapshots[id].interval_ns;
+	return (double)side->samples / (double)max_u64(side->runs, 1);
+}
+
+static void count_gated(struct comparison *comparison, const struct change *change)
+{
+	if (!change_has_both_sides(change) || !gate_covers(&comparison->gate, change->row))
+		return;
+
+	struct tally old = side_tally(&change->sides[OLD]), new = side_tally(&change->sides[NEW]);
+	bool may_sleep = old.is_split && new.is_split ? old.sleep_ns + new.sleep_ns > 0
+						      : old.off_ns + new.off_ns > 0;
+
+	comparison->gated++;
+	comparison->intervals += 1U + may_sleep;
 }
 
 /* Adds a change for each clock of one stat, or just one if all of its samples were dropped. */
@@ -197,12 +236,13 @@ static void pair_stat(struct comparison *comparison, const struct reading *readi
 		dropped[reading->side] += count_drops(row->dropped);
 	}
 	for (struct change *change = first; change <= last; change++) {
-		for (enum side_id id = OLD; id < SIDE_COUNT; id++)
+		for (enum side_id id = OLD; id < SIDE_COUNT; id++) {
 			change->sides[id].dropped = dropped_share(dropped[id], recorded[id]);
+			change->sides[id].calls = calls_of(&change->sides[id], comparison, id);
+		}
 		change->verdict = first_verdict(change, recorded);
 		comparison->change_count++;
-		comparison->gated += change_has_both_sides(change) &&
-				     gate_covers(&comparison->gate, change->row);
+		count_gated(comparison, change);
 	}
 }
 
@@ -259,6 +299,14 @@ static int compare_changes(const void *left, const void *right)
 	return compare_u64(a->verdict, b->verdict) ?: compare_readings(&x, &y);
 }
 
+static bool is_suspect(const struct change *change)
+{
+	for (size_t i = 0; change->verdict == VERDICT_UNSURE && i < change->figure_count; i++)
+		if (change->figures[i].is_suspect)
+			return true;
+	return false;
+}
+
 int comparison_make(struct comparison *comparison, const struct snapshot snapshots[SIDE_COUNT],
 		    const struct gate *gate)
 {
@@ -267,6 +315,8 @@ int comparison_make(struct comparison *comparison, const struct snapshot snapsho
 
 	*comparison = (struct comparison){
 		.gate = *gate,
+		.snapshots = snapshots,
+		.unmatched_glob = find_unmatched(&gate->included, snapshots),
 		/* Two builds of one program often have different names. */
 		.by_program = has_several_programs(&snapshots[OLD]) ||
 			      has_several_programs(&snapshots[NEW]),
@@ -288,6 +338,7 @@ int comparison_make(struct comparison *comparison, const struct snapshot snapsho
 	for (size_t i = 0; i < comparison->change_count && !error; i++) {
 		error = judge_change(&comparison->changes[i], comparison);
 		comparison->verdicts[comparison->changes[i].verdict]++;
+		comparison->suspects += is_suspect(&comparison->changes[i]);
 	}
 	if (!error)
 		qsort(comparison->changes, comparison->change_count, sizeof(struct change),
@@ -300,15 +351,4 @@ void comparison_clear(struct comparison *comparison)
 	free(comparison->changes);
 	free(comparison->readings);
 	*comparison = (struct comparison){ 0 };
-}
-
-enum outcome comparison_outcome(const struct comparison *comparison)
-{
-	const size_t *verdicts = comparison->verdicts;
-
-	if (!comparison->gated || verdicts[VERDICT_INCOMPARABLE] || verdicts[VERDICT_DROPS] ||
-	    verdicts[VERDICT_GONE] || comparison->lost[OLD] > DROPS_MAX ||
-	    comparison->lost[NEW] > DROPS_MAX)
-		return OUTCOME_TROUBLE;
-	return verdicts[VERDICT_REGRESSED] ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }

@@ -1,27 +1,7 @@
 /* What became of each stat between two snapshots. */
 #pragma once
 
-#include "common/report/format.h"
-
-enum side_id {
-	OLD,
-	NEW,
-	SIDE_COUNT,
-};
-
-/* Those before the mean are read from the bins. */
-enum statistic {
-	STATISTIC_P50,
-	STATISTIC_P90,
-	STATISTIC_P99,
-	STATISTIC_P999,
-	STATISTIC_MIN,
-	STATISTIC_MAX,
-	STATISTIC_TRIMMED, /* the mean without high outliers */
-	STATISTIC_MEAN,
-	STATISTIC_TOTAL,
-	STATISTIC_COUNT,
-};
+#include "ctl/diff/measure.h"
 
 /* In the order in which reports list them. */
 enum verdict {
@@ -29,26 +9,26 @@ enum verdict {
 	VERDICT_DROPS,
 	VERDICT_GONE,
 	VERDICT_REGRESSED,
-	VERDICT_UNSURE, /* past the threshold, but within the noise */
+	VERDICT_UNSURE, /* a regression is neither shown nor ruled out */
 	VERDICT_IMPROVED,
 	VERDICT_CHANGED, /* and nobody said which way is better */
 	VERDICT_NEW,
+	VERDICT_NOISY, /* what cannot regress moved past the threshold, but within the noise */
 	VERDICT_OK,
 	VERDICT_RARE,	 /* gone, but it was missing from most of the old runs too */
 	VERDICT_IGNORED, /* a few samples on a clock that the other side lacks */
 	VERDICT_COUNT,
 };
 
-/* Also the exit status. */
 enum outcome {
 	OUTCOME_PASS,
+	OUTCOME_UNSURE, /* nothing rose past the threshold, but the noise could hide that */
 	OUTCOME_REGRESSION,
 	OUTCOME_TROUBLE,
 	OUTCOME_COUNT,
 };
 
 extern const char *const side_names[SIDE_COUNT];
-extern const char *const statistic_names[STATISTIC_COUNT];
 extern const char *const verdict_names[VERDICT_COUNT];
 extern const char *const outcome_names[OUTCOME_COUNT];
 
@@ -57,20 +37,19 @@ extern const char *const outcome_names[OUTCOME_COUNT];
 /* With more of its samples dropped, what is left may not stand for a stat. */
 #define DROPS_MAX 0.05
 
-struct gate {
-	enum statistic statistic;
-	double threshold;	  /* 0.05 for 5% */
-	bool all_kinds;		  /* a rise in values, counters and pools is a regression too */
-	const char *stat_glob;	  /* NULL for all */
-	const char *exclude_glob; /* NULL for none */
+struct globs {
+	const char **items;
+	size_t count;
 };
 
-/* A row, and where it was found. */
-struct reading {
-	const struct row *row;
-	const char *program; /* "" if programs are not told apart */
-	uint32_t run;
-	enum side_id side;
+struct gate {
+	struct statistic statistic;
+	bool statistic_chosen; /* and so it holds for stats with work too */
+	double threshold;      /* 0.05 for 5% */
+	bool all_kinds;	       /* a rise in values, counters and pools is a regression too */
+	bool paired;	       /* runs of the same number ran together, in random order */
+	struct globs included; /* none for all */
+	struct globs excluded;
 };
 
 /* One stat on one clock in one snapshot. */
@@ -79,30 +58,49 @@ struct side {
 	size_t reading_count;		/* 0 if the stat is absent */
 	size_t runs;
 	uint64_t samples;
+	double calls;	/* in a run, or in a second of a window */
 	double dropped; /* the share of the stat's samples, on any clock */
-	double value;	/* scaled by row_scale() */
 };
+
+/* One measure of a stat, on both sides. */
+struct figure {
+	struct measure measure;
+	double values[SIDE_COUNT]; /* NAN if unknown */
+	/*
+	 * Fractions of the old value: infinite from zero, and NAN if unknown. For time off the CPU,
+	 * of that and the old time on it together.
+	 */
+	double ratio, low, high;
+	enum verdict verdict;
+	bool is_suspect; /* unsure, and past the threshold */
+};
+
+#define FIGURES_MAX (3 + EVENTS_MAX)
 
 struct change {
 	const char *program;
 	const struct row *row; /* for the stat's name, kind and unit */
 	struct side sides[SIDE_COUNT];
-	enum statistic statistic; /* the one asked for, or a mean if that is too coarse */
-	enum verdict verdict;
-	/* Fractions of the old value: infinite from zero, and NAN if unknown. */
-	double ratio, low, high;
+	struct figure figures[FIGURES_MAX]; /* the cost, and then the others worth showing */
+	size_t figure_count;
+	enum verdict verdict; /* that of the cost, unless time asleep has a graver one */
 };
 
 /* It points into the snapshots, which must outlive it. */
 struct comparison {
 	struct gate gate;
-	struct change *changes; /* the gravest first */
+	const struct snapshot *snapshots;
+	const char *names[SIDE_COUNT]; /* the files or commands, which the caller fills in */
+	struct change *changes;	       /* the gravest first */
 	size_t change_count;
 	size_t verdicts[VERDICT_COUNT];
-	size_t gated; /* changes that could have been regressions */
+	size_t gated;	  /* changes that could have been regressions */
+	size_t intervals; /* that share the risk */
+	size_t suspects;
 	size_t runs[SIDE_COUNT];
-	double lost[SIDE_COUNT]; /* the share of all samples that reached no stat */
-	bool by_program;	 /* one side or the other has several */
+	double lost[SIDE_COUNT];    /* the share of all samples that reached no stat */
+	bool by_program;	    /* one side or the other has several */
+	const char *unmatched_glob; /* of those included; or NULL */
 	struct reading *readings;
 };
 
@@ -112,10 +110,27 @@ int comparison_make(struct comparison *comparison, const struct snapshot snapsho
 void comparison_clear(struct comparison *comparison);
 enum outcome comparison_outcome(const struct comparison *comparison);
 
-/* Whether both snapshots hold several runs. */
+/* Whether there is trouble that more runs would not mend. */
+bool comparison_is_flawed(const struct comparison *comparison);
+
+/* Whether there are so few runs that an interval says next to nothing. */
+bool comparison_lacks_runs(const struct comparison *comparison);
+
+/* Whether verdicts go by intervals, and not by the threshold alone. */
 static inline bool comparison_knows_noise(const struct comparison *comparison)
 {
-	return comparison->runs[OLD] > 1 && comparison->runs[NEW] > 1;
+	return comparison->gate.paired || (comparison->runs[OLD] > 1 && comparison->runs[NEW] > 1);
+}
+
+static inline bool comparison_is_of_windows(const struct comparison *comparison)
+{
+	return comparison->snapshots[OLD].interval_ns && comparison->snapshots[NEW].interval_ns;
+}
+
+/* Each interval is another chance of a false alarm, so they share the risk. */
+static inline double comparison_risk(const struct comparison *comparison)
+{
+	return RISK / (double)(comparison->intervals ?: 1);
 }
 
 static inline bool gate_covers(const struct gate *gate, const struct row *row)
@@ -128,8 +143,7 @@ static inline bool change_has_both_sides(const struct change *change)
 	return change->sides[OLD].reading_count && change->sides[NEW].reading_count;
 }
 
-/* What turns the row's figures into those that are compared: nanoseconds, given a rate. */
-static inline double row_scale(const struct row *row)
+static inline struct tally side_tally(const struct side *side)
 {
-	return row_has_rate(row) ? row_ns(row, 1) : 1;
+	return tally_readings(side->readings, side->reading_count);
 }

@@ -1,4 +1,6 @@
 /* A comparison in words. */
+#include <math.h>
+
 #include "ctl/diff/writers.h"
 
 static const char *plural(size_t count)
@@ -12,56 +14,159 @@ static void describe_count(FILE *out, size_t count, const char *predicate)
 		fprintf(out, " %zu stat%s %s.", count, plural(count), predicate);
 }
 
-static void describe_trouble(FILE *out, const struct comparison *comparison)
+/* Of the stats with that verdict, those whose time off the CPU has it. */
+static size_t count_off_cpu(const struct comparison *comparison, enum aspect aspect,
+			    enum verdict verdict)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		count += change->figure_count > 1 && change->verdict == verdict &&
+			 change->figures[1].measure.aspect == aspect &&
+			 change->figures[1].verdict == verdict;
+	}
+	return count;
+}
+
+static size_t count_changed_calls(const struct comparison *comparison)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+		double old = change->sides[OLD].calls, new = change->sides[NEW].calls;
+
+		count += change->row->kind == KIND_TIME && change_has_both_sides(change) &&
+			 fabs(new - old) > comparison->gate.threshold * old;
+	}
+	return count;
+}
+
+/* On ticks, the samples themselves hold the time asleep. */
+static size_t count_unwatched(const struct comparison *comparison)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		count += change->row->kind == KIND_TIME && change->row->clock != CLK_TICKS &&
+			 change_has_both_sides(change) &&
+			 !(side_tally(&change->sides[OLD]).is_watched &&
+			   side_tally(&change->sides[NEW]).is_watched);
+	}
+	return count;
+}
+
+static void describe_flaws(FILE *out, const struct comparison *comparison)
 {
 	const size_t *verdicts = comparison->verdicts;
+	bool has_failed = false;
 
+	for (enum side_id id = OLD; id < SIDE_COUNT; id++) {
+		const struct failure *failure = &comparison->snapshots[id].failure;
+
+		has_failed |= is_failure(failure);
+		if (is_failure(failure))
+			fprintf(out, " On the %s side, %s.", side_names[id],
+				format_failure(failure).text);
+		if (comparison->lost[id] > DROPS_MAX)
+			fprintf(out, " %s of the %s samples were dropped before reaching any stat.",
+				format_percent(comparison->lost[id]).text, side_names[id]);
+	}
+	if (has_failed)
+		return; /* which explains the rest */
 	if (verdicts[VERDICT_INCOMPARABLE])
 		fputs(" The clocks differ, so the figures are not comparable: record both sides"
-		      " with the same run --clock.",
+		      " with the same --clock.",
 		      out);
 	else if (!comparison->gated && !verdicts[VERDICT_DROPS])
-		fputs(" There is nothing to compare: no timed stat has samples in both snapshots.",
+		fputs(" There is nothing to compare: no timed stat has samples on both sides.",
 		      out);
 	describe_count(out, verdicts[VERDICT_GONE],
 		       "of the baseline vanished: if that was meant, renew the baseline or pass"
 		       " --exclude");
 	describe_count(out, verdicts[VERDICT_DROPS],
-		       "had too many samples dropped: cyclestatctl dump --file gives the reasons");
-	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
-		if (comparison->lost[id] > DROPS_MAX)
-			fprintf(out, " %s of the %s samples were dropped before reaching any stat.",
-				format_percent(comparison->lost[id]).text, side_names[id]);
+		       "had too many samples dropped: the report of dump or run gives the reasons");
+}
+
+static void describe_doubts(FILE *out, const struct comparison *comparison)
+{
+	size_t unsure = comparison->verdicts[VERDICT_UNSURE];
+
+	describe_count(out, comparison->suspects, "rose past the threshold, but within the noise");
+	describe_count(out, unsure - comparison->suspects,
+		       "could be hiding a rise past the threshold");
+	if (count_off_cpu(comparison, ASPECT_OFF_CPU, VERDICT_UNSURE))
+		fputs(" Only a privileged cyclestatd tells sleep from waiting for a CPU.", out);
+	if (!unsure || comparison_is_of_windows(comparison) || comparison_is_flawed(comparison) ||
+	    comparison->verdicts[VERDICT_REGRESSED])
+		return;
+	if (comparison_lacks_runs(comparison))
+		fputs(" There were too few runs to tell.", out);
+	fputs(comparison->gate.paired ? " Try a longer --time-limit, or a higher --threshold."
+				      : " Record more runs, or use diff --run.",
+	      out);
+}
+
+static const char *headline(const struct comparison *comparison)
+{
+	switch (comparison_outcome(comparison)) {
+	case OUTCOME_PASS:
+		return comparison_knows_noise(comparison) ? "No regression."
+							  : "Nothing rose past the threshold.";
+	case OUTCOME_UNSURE:
+		return "Unsure.";
+	case OUTCOME_REGRESSION:
+		return "Regression.";
+	default:
+		return comparison_is_flawed(comparison) ? "Trouble." : "Cannot tell.";
+	}
 }
 
 void describe_outcome(FILE *out, const struct comparison *comparison)
 {
-	static const char *const headlines[OUTCOME_COUNT] = {
-		[OUTCOME_PASS] = "No regression.",
-		[OUTCOME_REGRESSION] = "Regression.",
-		[OUTCOME_TROUBLE] = "Trouble.",
-	};
 	const size_t *verdicts = comparison->verdicts;
+	size_t asleep = count_off_cpu(comparison, ASPECT_ASLEEP, VERDICT_REGRESSED);
+	size_t off_cpu = count_off_cpu(comparison, ASPECT_OFF_CPU, VERDICT_REGRESSED);
 
-	fputs(headlines[comparison_outcome(comparison)], out);
-	describe_trouble(out, comparison);
-	describe_count(out, verdicts[VERDICT_REGRESSED], "regressed");
+	fputs(headline(comparison), out);
+	describe_flaws(out, comparison);
+	describe_count(out, verdicts[VERDICT_REGRESSED] - asleep - off_cpu, "regressed");
+	describe_count(out, asleep, "regressed in time asleep");
+	describe_count(out, off_cpu, "regressed in time asleep or otherwise off the CPU");
 	describe_count(out, verdicts[VERDICT_IMPROVED], "improved");
 	describe_count(out, verdicts[VERDICT_NEW], "appeared");
-	describe_count(out, verdicts[VERDICT_UNSURE],
-		       "moved past the threshold but within the noise: more runs would tell");
+	describe_count(out, count_changed_calls(comparison), "changed in the number of calls");
+	describe_doubts(out, comparison);
+}
+
+static void describe_sides(FILE *out, const struct comparison *comparison)
+{
+	const struct snapshot *snapshots = comparison->snapshots;
+	const size_t *runs = comparison->runs;
+
+	if (comparison_is_of_windows(comparison))
+		fprintf(out, "windows of %s and %s",
+			format_ns((double)snapshots[OLD].interval_ns).text,
+			format_ns((double)snapshots[NEW].interval_ns).text);
+	else
+		fprintf(out, "%zu old and %zu new run%s%s", runs[OLD], runs[NEW], plural(runs[NEW]),
+			comparison->gate.paired ? " in turn" : "");
 }
 
 void describe_method(FILE *out, const struct comparison *comparison)
 {
-	const size_t *runs = comparison->runs;
-
-	fprintf(out, "Compared %s over %zu old and %zu new run%s, with a threshold of %g%%.",
-		statistic_names[comparison->gate.statistic], runs[OLD], runs[NEW],
-		plural(runs[NEW]), comparison->gate.threshold * 100);
+	fprintf(out, "Compared %s over ", statistic_name(comparison->gate.statistic).text);
+	describe_sides(out, comparison);
+	fprintf(out, ", with a threshold of %g%%.", comparison->gate.threshold * 100);
 	if (comparison_knows_noise(comparison))
 		fprintf(out, " The intervals hold together with %g%% confidence.",
 			(1 - RISK) * 100);
-	else if (runs[OLD] && runs[NEW])
-		fputs(" With a single run the noise is unknown: use run --repeat 10.", out);
+	else if (comparison->runs[OLD] && comparison->runs[NEW] &&
+		 !comparison_is_of_windows(comparison))
+		fputs(" With a single run the noise is unknown: use diff --run.", out);
+	describe_count(out, count_unwatched(comparison), "had no time asleep measured");
 }

@@ -1,11 +1,11 @@
 /*
- * Yuen's test for trimmed means. Trimming keeps a disturbed run from raising an alarm or hiding
- * one, and unlike a rank test this gives an interval at any confidence from as few as two runs.
+ * For separate runs, Yuen's test for trimmed means. Trimming keeps a disturbed run from raising an
+ * alarm or hiding one, and unlike a rank test this gives an interval at any confidence from as few
+ * as two runs. For pairs, a sequential sign test.
  */
 #include "ctl/diff/estimate.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #define TRIMMED_PART 5
@@ -95,4 +95,38 @@ double estimate_margin(struct estimate a, struct estimate b, double risk)
 			      pow(b.variance / variance, 2) / (double)(b.kept - 1));
 
 	return student_bound(risk, (size_t)lround(degrees)) * sqrt(variance);
+}
+
+/*
+ * Whether a value with only `below` of the differences on one side of it is refuted as their
+ * median.
+ *
+ * Each falls on that side of the true median as a fair coin does, whatever the noise is like. The
+ * odds for a coin of unknown, uniformly drawn bias against the fair one are 2^n / ((n + 1) C(n,
+ * k)). Under the fair coin they are a martingale, so by Ville's inequality the chance that they
+ * ever reach 1 / risk is at most `risk`.
+ */
+static bool is_refuted(size_t below, size_t count, double risk)
+{
+	double n = (double)count, k = (double)below;
+
+	return n * M_LN2 + lgamma(k + 1) + lgamma(n - k + 1) - lgamma(n + 2) >= -log(risk);
+}
+
+bool pairs_suffice(size_t count, double risk)
+{
+	return is_refuted(0, count, risk);
+}
+
+struct interval estimate_from_pairs(double *differences, size_t count, double risk)
+{
+	struct interval interval = { .low = -INFINITY, .high = INFINITY };
+
+	qsort(differences, count, sizeof(*differences), compare_doubles);
+	interval.centre = (differences[(count - 1) / 2] + differences[count / 2]) / 2;
+	for (size_t below = 0; 2 * below < count && is_refuted(below, count, risk); below++) {
+		interval.low = differences[below];
+		interval.high = differences[count - 1 - below];
+	}
+	return interval;
 }

@@ -1,6 +1,7 @@
 /* How much a figure changed between two sets of runs, and how sure that is. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A figure over several runs, without the highest and the lowest fifth of them. */
@@ -21,3 +22,17 @@ double estimate_margin(struct estimate a, struct estimate b, double risk);
 
 /* The t that Student's distribution exceeds, in either direction, with probability `risk`. */
 double student_bound(double risk, size_t degrees);
+
+struct interval {
+	double centre, low, high;
+};
+
+/*
+ * The median of the differences within pairs of runs, which it sorts; there is at least one. With
+ * probability 1 - `risk`, the interval holds the true median however often it is asked for as
+ * pairs are added.
+ */
+struct interval estimate_from_pairs(double *differences, size_t count, double risk);
+
+/* Whether that interval is finite. */
+bool pairs_suffice(size_t count, double risk);

@@ -1,20 +1,52 @@
 /* A comparison as a page: the table, then each stat's old and new samples over each other. */
 #include "ctl/html/page.h"
 
+#include <string.h>
+
 #include "common/report/ranking.h"
-#include "ctl/diff/judge.h"
 #include "ctl/diff/writers.h"
 
 static const char *verdict_class(enum verdict verdict)
 {
 	if (verdict == VERDICT_IMPROVED)
 		return "good";
-	return verdict <= VERDICT_REGRESSED ? "bad" : "";
+	return verdict <= VERDICT_REGRESSED ? "bad" : NULL;
+}
+
+static const char *classify_row(const char *verdict_cell)
+{
+	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		if (!strncmp(verdict_cell, verdict_names[verdict], strlen(verdict_names[verdict])))
+			return verdict_class(verdict);
+	return NULL;
+}
+
+static void render_table(const struct table *table)
+{
+	html_render_classified(table, classify_row);
+}
+
+/* False if out of memory. */
+static bool write_side(FILE *out, const struct comparison *comparison, enum side_id id)
+{
+	uint64_t time_ns = comparison->snapshots[id].time_ns;
+
+	fprintf(out, "<p><span class=s%u>&#9632; %s</span> <code>", id, side_names[id]);
+
+	bool whole = html_name(out, comparison->names[id]);
+
+	fputs("</code>", out);
+	if (time_ns)
+		html_text(out, format_join(", ", format_time_of_day(time_ns).text).text);
+	fputs("</p>\n", out);
+	return whole;
 }
 
 /* It is also the legend: each side's value has the colour of its histogram. */
 static bool write_caption(FILE *out, const struct change *change)
 {
+	const struct figure *cost = change->figures;
+
 	fputs("<figcaption>", out);
 
 	bool whole = html_name(out, change->program);
@@ -23,13 +55,17 @@ static bool write_caption(FILE *out, const struct change *change)
 	whole &= html_name(out, change->row->name);
 	fputs("</b> ", out);
 	whole &= html_name(out, row_measure(change->row) ?: "");
-	fprintf(out, " &middot; %s", statistic_names[change->statistic]);
+	fprintf(out, " &middot; %s", measure_name(&cost->measure).text);
+	if (cost->measure.per_unit) {
+		fputc('/', out);
+		whole &= html_name(out, change->row->unit ?: "unit");
+	}
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 		fprintf(out, " <span class=s%u>&#9632; %s %s</span>", id, side_names[id],
-			format_compared(change, change->sides[id].value).text);
+			format_compared(change, cost, id).text);
 	fprintf(out, " &middot; <span class=\"%s\">%s %s</span></figcaption>\n",
-		verdict_class(change->verdict), format_change(change->ratio).text,
-		verdict_names[change->verdict]);
+		verdict_class(cost->verdict) ?: "", format_change(cost->ratio).text,
+		verdict_names[cost->verdict]);
 	return whole;
 }
 
@@ -56,11 +92,13 @@ static bool draw_change(FILE *out, const struct change *change)
 
 int comparison_html(FILE *out, const struct comparison *comparison)
 {
-	struct table table = { .out = out, .render = html_render_table };
+	static const char *const classes[OUTCOME_COUNT] = { "good", "", "bad", "bad" };
+	struct table table = { .out = out, .render = render_table };
 
 	html_begin_page(out, "cyclestat diff");
-	fprintf(out, "<p class=%s><b>",
-		comparison_outcome(comparison) == OUTCOME_PASS ? "good" : "bad");
+	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
+		table.out_of_memory |= !write_side(out, comparison, id);
+	fprintf(out, "<p class=\"%s\"><b>", classes[comparison_outcome(comparison)]);
 	describe_outcome(out, comparison);
 	fputs("</b></p>\n<p>", out);
 	describe_method(out, comparison);

@@ -1,257 +1,253 @@
-/* From one stat's rows to a figure for each run, and from those to a verdict. */
+/* Which measures of a stat are compared, and the verdict on each. */
 #include "ctl/diff/judge.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
-#include "common/base/saturate.h"
 #include "common/report/ranking.h"
-#include "ctl/diff/estimate.h"
+#include "ctl/diff/shift.h"
 
 /* A statistic whose steps are a larger share of its value gives way to a mean. */
 #define STEP_MAX 0.05
+/* Less time off the CPU than this share of a call gets no line. */
+#define SHOWN_MIN 0.01
+/* Only to weigh time asleep against cycles, or ticks of an unknown rate. */
+#define NOMINAL_GHZ 3
+/* Rounding must not push a change of exactly the threshold past it. */
+#define ROUNDING 1e-9
 
-#define THOUSAND 1000
+static const struct statistic mean = { .kind = STATISTIC_MEAN };
 
-static const uint32_t thousandths[] = {
-	[STATISTIC_P50] = 500,
-	[STATISTIC_P90] = 900,
-	[STATISTIC_P99] = 990,
-	[STATISTIC_P999] = 999,
-};
-
-struct level {
-	double value;
-	double step; /* the least that it can change by, given the bins and the clock */
-};
-
-struct measure {
-	struct estimate estimate;
-	double step;
-};
-
-static struct level percentile(const struct histogram *histogram, uint32_t parts)
+static bool is_typical(struct statistic statistic)
 {
-	struct range bin = histogram_bin_range(
-		histogram, histogram_quantile_place(histogram, parts, THOUSAND));
-	uint64_t value = histogram_quantile(histogram, parts, THOUSAND);
-
-	if (histogram_quantile_overflows(histogram, parts, THOUSAND))
-		return (struct level){ (double)value, INFINITY };
-	return (struct level){ (double)value, (double)(bin.high - bin.low) };
-}
-
-static struct level binned_level(const struct row *row, enum statistic statistic)
-{
-	const struct histogram *histogram = &row->histogram;
-	struct level level = { 0 };
-
-	/* A mean is finer than the clock's step. */
-	if (statistic == STATISTIC_TRIMMED)
-		return (struct level){ .value =
-					       histogram_trimmed(histogram, row->resolution).mean };
-	if (statistic == STATISTIC_MIN)
-		level.value = (double)histogram->min;
-	else if (statistic == STATISTIC_MAX)
-		level.value = (double)histogram->max;
-	else
-		level = percentile(histogram, thousandths[statistic]);
-	level.step = fmax(level.step, (double)row->resolution);
-	return level;
-}
-
-static int merge_row(struct row *into, const struct row *row)
-{
-	double factor = row_scale(row) / row_scale(into);
-	int error = 0;
-
-	into->resolution =
-		max_u64(into->resolution, saturating_round((double)row->resolution * factor));
-	if (factor == 1)
-		return histogram_merge(&into->histogram, &row->histogram);
-	for (size_t i = 0; i < row->histogram.bin_count && !error; i++) {
-		double value = (double)histogram_bin_value(&row->histogram, i) * factor;
-
-		error = histogram_add(&into->histogram, saturating_round(value),
-				      row->histogram.bins[i].count);
-	}
-	return error;
-}
-
-int merge_readings(struct row *merged, const struct reading *readings, size_t count)
-{
-	const struct row *first = readings->row;
-	int error = 0;
-
-	*merged = (struct row){ .kind = first->kind,
-				.clock = first->clock,
-				.histogram.layout = first->histogram.layout };
-	/* At the fastest rate, so that no sample is rounded to a coarser tick. */
-	for (size_t i = 0; i < count; i++)
-		merged->hz = max_u64(merged->hz, readings[i].row->hz);
-	for (size_t i = 0; i < count && !error; i++)
-		error = merge_row(merged, readings[i].row);
-	return error;
-}
-
-static int run_binned_level(const struct reading *readings, size_t count, enum statistic statistic,
-			    struct level *level)
-{
-	struct row merged;
-	int error = merge_readings(&merged, readings, count);
-
-	if (!error) {
-		*level = binned_level(&merged, statistic);
-		level->value *= row_scale(&merged);
-		level->step *= row_scale(&merged);
-	}
-	row_clear(&merged);
-	return error;
-}
-
-static double row_total(const struct row *row)
-{
-	if (row->kind == KIND_COUNTER)
-		return (double)row->counter;
-	if (row->kind == KIND_POOL)
-		return (double)row->pool.alloc_bytes;
-	return histogram_mean(&row->histogram) * (double)row->histogram.count * row_scale(row);
-}
-
-static int run_level(const struct reading *readings, size_t count, enum statistic statistic,
-		     struct level *level)
-{
-	double total = 0;
-	double samples = 0;
-
-	if (statistic < STATISTIC_MEAN)
-		return run_binned_level(readings, count, statistic, level);
-	for (size_t i = 0; i < count; i++) {
-		total += row_total(readings[i].row);
-		samples += (double)readings[i].row->histogram.count;
-	}
-	*level = (struct level){ .value = statistic == STATISTIC_MEAN ? total / samples : total };
-	return 0;
-}
-
-static int measure_side(struct side *side, enum statistic statistic, struct measure *measure)
-{
-	const struct reading *readings = side->readings;
-	double *values = calloc(side->reading_count, 2 * sizeof(*values));
-	int error = 0;
-
-	if (!values)
-		return -ENOMEM;
-
-	double *steps = values + side->reading_count;
-
-	side->runs = 0;
-	for (size_t first = 0, end = 0; first < side->reading_count && !error; first = end) {
-		struct level level = { 0 };
-
-		while (end < side->reading_count && readings[end].run == readings[first].run)
-			end++;
-		error = run_level(readings + first, end - first, statistic, &level);
-		values[side->runs] = level.value;
-		steps[side->runs++] = level.step;
-	}
-	measure->estimate = estimate_from_runs(values, side->runs);
-	measure->step = estimate_from_runs(steps, side->runs).value;
-	side->value = measure->estimate.value;
-	free(values);
-	return error;
-}
-
-static int measure_sides(struct change *change, struct measure measures[SIDE_COUNT])
-{
-	int error = 0;
-
-	for (enum side_id id = OLD; id < SIDE_COUNT && !error; id++)
-		if (change->sides[id].reading_count)
-			error = measure_side(&change->sides[id], change->statistic, &measures[id]);
-	return error;
+	return statistic.kind == STATISTIC_MIN ||
+	       (statistic.kind == STATISTIC_PERCENTILE && statistic.rank == PERCENTILE(50));
 }
 
 /* Whether the steps are large, and the change is not plainly larger. NAN counts as coarse. */
-static bool is_too_coarse(const struct measure measures[SIDE_COUNT])
+static bool is_too_coarse(const struct shift *shift, struct statistic statistic, double threshold)
 {
-	double old = measures[OLD].estimate.value;
-	double new = measures[NEW].estimate.value;
-	double steps = measures[OLD].step + measures[NEW].step;
+	double old = shift->values[OLD], new = shift->values[NEW];
+	/* A typical value has a good stand-in, so it need not blur a small threshold. */
+	double most = is_typical(statistic) ? fmin(STEP_MAX, threshold / 2) : STEP_MAX;
 
-	return !(steps <= STEP_MAX * (old + new) || steps < fabs(new - old));
+	return !(2 * shift->step <= most * (old + new) || 2 * shift->step < fabs(new - old));
 }
 
 /*
  * Interrupts swamp the plain mean of a short region, so the trimmed mean stands in for a typical
  * value. A tail, or a change within one linear bin, shows only in the plain mean.
  */
-static enum statistic finer_statistic(const struct change *change)
+static struct statistic finer_statistic(struct statistic statistic, const struct row *row)
 {
-	bool typical = change->statistic == STATISTIC_P50 || change->statistic == STATISTIC_MIN;
-
-	return typical && !change->row->histogram.layout.nbins ? STATISTIC_TRIMMED : STATISTIC_MEAN;
+	if (is_typical(statistic) && !row->histogram.layout.nbins)
+		return (struct statistic){ .kind = STATISTIC_TRIMMED };
+	return mean;
 }
 
 static double fraction_of(double difference, double base)
 {
-	return difference == 0 ? 0 : fmax(difference / base, -1);
+	if (difference == 0)
+		return 0;
+	return difference < -base ? -1 : difference / base;
 }
 
-static void set_interval(struct change *change, const struct measure measures[SIDE_COUNT],
-			 size_t stat_count)
+static enum verdict verdict_of(const struct figure *figure, const struct shift *shift,
+			       bool can_regress, const struct comparison *comparison)
 {
-	struct estimate old = measures[OLD].estimate;
-	struct estimate new = measures[NEW].estimate;
-	double difference = new.value - old.value;
+	double threshold = comparison->gate.threshold + ROUNDING;
+	bool knows_noise = comparison_knows_noise(comparison);
+	bool is_past = fabs(figure->ratio) > threshold;
+	bool is_clear = knows_noise ? figure->low > 0 || figure->high < 0
+				    : fabs(shift->interval.centre) > shift->doubt;
 
-	change->ratio = fraction_of(difference, old.value);
-	if (old.kept < 2 || new.kept < 2)
-		return;
-
-	/* Each stat is another chance of a false alarm, so they share the risk. */
-	double noise = estimate_margin(old, new, RISK / (double)max_u64(stat_count, 1));
-	/* Runs that all fall in one bin show no noise, but are still unsure by its width. */
-	double margin = hypot(noise, (measures[OLD].step + measures[NEW].step) / 2);
-
-	change->low = fraction_of(difference - margin, old.value);
-	change->high = fraction_of(difference + margin, old.value);
+	if (!can_regress)
+		return !is_past ? VERDICT_OK : is_clear ? VERDICT_CHANGED : VERDICT_NOISY;
+	if (is_past && is_clear)
+		return figure->ratio > 0 ? VERDICT_REGRESSED : VERDICT_IMPROVED;
+	return (knows_noise ? figure->high : figure->ratio) <= threshold ? VERDICT_OK
+									 : VERDICT_UNSURE;
 }
 
-static enum verdict verdict_of(const struct change *change, const struct comparison *comparison)
+/* The change is taken as a fraction of `base`. */
+static void set_figure(struct figure *figure, const struct shift *shift, double base,
+		       bool can_regress, const struct comparison *comparison)
 {
-	/* Rounding must not push a change of exactly the threshold past it. */
-	if (fabs(change->ratio) <= comparison->gate.threshold + 1e-9)
-		return VERDICT_OK;
-	/* Given single runs, the threshold alone decides. */
-	if (comparison_knows_noise(comparison) && !(change->low > 0 || change->high < 0))
-		return VERDICT_UNSURE;
-	if (!gate_covers(&comparison->gate, change->row))
-		return VERDICT_CHANGED;
-	return change->ratio > 0 ? VERDICT_REGRESSED : VERDICT_IMPROVED;
+	memcpy(figure->values, shift->values, sizeof(figure->values));
+	figure->ratio = fraction_of(shift->interval.centre, base);
+	figure->low = fraction_of(shift->interval.low, base);
+	figure->high = fraction_of(shift->interval.high, base);
+	figure->verdict = verdict_of(figure, shift, can_regress, comparison);
+	figure->is_suspect =
+		figure->verdict == VERDICT_UNSURE &&
+		shift->interval.centre - shift->doubt > base * comparison->gate.threshold;
+}
+
+static bool have_like_work(const struct change *change, const struct tally tallies[SIDE_COUNT])
+{
+	return tallies[OLD].all_have_work && tallies[NEW].all_have_work &&
+	       !strcmp(change->sides[OLD].readings->row->unit ?: "",
+		       change->sides[NEW].readings->row->unit ?: "");
+}
+
+static struct measure choose_cost(const struct change *change,
+				  const struct tally tallies[SIDE_COUNT], const struct gate *gate)
+{
+	const struct row *row = change->row;
+	struct measure cost = {
+		.statistic = gate->statistic,
+		.per_unit = !gate->statistic_chosen && have_like_work(change, tallies),
+		.less_off_cpu = row->clock == CLK_TICKS && row_has_rate(row) &&
+				tallies[OLD].is_watched && tallies[NEW].is_watched,
+	};
+	/* Work and time off the CPU are known only as sums, so a median cannot allow for them. */
+	bool median_is_off_cpu =
+		cost.less_off_cpu && (4 * tallies[OLD].switches > tallies[OLD].calls ||
+				      4 * tallies[NEW].switches > tallies[NEW].calls);
+
+	if (!row_has_histogram(row))
+		cost.statistic = (struct statistic){ .kind = STATISTIC_TOTAL };
+	else if (cost.per_unit || (median_is_off_cpu && !gate->statistic_chosen))
+		cost.statistic = mean;
+	return cost;
+}
+
+static int judge_cost(struct change *change, const struct tally tallies[SIDE_COUNT],
+		      const struct comparison *comparison)
+{
+	const struct gate *gate = &comparison->gate;
+	struct figure *figure = &change->figures[change->figure_count++];
+	struct measure *cost = &figure->measure;
+	struct shift shift;
+
+	*cost = choose_cost(change, tallies, gate);
+
+	int error = shift_measure(&shift, cost, change, comparison);
+
+	if (!error && change_has_both_sides(change) &&
+	    is_too_coarse(&shift, cost->statistic, gate->threshold)) {
+		cost->statistic = finer_statistic(cost->statistic, change->row);
+		error = shift_measure(&shift, cost, change, comparison);
+	}
+	set_figure(figure, &shift, shift.values[OLD], gate_covers(gate, change->row), comparison);
+	return error;
+}
+
+/* Over all calls. */
+static double cpu_ns(const struct tally *tally, const struct change *change)
+{
+	double total = tally->total - tally->probes;
+
+	if (change->figures->measure.less_off_cpu)
+		total -= tally->off_ns;
+	return fmax(total, 0) / (row_has_rate(change->row) ? 1 : NOMINAL_GHZ);
+}
+
+/*
+ * Whether a busy machine explains all the time off the CPU. A scheduler preempts less than once in
+ * a millisecond, and leaves a thread a fifth of the time on all but a swamped machine.
+ */
+static bool may_be_waiting(const struct change *change, const struct tally *tally)
+{
+	double on_ns = cpu_ns(tally, change);
+
+	return tally->switches <= on_ns / 1e6 + 2 * (double)change->sides[NEW].runs &&
+	       (tally->off_ns <= 4 * on_ns || 2 * tally->switches < tally->calls);
+}
+
+static int judge_off_cpu(struct change *change, enum aspect aspect,
+			 const struct tally tallies[SIDE_COUNT],
+			 const struct comparison *comparison)
+{
+	struct figure *figure = &change->figures[change->figure_count];
+	bool per_unit = change->figures->measure.per_unit;
+	bool is_ambiguous = aspect == ASPECT_OFF_CPU && may_be_waiting(change, &tallies[NEW]);
+	struct shift shift;
+
+	figure->measure = (struct measure){ aspect, mean, .per_unit = per_unit };
+
+	int error = shift_measure(&shift, &figure->measure, change, comparison);
+	double base =
+		shift.values[OLD] +
+		cpu_ns(&tallies[OLD], change) / (per_unit ? tallies[OLD].work : tallies[OLD].calls);
+
+	set_figure(figure, &shift, base, aspect != ASPECT_WAITING && !is_ambiguous, comparison);
+	/* Runs that took turns met the same machine, so there the program is the cause. */
+	if (is_ambiguous && figure->verdict == VERDICT_CHANGED && figure->ratio > 0)
+		figure->verdict = comparison->gate.paired ? VERDICT_REGRESSED : VERDICT_UNSURE;
+	change->figure_count += figure->verdict != VERDICT_OK ||
+				comparison_is_of_windows(comparison) ||
+				fmax(shift.values[OLD], shift.values[NEW]) > SHOWN_MIN * base;
+	return error;
+}
+
+static int judge_event(struct change *change, uint32_t type, const struct comparison *comparison)
+{
+	struct figure *figure = &change->figures[change->figure_count];
+	struct shift shift;
+
+	figure->measure = (struct measure){ ASPECT_EVENT, mean, type,
+					    .per_unit = change->figures->measure.per_unit };
+
+	int error = shift_measure(&shift, &figure->measure, change, comparison);
+
+	set_figure(figure, &shift, shift.values[OLD], false, comparison);
+	if (!isnan(figure->ratio))
+		change->figure_count++;
+	return error;
+}
+
+static int judge_others(struct change *change, const struct tally tallies[SIDE_COUNT],
+			const struct comparison *comparison)
+{
+	const struct side *new = &change->sides[NEW];
+	const struct row *row = new->readings[new->reading_count - 1].row;
+	int error = 0;
+
+	if (tallies[OLD].is_watched && tallies[NEW].is_watched) {
+		if (tallies[OLD].is_split && tallies[NEW].is_split)
+			error = judge_off_cpu(change, ASPECT_ASLEEP, tallies, comparison)
+					?: judge_off_cpu(change, ASPECT_WAITING, tallies,
+							 comparison);
+		else
+			error = judge_off_cpu(change, ASPECT_OFF_CPU, tallies, comparison);
+	}
+	for (size_t i = 0; i < row->event_count && !error; i++)
+		error = judge_event(change, row->events[i].type, comparison);
+	return error;
+}
+
+static enum verdict gravest_verdict(const struct change *change)
+{
+	enum verdict verdict = change->figures->verdict;
+
+	for (size_t i = 1; i < change->figure_count; i++) {
+		enum verdict other = change->figures[i].verdict;
+
+		if (other <= VERDICT_IMPROVED && other < verdict)
+			verdict = other;
+	}
+	return verdict;
 }
 
 int judge_change(struct change *change, const struct comparison *comparison)
 {
-	struct measure measures[SIDE_COUNT] = { 0 };
-	bool binned = row_has_histogram(change->row);
+	const struct tally tallies[SIDE_COUNT] = { side_tally(&change->sides[OLD]),
+						   side_tally(&change->sides[NEW]) };
+	bool is_rare = 2 * change->sides[OLD].runs < comparison->runs[OLD];
+	int error = judge_cost(change, tallies, comparison);
 
-	change->statistic = binned ? comparison->gate.statistic : STATISTIC_TOTAL;
-	change->ratio = change->low = change->high = NAN;
-
-	int error = measure_sides(change, measures);
-
-	if (!error && is_too_coarse(measures)) {
-		change->statistic = finer_statistic(change);
-		error = measure_sides(change, measures);
-	}
-	if (change->verdict == VERDICT_GONE && 2 * change->sides[OLD].runs < comparison->runs[OLD])
+	if (change->verdict == VERDICT_GONE && is_rare)
 		change->verdict = VERDICT_RARE;
-	if (error || !change_has_both_sides(change))
+	if (change->verdict != VERDICT_OK) {
+		change->figures->verdict = change->verdict;
+		change->figures->is_suspect = false;
 		return error;
-	set_interval(change, measures, comparison->gated);
-	if (change->verdict == VERDICT_OK)
-		change->verdict = verdict_of(change, comparison);
-	return 0;
+	}
+	error = error ?: judge_others(change, tallies, comparison);
+	change->verdict = gravest_verdict(change);
+	/* No sensible number of runs would settle it. */
+	for (size_t i = 0; is_rare && i < change->figure_count; i++)
+		change->figures[i].is_suspect = false;
+	return error;
 }

@@ -2,17 +2,32 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/report/ranking.h"
 #include "ctl/diff/writers.h"
 
-#define HEADINGS "<program|<stat|<clock|<of|old|new|change|interval|<verdict"
-/* The first columns hold the user's text: a unit stands in for the clock. */
-#define NAME_COLUMNS 3
+#define HEADINGS(calls) "<program|<stat|<clock|<of|" calls "|old|new|change|interval|<verdict"
+/* The first columns hold the user's text, since a unit may be in the last two of them. */
+#define NAME_COLUMNS 4
 
-struct formatted format_compared(const struct change *change, double value)
+/* The cost of a byte may be far below a nanosecond. */
+static struct formatted format_time(double ns)
 {
+	return ns > 0 && ns < 1 ? format_join(format_decimal(ns, 3).text, "ns") : format_ns(ns);
+}
+
+struct formatted format_compared(const struct change *change, const struct figure *figure,
+				 enum side_id id)
+{
+	enum aspect aspect = figure->measure.aspect;
+	double value = figure->values[id];
+
+	if (isnan(value))
+		return (struct formatted){ "-" };
 	if (change->row->kind == KIND_POOL)
 		return format_bytes(value);
-	return row_has_rate(change->row) ? format_ns(value) : format_scaled(value);
+	if (aspect == ASPECT_EVENT || (aspect == ASPECT_COST && !row_has_rate(change->row)))
+		return format_scaled(value);
+	return format_time(value);
 }
 
 struct formatted format_change(double ratio)
@@ -32,48 +47,88 @@ static const char *clock_or_unit(const struct row *row)
 	return row->kind == KIND_VALUES && row->unit ? row->unit : kind_names[row->kind];
 }
 
-static void fill_verdict(struct table *table, const struct change *change)
+static void fill_verdict(struct table *table, const struct change *change, enum verdict verdict)
 {
 	const struct side *sides = change->sides;
 
-	table_text(table, verdict_names[change->verdict]);
-	if (change->verdict == VERDICT_DROPS) {
+	table_text(table, verdict_names[verdict]);
+	if (verdict == VERDICT_DROPS) {
 		enum side_id worse = sides[OLD].dropped > sides[NEW].dropped ? OLD : NEW;
 
 		table_append(table, ": ");
 		table_append(table, format_percent(sides[worse].dropped).text);
 		table_append(table, " of ");
 		table_append(table, side_names[worse]);
-	} else if (change->verdict == VERDICT_INCOMPARABLE || change->verdict == VERDICT_IGNORED) {
+	} else if (verdict == VERDICT_INCOMPARABLE || verdict == VERDICT_IGNORED) {
 		table_append(table, sides[OLD].reading_count ? ": new" : ": old");
 		table_append(table, " has another clock");
 	}
 }
 
-static void fill_row(struct table *table, const struct change *change, const struct gate *gate)
+/* Empty for the statistic that was asked for, on a stat's only line. */
+static void fill_measure(struct table *table, const struct change *change,
+			 const struct measure *measure, const struct gate *gate)
+{
+	struct formatted name = measure_name(measure);
+	bool is_plain = change->figure_count == 1 && !measure->per_unit &&
+			!strcmp(name.text, statistic_name(gate->statistic).text);
+
+	table_text(table, is_plain ? "" : name.text);
+	if (measure->per_unit) {
+		table_append(table, "/");
+		table_append(table, change->row->unit ?: "unit");
+	}
+}
+
+static struct formatted format_calls(double calls)
+{
+	if (calls < 100 && calls != floor(calls))
+		return format_scaled(calls);
+	return format_count(saturating_round(calls));
+}
+
+static void fill_calls(struct table *table, const struct change *change)
+{
+	struct formatted old = format_calls(change->sides[OLD].calls);
+	struct formatted new = format_calls(change->sides[NEW].calls);
+
+	table_number(table, old);
+	if (strcmp(old.text, new.text) != 0)
+		table_append(table, format_join(" to ", new.text).text);
+}
+
+static void fill_row(struct table *table, const struct change *change, const struct figure *figure,
+		     const struct gate *gate)
 {
 	table_name(table, change->program);
 	table_name(table, change->row->name);
 	table_name(table, clock_or_unit(change->row));
-	table_text(table,
-		   change->statistic == gate->statistic ? "" : statistic_names[change->statistic]);
-	for (const struct side *side = change->sides; side < change->sides + SIDE_COUNT; side++)
-		table_text(table,
-			   side->reading_count ? format_compared(change, side->value).text : "-");
-	table_number(table, format_change(change->ratio));
-	table_number(table, format_change(change->low));
-	if (!isnan(change->low)) {
+	fill_measure(table, change, &figure->measure, gate);
+	if (figure == change->figures && row_has_histogram(change->row))
+		fill_calls(table, change);
+	else
+		table_skip(table, 1);
+	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
+		table_number(table, format_compared(change, figure, id));
+	table_number(table, format_change(figure->ratio));
+	table_number(table, format_change(figure->low));
+	if (!isnan(figure->low)) {
 		table_append(table, " to ");
-		table_append(table, format_change(change->high).text);
+		table_append(table, format_change(figure->high).text);
 	}
-	fill_verdict(table, change);
+	fill_verdict(table, change, figure->verdict);
 }
 
 void fill_table(struct table *table, const struct comparison *comparison)
 {
-	table_begin(table, HEADINGS);
-	for (size_t i = 0; i < comparison->change_count; i++)
-		fill_row(table, &comparison->changes[i], &comparison->gate);
+	table_begin(table,
+		    comparison_is_of_windows(comparison) ? HEADINGS("calls/s") : HEADINGS("calls"));
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		for (size_t f = 0; f < change->figure_count; f++)
+			fill_row(table, change, &change->figures[f], &comparison->gate);
+	}
 	table_end(table);
 }
 

@@ -18,7 +18,8 @@ void describe_outcome(FILE *out, const struct comparison *comparison);
 void describe_method(FILE *out, const struct comparison *comparison);
 void fill_table(struct table *table, const struct comparison *comparison);
 
-/* A value of the change's sides, with its unit if that is time or bytes. */
-struct formatted format_compared(const struct change *change, double value);
+/* One side of a figure, with its unit if that is time or bytes. */
+struct formatted format_compared(const struct change *change, const struct figure *figure,
+				 enum side_id id);
 /* A signed percentage; empty for NAN. */
 struct formatted format_change(double ratio);

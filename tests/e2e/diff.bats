@@ -9,6 +9,11 @@ ten_runs() {
 	synthesize "$1" "runs(steady($2); [timed(\"parse\"; around(.)) | ${3:-.}])"
 }
 
+# off_cpu WAIT_NS SLEEP_NS: a CHANGE that gives a stat those totals.
+off_cpu() {
+	echo ". + {switches: 100, wait_ns: $1, sleep_ns: $2, off_ns: ($1 + $2)}"
+}
+
 # verdict STATUS CONDITION [OPTION...]: compares old with new, and checks the JSON.
 verdict() {
 	run "-$1" --separate-stderr cyclestatctl diff --format json "${@:3}" old new
@@ -49,7 +54,7 @@ verdict() {
 @test "noise widens the interval, and two disturbed runs in ten change nothing" {
 	synthesize old 'runs([range(10) | 1e6 + . * 1e5]; [timed("parse"; around(.))])'
 	synthesize new 'runs([range(10) | 1.1e6 + . * 1e5]; [timed("parse"; around(.))])'
-	verdict 0 '.stats[0] | .verdict == "unsure" and .change > 0.05 and .low < 0'
+	verdict 2 '.stats[0] | .verdict == "unsure" and .change > 0.05 and .low < 0'
 
 	ten_runs old 1e6
 	synthesize new 'runs(steady(1e6)[2:] + [3e6, 5e6]; [timed("parse"; around(.))])'
@@ -58,12 +63,122 @@ verdict() {
 	verdict 1 '.stats[0].change < 0.12'
 }
 
+@test "what the noise could hide is not called ok" {
+	synthesize old 'runs([range(10) | 1e6 + . * 1e5]; [timed("parse"; around(.))])'
+	synthesize new 'runs([range(10) | 1.04e6 + . * 1e5]; [timed("parse"; around(.))])'
+	verdict 0 '.outcome == "unsure" and (.stats[0] | .verdict == "unsure" and .change < 0.05)'
+	run -0 cyclestatctl diff old new
+	[[ $output == *"Unsure. 1 stat could be hiding"* && $output != *"No regression"* ]]
+}
+
+@test "two runs a side are too few to pass" {
+	synthesize old 'runs([1e6, 1.3e6]; [timed("parse"; around(.))])'
+	synthesize new 'runs([1.51e6, 1.96e6]; [timed("parse"; around(.))])'
+	for other in new old; do
+		run -2 cyclestatctl diff old "$other"
+		[[ $output == *"Cannot tell."*"too few runs"* ]]
+	done
+}
+
+@test "any percentile can be compared" {
+	ten_runs old 1e6
+	synthesize new 'runs(steady(1e6); [timed("parse"; around(.)[:90] + [range(10) | 9e6])])'
+	verdict 0 '.statistic == "p75"' --statistic p75
+	verdict 1 '.statistic == "p95"' --statistic 95
+	verdict 1 '.statistic == "p999"' --statistic p99.9
+	verdict 1 '.statistic == "p999"' --statistic p999
+}
+
+@test "--stat and --exclude repeat, and a filter that matches nothing is named" {
+	synthesize old 'once([timed("a", "b", "c", "d"; [1000])])'
+	cp old new
+	verdict 0 '[.stats[].name] == ["a", "c"]' --stat a --stat c
+	verdict 0 '[.stats[].name] == ["b", "d"]' --exclude a --exclude c
+	run -2 cyclestatctl diff --stat a --stat e old old
+	[[ $output == *"--stat 'e' matches no stat" ]]
+	run -2 cyclestatctl diff --stat p99 old old
+	[[ $output == *"--stat 'p99' matches no stat; did you mean --statistic?" ]]
+}
+
+@test "sleep is judged against the whole call, and waiting is only shown" {
+	ten_runs old 1e6 "$(off_cpu 0 1e6)"
+	ten_runs new 1e6 "$(off_cpu 0 3e6)"
+	verdict 0 '.stats[0].verdict == "ok"'
+	ten_runs new 1e6 "$(off_cpu 0 101e6)"
+	verdict 1 '.stats[0] | .change == 0 and (.others[0] | .of == "asleep" and .verdict == "regressed" and
+		.new == 1.01e6 and (.change - 1 | fabs) < 0.02)'
+	ten_runs new 1e6 "$(off_cpu 300e6 1e6)"
+	verdict 0 '.stats[0] | .verdict == "ok" and (.others[-1] | .of == "waiting" and .new == 3e6)'
+
+	# Ticks run on meanwhile, so there the waiting is taken off.
+	ten_runs old 1e6 ".clock = \"ticks\" | $(off_cpu 0 0)"
+	ten_runs new 2e6 ".clock = \"ticks\" | $(off_cpu 100e6 0)"
+	verdict 0 '.stats[0] | .statistic == "mean" and (.change | fabs) < 0.01'
+
+	ten_runs old 3e6 "on_cycles | $(off_cpu 0 0)"
+	ten_runs new 3e6 "on_cycles | $(off_cpu 0 100e6)"
+	verdict 1 '.stats[0].others[0].verdict == "regressed"'
+}
+
+@test "time off the CPU of unknown cause fails only if a busy machine cannot explain it" {
+	ten_runs old 1e6 '. + {switches: 0, off_ns: 0}'
+	ten_runs new 1e6 '. + {switches: 30, off_ns: 100e6}'
+	verdict 0 '.outcome == "unsure" and .stats[0].others[0].of == "off CPU"'
+	ten_runs new 1e6 '. + {switches: 100, off_ns: 1000e6}'
+	verdict 1 '.stats[0].others[0].verdict == "regressed"'
+}
+
+@test "sleep is that of the calls that were watched" {
+	ten_runs old 1e6 "$(off_cpu 0 20e6) + {unwatched: 80}"
+	ten_runs new 1e6 "$(off_cpu 0 100e6)"
+	verdict 0 '.stats[0].others[0] | .old == 1e6 and .new == 1e6'
+	ten_runs old 1e6
+	run -0 cyclestatctl diff old new
+	[[ $output == *"1 stat had no time asleep measured"* ]]
+}
+
+@test "work is judged by the unit, and calls are counted apart from their cost" {
+	ten_runs old 1e6 '. + {work: 1e6, work_unit: "byte"}'
+	ten_runs new 1.5e6 '. + {work: 1.5e6, work_unit: "byte"}'
+	verdict 0 '.stats[0] | .per == "byte" and .verdict == "ok" and (.new.value - 100 | fabs) < 1'
+	ten_runs new 1e6 '. + {work: 0.5e6, work_unit: "byte"}'
+	verdict 1 '.stats[0].change == 1'
+
+	ten_runs old 1e6
+	synthesize new 'runs(steady(1e6); [timed("parse"; around(.) + around(.))])'
+	verdict 0 '.stats[0] | .old.calls == 100 and .new.calls == 200 and .change == 0'
+	verdict 1 '.stats[0].change == 1' --statistic total
+}
+
+@test "what attach's probes cost is not the function's" {
+	ten_runs old 2050 '.probe_cost = 2e5'
+	ten_runs new 4060 '.probe_cost = 4e5'
+	verdict 0 '.stats[0] | .verdict == "unsure" and .new.value < 100'
+	ten_runs old 102e3 '.probe_cost = 2e5'
+	ten_runs new 108e3 '.probe_cost = 8e5'
+	verdict 0 '.stats[0].change | fabs < 0.01'
+	ten_runs new 204e3 '.probe_cost = 4e5'
+	verdict 1 '.stats[0].change - 1 | fabs < 0.02'
+}
+
+@test "windows show rates, waiting, sleep and events, with no advice to repeat" {
+	local stat
+	stat="timed(\"parse\"; around(1e6)) | $(off_cpu 0 0)"
+	synthesize old "once([$stat | .events.instructions = {total: 500, samples: 100}]) + {interval_ns: 1e10}"
+	synthesize new "once([$stat | .events.instructions = {total: 900, samples: 100}]) + {interval_ns: 5e9}"
+	run -0 cyclestatctl diff old new
+	[[ $output == *calls/s*"10 to 20"*asleep*waiting*instructions*+80.0%*changed* ]]
+	[[ $output == *"windows of 10.0s and 5.00s"* && $output != *run* ]]
+}
+
 @test "single runs are judged by the threshold, and say that the noise is unknown" {
 	synthesize old 'once([timed("parse"; around(1e6))])'
 	synthesize new 'once([timed("parse"; around(1.2e6))])'
 	run -1 cyclestatctl diff old new
 	[[ $output == *"noise is unknown"* ]]
 	verdict 1 '.confidence == null and .stats[0].low == null'
+	run -0 cyclestatctl diff old old
+	[[ $output == *"Nothing rose past the threshold."* ]]
 }
 
 @test "tick rates compare as time, between snapshots and within a run" {
@@ -178,10 +293,21 @@ verdict() {
 @test "the page overlays both histograms, and -o keeps the table and the exit status" {
 	ten_runs old 1e6
 	ten_runs new 1.2e6
-	run -1 cyclestatctl diff --format html -o page.html old new
+	run -1 cyclestatctl diff -o page.html old new
 	[[ $output == *regressed* ]]
 	grep -q '<path class="area s0" d="M' page.html
 	grep -q '<path class="area s1" d="M' page.html
+}
+
+@test "the page names both snapshots, and marks the rows that regressed" {
+	synthesize '<base>.json' 'once([timed("lex", "parse"; [1000])])'
+	synthesize head.json 'once([timed("lex"; [1000]), timed("parse"; [2000])])'
+	run -1 cyclestatctl diff -o page.html '<base>.json' head.json
+	grep 'old.*&#60;base&#62;.json' page.html
+	grep 'new.*head.json' page.html
+	run -0 grep '<tr class=bad>' page.html
+	[[ $output == *parse*regressed* && $output != *lex* ]]
+	grep '^tr.bad .*background' page.html
 }
 
 @test "a bad file, option or destination is trouble, never a regression or a pass" {
@@ -192,7 +318,7 @@ verdict() {
 	run -2 cyclestatctl diff missing old
 	run -2 cyclestatctl diff old
 	local option
-	for option in --threshold={-1,nan,'2,5',} --statistic=p51 --format=xml --output=/dev/full; do
+	for option in --threshold={-1,nan,'2,5',} --statistic=p101 --format=xml --output=/dev/full; do
 		run -2 cyclestatctl diff "$option" old old
 	done
 	run -2 sh -c 'cyclestatctl diff old old >/dev/full'

@@ -59,6 +59,32 @@ load daemon
 	cyclestatctl dump --file out.json | grep -Fx 'Incomplete: run 2 was ended by signal 6.'
 }
 
+@test "--repeat gives every run the same input, from a file or a pipe" {
+	seq 100000 >input
+	cyclestatctl run --repeat 3 -- cat <input >thrice
+	cat input input input | cmp - thrice
+	seq 100000 | cyclestatctl run --repeat 3 -- cat | cmp - thrice
+	is '1 1 1' xargs < <(seq inf | cyclestatctl run --repeat 3 -- head -1)
+	# Later runs may read further than the first.
+	seq 100000 | cyclestatctl run --repeat 2 -- sh -c '[ -e ran ] && exec cat; touch ran; head -c 9000 >/dev/null' |
+		cmp - input
+}
+
+@test "--repeat neither waits for input that the command does not read, nor takes it" {
+	mkfifo silent
+	timeout 60 cyclestatctl run --repeat 2 -- true <>silent
+	is kept sh -c 'echo kept | { cyclestatctl run --repeat 2 -- sleep 0.05; cat; }'
+}
+
+@test "a child that clears its environment is counted" {
+	local script='"$CLIENT" brief 3; env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$CLIENT" brief 4'
+	as_nobody cyclestatctl run -o private.json -- sh -c "$script"
+	is 7 samples_in private.json
+	start_daemon
+	cyclestatctl run -o shared.json -- sh -c "$script"
+	is 7 samples_in shared.json
+}
+
 @test "--by process shows each process" {
 	cyclestatctl run --by process -o out.json -- "$CLIENT" children 3
 	is 3 jq '[.entries[].pid] | unique | length' out.json

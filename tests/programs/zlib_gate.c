@@ -5,25 +5,34 @@
 #include <cyclestat.h>
 #include <err.h>
 #include <stdlib.h>
+#include <string.h>
 #include <zlib.h>
 
 #define PIECE 8192
 #define ROUNDS 60
-#define INFLATES 10
+/* Many inflates of a small part, so that one percent is a whole one. */
+#define INFLATES 100
+#define PART 256
 #define RECORD 64
 
 static unsigned char text[1 << 16];
 static unsigned char packed[2 * PIECE];
-static unsigned char unpacked[PIECE];
+static unsigned char unpacked[PART];
 
-static uLong pack(const unsigned char *piece)
+static uLong pack(const unsigned char *piece, uLong length)
 {
-	CYCLESTAT_SCOPE("deflate");
 	uLongf size = sizeof(packed);
 
-	if (compress(packed, &size, piece, PIECE) != Z_OK)
+	if (compress(packed, &size, piece, length) != Z_OK)
 		errx(EXIT_FAILURE, "cannot compress");
 	return size;
+}
+
+static void pack_whole(const unsigned char *piece)
+{
+	CYCLESTAT_SCOPE("deflate");
+
+	pack(piece, PIECE);
 }
 
 static void unpack(uLong packed_size, unsigned long times)
@@ -64,8 +73,10 @@ int main(int argc, char **argv)
 	for (size_t round = 0; round < ROUNDS; round++) {
 		const unsigned char *piece = text + (size - PIECE) * round / ROUNDS;
 
-		unpack(pack(piece), INFLATES * (100 + extra) / 100);
-		if (checksum(piece) != checksum(unpacked))
+		pack_whole(piece);
+		checksum(piece);
+		unpack(pack(piece, PART), INFLATES * (100 + extra) / 100);
+		if (memcmp(piece, unpacked, PART) != 0)
 			errx(EXIT_FAILURE, "the round trip changed the text");
 		for (size_t offset = 0; offset < PIECE; offset += RECORD)
 			checksum_record(piece + offset);
