@@ -1,5 +1,9 @@
 #include "libclient/shard.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "common/model/histogram.h"
 #include "libclient/arena.h"
 #include "libclient/settings.h"
@@ -26,6 +30,52 @@ struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id c
 	shard->trial_min = UINT64_MAX;
 	arena_push(&((struct segment_stat *)arena_at(record))->shards, offset);
 	return shard;
+}
+
+/* The sum wraps, and the squares are right only if the true sum fits in 32 bits. */
+struct batch_sums {
+	uint64_t sum, squares;
+};
+
+#ifdef __SSE2__
+/* The last pair is left out: a wide load would stall behind the store of the newest sample. */
+#define PAIRED_SAMPLES (BATCH_SIZE - 2)
+
+ALWAYS_INLINE uint64_t add_lanes(__m128i lanes)
+{
+	return (uint64_t)lanes[0] + (uint64_t)lanes[1];
+}
+
+ALWAYS_INLINE struct batch_sums sum_pairs(const uint64_t batch[BATCH_SIZE])
+{
+	__m128i sum = _mm_setzero_si128(), squares = sum;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < PAIRED_SAMPLES; i += 2) {
+		__m128i pair = _mm_loadu_si128((const void *)&batch[i]);
+
+		sum = _mm_add_epi64(sum, pair);
+		squares = _mm_add_epi64(squares, _mm_mul_epu32(pair, pair));
+	}
+	return (struct batch_sums){ add_lanes(sum), add_lanes(squares) };
+}
+#else
+#define PAIRED_SAMPLES 0
+#define sum_pairs(batch) ((struct batch_sums){ 0 })
+#endif
+
+ALWAYS_INLINE struct batch_sums sum_batch(const uint64_t batch[BATCH_SIZE])
+{
+	struct batch_sums sums = sum_pairs(batch);
+
+#pragma GCC unroll 16
+	for (int i = PAIRED_SAMPLES; i < BATCH_SIZE; i++) {
+		uint64_t value = LOAD(batch[i]);
+
+		sums.sum += value;
+		sums.squares += (uint64_t)(uint32_t)value * (uint32_t)value;
+	}
+	return sums;
 }
 
 ALWAYS_INLINE void publish_totals(struct segment_totals *cells, struct segment_totals totals)
@@ -55,27 +105,19 @@ static OUT_OF_LINE void sum_carefully(struct segment_shard *shard, struct layout
 ALWAYS_INLINE bool sum_quickly(struct segment_shard *shard, uint64_t count)
 {
 	const struct segment_totals *before = &shard->totals[(count / BATCH_SIZE - 1) % 2];
-	uint64_t sum = 0, squares = 0;
+	struct batch_sums batch = sum_batch(shard->batch);
 
-#pragma GCC unroll 16
-	for (int i = 0; i < BATCH_SIZE; i++) {
-		uint64_t value = LOAD(shard->batch[i]);
-
-		sum += value;
-		squares += value * value;
-		__asm__(""
-			: "+r"(squares)); /* or gcc puts off the squares, and spills the values */
-	}
-	if (unlikely(shard->max > UINT64_MAX / BATCH_SIZE || sum > UINT32_MAX ||
+	if (unlikely(shard->max > UINT64_MAX / BATCH_SIZE || batch.sum > UINT32_MAX ||
 		     count % (1U << turn_bits(LOG_LAYOUT)) == 0))
 		return false;
-	publish_totals(&shard->totals[count / BATCH_SIZE % 2],
-		       (struct segment_totals){
-			       .sum = u128_add(before->sum, (struct u128){ sum, 0 }),
-			       .squares = u128_add(before->squares, (struct u128){ squares, 0 }),
-			       .min = shard->min,
-			       .max = shard->max,
-		       });
+	publish_totals(
+		&shard->totals[count / BATCH_SIZE % 2],
+		(struct segment_totals){
+			.sum = u128_add(before->sum, (struct u128){ batch.sum, 0 }),
+			.squares = u128_add(before->squares, (struct u128){ batch.squares, 0 }),
+			.min = shard->min,
+			.max = shard->max,
+		});
 	return true;
 }
 
