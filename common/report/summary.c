@@ -71,6 +71,19 @@ static struct formatted probe_cost(const struct row *row)
 	return format_sample(row, (double)row->probe_cost / (double)row->histogram.count);
 }
 
+/* A counter that stops is likeliest to stop in a long region, so even a few such drops skew a row.
+ */
+static void add_loss(struct table *table, const struct row *row)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < DROP_COUNT; i++)
+		lost = saturating_add(lost, row->dropped[i]);
+	if (row->dropped[DROP_NOT_COUNTING] ||
+	    lost > saturating_add(row->histogram.count, lost) / 100)
+		add_fact(table, ", ", format_count(lost).text, " dropped");
+}
+
 static void add_share(struct table *table, double share)
 {
 	table_text(table, share < 0 ? "" : format_percent(share).text);
@@ -152,6 +165,7 @@ static void print_times(struct table *table, const struct ranking *ranking)
 			table_skip(table, 1);
 		table_number(table, probe_cost(row));
 		table_text(table, row_measure(row) ?: "-");
+		add_loss(table, row);
 		table_number(table, off_cpu_remark(row));
 		if (ranked->unscoped)
 			add_unscoped(table, ranked, percentiles->count, with_self);

@@ -131,6 +131,23 @@ START_TEST(shares_of_self_time_add_up_and_survive_a_glob)
 }
 END_TEST
 
+START_TEST(a_row_that_drops_may_have_skewed_says_so_on_its_line)
+{
+	struct row *row = add_time(add_entry(&snapshot, "app", 1), "step", 100, 990);
+
+	row->dropped[DROP_OTHER_THREAD] = 10;
+	show(report_table, false);
+	assert_absent("cputicks, ");
+	row->dropped[DROP_OTHER_THREAD] = 11;
+	show(report_table, false);
+	assert_shown("cputicks, 11 dropped\n");
+	row->dropped[DROP_OTHER_THREAD] = 0;
+	row->dropped[DROP_NOT_COUNTING] = 1;
+	show(report_table, false);
+	assert_shown("cputicks, 1 dropped\n");
+}
+END_TEST
+
 START_TEST(no_samples_give_no_percentiles)
 {
 	add_time(add_entry(&snapshot, "app", 7), "idle", 0, 0);
@@ -285,6 +302,7 @@ Suite *test_suite(void)
 	return SUITE_OF("reports", figures_round_into_the_next_unit, escaping_can_be_undone,
 			the_table_ranks_within_each_clock_and_aligns_wide_names,
 			shares_of_self_time_add_up_and_survive_a_glob,
+			a_row_that_drops_may_have_skewed_says_so_on_its_line,
 			no_samples_give_no_percentiles, a_slow_timer_is_marked_as_unable_to_resolve,
 			sleep_shows_and_unknown_is_never_zero,
 			overhead_is_shown_and_comes_off_down_to_zero, work_events_and_outliers_show,
