@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -279,7 +280,10 @@ int client_features(const char *directory, struct message_features *features)
 
 int client_submit(const char *directory, const struct entry *entry)
 {
-	struct control_request request = { .type = REQUEST_SUBMIT, .entry = *entry };
+	struct control_request request = { .type = REQUEST_SUBMIT,
+					   .run_tag = strtoull(getenv("CYCLESTAT_RUN") ?: "", NULL,
+							       16),
+					   .entry = *entry };
 
 	return ask(directory, &request, &(struct exchange){ 0 });
 }

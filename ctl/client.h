@@ -35,6 +35,7 @@ int client_status(const char *directory, struct daemon_status *status);
 /*
  * For root: shows rows that were measured from outside under the process entry->pid. Each call
  * replaces what the last with the same entry->id gave, and one that is not running is the last.
+ * They belong to the run that CYCLESTAT_RUN names, if any.
  */
 int client_submit(const char *directory, const struct entry *entry);
 

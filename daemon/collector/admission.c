@@ -178,7 +178,7 @@ static int enrol_submission(struct collector *collector, struct record *process,
 	return process->identity.name ? enrol(collector, process, !entry->running) : -ENOMEM;
 }
 
-int admit_submission(struct collector *collector, const struct entry *entry)
+int admit_submission(struct collector *collector, const struct entry *entry, uint64_t run_tag)
 {
 	struct entry figures = *entry;
 	struct buffer packed = { 0 };
@@ -188,6 +188,7 @@ int admit_submission(struct collector *collector, const struct entry *entry)
 		return -ENOMEM;
 	process->identity.pid = entry->pid;
 	process->origin.key = hash_text(entry->id);
+	process->origin.run_tag = run_tag;
 	figures.processes = 1;
 
 	struct record *known = store_find(&collector->store, process);

@@ -9,7 +9,7 @@
 void admit_segment(struct collector *collector, struct ucred peer, uint64_t pid_namespace, int fd);
 
 /* Shows figures that were measured from outside. Gives 0 or a negative errno. */
-int admit_submission(struct collector *collector, const struct entry *entry);
+int admit_submission(struct collector *collector, const struct entry *entry, uint64_t run_tag);
 
 /* Gives the journal's running processes their segments back, and takes over the descriptors. */
 void admit_survivors(struct collector *collector, const struct inheritance *inheritance);

@@ -73,7 +73,8 @@ static int start(struct collector *collector, const struct caller *caller, struc
 	case REQUEST_STATUS:
 		return 0;
 	case REQUEST_SUBMIT:
-		return may_submit(caller) ? admit_submission(collector, &answer->request.entry)
+		return may_submit(caller) ? admit_submission(collector, &answer->request.entry,
+							     answer->request.run_tag)
 					  : -EPERM;
 	default:
 		return -EBADMSG;

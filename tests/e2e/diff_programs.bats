@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016 # The commands expand their own variables.
 
 load ../harness
+load attach
 load daemon
 
 export GATED=$PROGRAMS/gated
@@ -10,10 +11,6 @@ export GATED=$PROGRAMS/gated
 # record FILE ARGUMENT...: ASK is a prefix for the tool.
 record() {
 	"${ASK[@]}" cyclestatctl run --repeat 10 -o "$1" -- "$GATED" "${@:2}" 2>/dev/null
-}
-
-holds() {
-	jq -e "$1" <<<"$output"
 }
 
 @test "a request that begins to sleep has regressed, and the sleep is named" {
@@ -50,7 +47,7 @@ holds() {
 	run -1 --separate-stderr as_nobody cyclestatctl diff --run --format json \
 		'echo old | tee -a order; echo 100000 | "$GATED" steps' \
 		'echo new | tee -a order; echo 300000 | "$GATED" steps'
-	holds '.old_runs == .new_runs and .old_runs < 100 and .stats[0].low > 0'
+	jq -e '.old_runs == .new_runs and .old_runs < 100 and .stats[0].low > 0' <<<"$output"
 
 	run -0 cyclestatctl diff --run --threshold 100 '"$GATED" requests 0' '"$GATED" requests 0'
 	[[ $output == *"in turn"*"No regression."* ]]
@@ -73,6 +70,15 @@ holds() {
 @test "--run sees sleep" {
 	run -1 as_nobody cyclestatctl diff --run '"$GATED" requests 0' '"$GATED" requests 2000'
 	[[ $output == *"regressed in time asleep"* ]]
+}
+
+@test "--run compares unmodified functions through attach" {
+	require_root
+	require_probes
+	run -1 --separate-stderr cyclestatctl diff --run --format json \
+		'attach compute -- "$GATED" plain 300000' \
+		'cyclestatctl attach compute -- "$GATED" plain 900000'
+	jq -e '.stats[0] | .name == "compute" and .verdict == "regressed" and .new.calls == 10' <<<"$output"
 }
 
 @test "--run does not pass when the time is up too soon" {
