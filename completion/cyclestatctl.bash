@@ -38,7 +38,7 @@ _cyclestatctl_value() {
 	*--buckets) _cyclestatctl_choose 3 10 20 40 ;;
 	*--by) _cyclestatctl_choose process program ;;
 	*--clock) _cyclestatctl_choose auto cycles cycles:u cputicks ticks ;;
-	*--statistic) _cyclestatctl_choose p50 p90 p99 p999 min max mean trimmed total ;;
+	*--statistic) _cyclestatctl_choose p50 p75 p90 p95 p99 p99.9 min max mean trimmed total ;;
 	*--stat | *--exclude) _cyclestatctl_offer < <(_cyclestatctl_names stat) ;;
 	*-p | *--pid) _pids ;;
 	*-o | *--output | *file) _filedir ;;

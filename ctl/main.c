@@ -24,7 +24,7 @@ static const struct verb {
 	{ "top", verb_top, "watch them change" },
 	{ "run", verb_run, "run a command, and report on it and its children" },
 	{ "attach", verb_attach, "time functions of a program without recompiling it" },
-	{ "diff", verb_diff, "compare two snapshots, and fail on a regression" },
+	{ "diff", verb_diff, "compare two commands or snapshots, and fail on a regression" },
 	{ "reset", verb_reset, "start the figures afresh" },
 	{ "serve", verb_serve, "answer Prometheus" },
 	{ "status", verb_status, "say which clocks work here, and why others do not" },

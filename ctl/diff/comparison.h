@@ -22,7 +22,7 @@ enum verdict {
 
 enum outcome {
 	OUTCOME_PASS,
-	OUTCOME_UNSURE, /* nothing rose past the threshold, but the noise could hide that */
+	OUTCOME_UNSURE, /* nothing points to a regression, but the noise could hide one */
 	OUTCOME_REGRESSION,
 	OUTCOME_TROUBLE,
 	OUTCOME_COUNT,
@@ -72,7 +72,7 @@ struct figure {
 	 */
 	double ratio, low, high;
 	enum verdict verdict;
-	bool is_suspect; /* unsure, and past the threshold */
+	bool is_suspect; /* unsure, but by the best estimate a regression */
 };
 
 #define FIGURES_MAX (3 + EVENTS_MAX)

@@ -60,6 +60,15 @@ static size_t count_unwatched(const struct comparison *comparison)
 	return count;
 }
 
+static bool shows_off_cpu(const struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->change_count; i++)
+		if (comparison->changes[i].figure_count > 1 &&
+		    comparison->changes[i].figures[1].measure.aspect != ASPECT_EVENT)
+			return true;
+	return false;
+}
+
 static void describe_flaws(FILE *out, const struct comparison *comparison)
 {
 	const size_t *verdicts = comparison->verdicts;
@@ -97,8 +106,7 @@ static void describe_doubts(FILE *out, const struct comparison *comparison)
 	size_t unsure = comparison->verdicts[VERDICT_UNSURE];
 
 	describe_count(out, comparison->suspects, "rose past the threshold, but within the noise");
-	describe_count(out, unsure - comparison->suspects,
-		       "could be hiding a rise past the threshold");
+	describe_count(out, unsure - comparison->suspects, "may or may not have regressed");
 	if (count_off_cpu(comparison, ASPECT_OFF_CPU, VERDICT_UNSURE))
 		fputs(" Only a privileged cyclestatd tells sleep from waiting for a CPU.", out);
 	if (!unsure || comparison_is_of_windows(comparison) || comparison_is_flawed(comparison) ||
@@ -168,5 +176,7 @@ void describe_method(FILE *out, const struct comparison *comparison)
 	else if (comparison->runs[OLD] && comparison->runs[NEW] &&
 		 !comparison_is_of_windows(comparison))
 		fputs(" With a single run the noise is unknown: use diff --run.", out);
+	if (shows_off_cpu(comparison))
+		fputs(" A change in time off the CPU is a share of the old call.", out);
 	describe_count(out, count_unwatched(comparison), "had no time asleep measured");
 }

@@ -112,6 +112,18 @@ static struct measure choose_cost(const struct change *change,
 	return cost;
 }
 
+/*
+ * A machine has slow spells, as when a neighbour takes the core's other thread, and one may cover
+ * most of a recording. Slower code would have slowed the best run too.
+ */
+static bool may_be_slow_spell(const struct shift *shift, const struct gate *gate)
+{
+	double rise_of_best = shift->least[NEW] - shift->least[OLD];
+
+	return !gate->paired && rise_of_best < shift->interval.centre / 2 &&
+	       rise_of_best <= gate->threshold * shift->least[OLD];
+}
+
 static int judge_cost(struct change *change, const struct tally tallies[SIDE_COUNT],
 		      const struct comparison *comparison)
 {
@@ -130,6 +142,11 @@ static int judge_cost(struct change *change, const struct tally tallies[SIDE_COU
 		error = shift_measure(&shift, cost, change, comparison);
 	}
 	set_figure(figure, &shift, shift.values[OLD], gate_covers(gate, change->row), comparison);
+	if ((figure->verdict == VERDICT_REGRESSED || figure->is_suspect) &&
+	    change->row->kind == KIND_TIME && may_be_slow_spell(&shift, gate)) {
+		figure->verdict = VERDICT_UNSURE;
+		figure->is_suspect = false;
+	}
 	return error;
 }
 

@@ -42,7 +42,7 @@ static int measure_runs(struct series *series, const struct measure *measure,
 	return error;
 }
 
-/* Of the member of each level at `offset`. */
+/* Of the member of each level at `offset`, which it leaves sorted in `scratch`. */
 static struct estimate estimate_member(const struct series *series, size_t offset, double *scratch)
 {
 	if (!series->count)
@@ -97,6 +97,7 @@ static void compare_series(struct shift *shift, const struct series series[SIDE_
 		const struct series *runs = &series[id];
 
 		estimates[id] = estimate_member(runs, offsetof(struct level, value), scratch);
+		shift->least[id] = runs->count ? scratch[0] : NAN;
 		probes[id] = estimate_member(runs, offsetof(struct level, probes), scratch).value;
 		shift->step +=
 			estimate_member(runs, offsetof(struct level, step), scratch).value / 2;

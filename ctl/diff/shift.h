@@ -6,6 +6,7 @@
 
 struct shift {
 	double values[SIDE_COUNT]; /* NAN if unknown */
+	double least[SIDE_COUNT];  /* of the best run */
 	double step;		   /* the mean of the two sides' */
 	double doubt;		   /* a bias that no number of runs would remove */
 	struct interval interval;  /* of new less old, with all of the above; NAN where unknown */

@@ -53,7 +53,7 @@ setup() {
 	done
 	[ "$(offers dump --format h)" = "hdr histogram html" ]
 	[ "$(offers diff --format = m)" = markdown ]
-	[ "$(offers diff --statistic p9)" = "p90 p99 p999" ]
+	[ "$(offers diff --statistic p9)" = "p90 p95 p99 p99.9" ]
 	[ "$(offers run --clock cy)" = "cycles cycles:u" ]
 	[ "$(offers run --clock cycles : u)" = u ]
 	[ "$(offers run --repeat '')" = "" ]

@@ -68,7 +68,7 @@ verdict() {
 	synthesize new 'runs([range(10) | 1.04e6 + . * 1e5]; [timed("parse"; around(.))])'
 	verdict 0 '.outcome == "unsure" and (.stats[0] | .verdict == "unsure" and .change < 0.05)'
 	run -0 cyclestatctl diff old new
-	[[ $output == *"Unsure. 1 stat could be hiding"* && $output != *"No regression"* ]]
+	[[ $output == *"Unsure. 1 stat may or may not"* && $output != *"No regression"* ]]
 }
 
 @test "two runs a side are too few to pass" {
@@ -118,6 +118,30 @@ verdict() {
 	ten_runs old 3e6 "on_cycles | $(off_cpu 0 0)"
 	ten_runs new 3e6 "on_cycles | $(off_cpu 0 100e6)"
 	verdict 1 '.stats[0].others[0].verdict == "regressed"'
+}
+
+@test "by the mean, a program passes against itself as the machine's load comes and goes" {
+	# Forty-one recordings on ticks, each under a load of its own, with 2% of noise between runs.
+	# shellcheck disable=SC2016 # The variables are jq's.
+	synthesize all 'def random: (sin * 43758.5453) | . - floor;
+		range(41) as $at | ($at + 0.5 | random * 2e5 | floor) as $wait |
+		runs([range(10) | $at * 10 + . | 1e6 + random * 2e4];
+			[timed("parse"; [., . + $wait]) + {clock: "ticks", switches: 1,
+				wait_ns: $wait, sleep_ns: 0, off_ns: $wait}])' --compact-output
+	split --lines 1 --numeric-suffixes=10 all
+	local at alarms=0
+	for at in {10..49}; do
+		cyclestatctl diff --statistic mean "x$at" "x$((at + 1))" || alarms=$((alarms + 1))
+	done
+	((alarms <= 2))
+}
+
+@test "a slow spell that spared one run is no regression, and slower code under one is" {
+	ten_runs old 1e6
+	synthesize new 'runs(steady(1.5e6)[1:] + [1e6]; [timed("parse"; around(.))])'
+	verdict 0 '.outcome == "unsure"' --statistic mean
+	synthesize new 'runs(steady(1.65e6)[1:] + [1.1e6]; [timed("parse"; around(.))])'
+	verdict 1 '.stats[0].verdict == "regressed"' --statistic mean
 }
 
 @test "time off the CPU of unknown cause fails only if a busy machine cannot explain it" {
