@@ -89,7 +89,7 @@ static ssize_t copy_more(struct replay *replay)
 static int feed(struct replay *replay, int pidfd)
 {
 	int out = replay->pipe[1];
-	off_t sent = replay->copied ? 0 : lend_start(out, pidfd);
+	loff_t sent = replay->copied ? 0 : lend_start(out, pidfd);
 
 	for (ssize_t size = sent >= 0; size;) {
 		if (sent < replay->copied)

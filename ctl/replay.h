@@ -13,7 +13,7 @@ struct replay {
 	} way;
 	off_t start; /* in a file */
 	FILE *copy;  /* of a stream */
-	off_t copied;
+	loff_t copied;
 	int pipe[2];
 };
 
