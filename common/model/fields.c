@@ -88,6 +88,10 @@ const struct field row_fields[] = {
 		 "Bytes allocated and not freed, by running and exited processes.") },
 	{ FIELD(27, "peak_bytes", pool.peak_bytes), POOL, .merge = MERGE_MAX,
 	  METRIC("pool_peak_bytes", "The most bytes that any one process has held in a pool.") },
+
+	{ FIELD(28, "partial", is_partial), TIME, .merge = MERGE_MAX, .zero = ZERO_IS_LEFT_OUT },
+	{ FIELD(29, "ends_at_jump", ends_at_jump), TIME, .merge = MERGE_MAX,
+	  .zero = ZERO_IS_LEFT_OUT },
 };
 /* clang-format on */
 

@@ -55,8 +55,10 @@ struct row {
 	struct pool_totals pool;    /* KIND_POOL */
 
 	/* The rest is for KIND_TIME. */
-	bool has_self;	  /* it is a scope or a background phase */
-	bool is_overhead; /* its median is the program's own measure of an empty region */
+	bool has_self;	   /* it is a scope or a background phase */
+	bool is_overhead;  /* its median is the program's own measure of an empty region */
+	bool is_partial;   /* `attach` stopped timing it, to keep to its budget */
+	bool ends_at_jump; /* some samples end at a tail call, before the real return */
 	uint64_t self;
 	uint64_t work;
 	uint64_t overhead;   /* what an empty region reads on this clock; 0 if unknown */

@@ -82,6 +82,10 @@ static void add_loss(struct table *table, const struct row *row)
 	if (row->dropped[DROP_NOT_COUNTING] ||
 	    lost > saturating_add(row->histogram.count, lost) / 100)
 		add_fact(table, ", ", format_count(lost).text, " dropped");
+	if (row->is_partial)
+		table_append(table, ", partial");
+	if (row->ends_at_jump)
+		table_append(table, ", ends at a jump");
 }
 
 static void add_share(struct table *table, double share)

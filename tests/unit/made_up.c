@@ -89,6 +89,8 @@ static void fill_time(struct row *row)
 	row->work = random_magnitude();
 	row->overhead = random_below(100);
 	row->probe_cost = random_below(2) * random_magnitude();
+	row->is_partial = random_below(2);
+	row->ends_at_jump = random_below(2);
 	row->resolution = random_below(30);
 	row->unwatched = random_below(2) ? count : count / 2;
 	if (row_is_watched(row))
@@ -192,6 +194,7 @@ static void assert_same_row(const struct row *a, const struct row *b)
 	SAME_TEXT(name), SAME_TEXT(unit), SAME(kind), SAME(clock), SAME(hz), SAME_BYTES(dropped);
 	assert_same_histogram(&a->histogram, &b->histogram);
 	SAME(counter), SAME_BYTES(pool), SAME(has_self), SAME(is_overhead), SAME(self), SAME(work);
+	SAME(is_partial), SAME(ends_at_jump);
 	SAME(overhead), SAME(probe_cost), SAME(resolution), SAME(unwatched), SAME_BYTES(off_cpu);
 	SAME(slowest.value), SAME(slowest.time_ns), SAME(slowest.tid), SAME(slowest.watched);
 	SAME_BYTES(slowest.off_cpu), SAME(event_count);
