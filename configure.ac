@@ -72,5 +72,7 @@ CS_OPTIONAL_MODULE([LTTNG], [lttng-ust])
 # Last, so that no test above runs under a sanitizer.
 CS_SANITIZER
 
+AM_CONDITIONAL([PATCHER], [test "$host_cpu" = x86_64 && test -z "$SANITIZER"])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

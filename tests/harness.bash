@@ -40,7 +40,7 @@ if [[ ! -d $STAGE ]]; then
 	stage "$STAGE/bin" daemon ctl
 	stage "$PROGRAMS" tests/programs
 	stage "$EXAMPLES" libclient/examples
-	stage "$LIBRARIES" libclient
+	stage "$LIBRARIES" libclient patcher
 	chmod -R a+rX "$BATS_RUN_TMPDIR"
 fi
 
