@@ -178,6 +178,7 @@ static struct control_request request_for(enum request_type type, const struct q
 		.type = type,
 		.targets = (char **)query->targets,
 		.target_count = query->target_count,
+		.by_thread = query->by_thread || query->with_threads,
 	};
 }
 
@@ -186,8 +187,9 @@ static int fetch(const char *directory, struct control_request request, const st
 {
 	struct exchange exchange = { .snapshot = snapshot, .folds = query->by_program };
 	/* The daemon has picked the targets, and a folded entry would no longer match its PID. */
-	struct query rest = { .stat_glob = query->stat_glob, .by_program = query->by_program };
+	struct query rest = *query;
 
+	rest.target_count = 0;
 	snapshot->time_ns = clock_ns(CLOCK_REALTIME);
 
 	int error = ask(directory, &request, &exchange) ?: query_apply(&rest, snapshot);

@@ -115,7 +115,7 @@ static int add_latecomer(struct snapshot *window, const struct entry *entry)
 {
 	struct entry identity = *entry;
 
-	identity.row_count = 0;
+	identity.row_count = identity.thread_count = identity.paths.count = 0;
 	memset(identity.dropped, 0, sizeof(identity.dropped));
 	return add_copy(window, &identity)
 		       ?: entry_add_note(

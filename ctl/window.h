@@ -7,7 +7,9 @@
 /* A reading for window_between(): the query's targets, by process and with all their stats. */
 static inline int window_fetch(const struct query *query, struct snapshot *snapshot)
 {
-	struct query whole = { .targets = query->targets, .target_count = query->target_count };
+	struct query whole = { .targets = query->targets,
+			       .target_count = query->target_count,
+			       .with_threads = query->by_thread };
 
 	return client_fetch_ignoring_resets(runtime_dir(), &whole, snapshot);
 }

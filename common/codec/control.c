@@ -48,6 +48,7 @@ void wire_request(struct wire *wire, struct control_request *request)
 	if (request->type == REQUEST_SUBMIT)
 		wire_entry(wire, 3, &request->entry);
 	wire_bool(wire, 4, &request->one_off);
+	wire_bool(wire, 5, &request->by_thread);
 	wire_finish(wire);
 }
 

@@ -36,6 +36,7 @@ struct control_request {
 	size_t target_count;
 	struct entry entry; /* to submit */
 	bool one_off; /* whether LIFETIME is for the jobs of `run` and `attach`, or for the rest */
+	bool by_thread; /* whether processes come with a part for each thread name */
 };
 
 /* Only append. */

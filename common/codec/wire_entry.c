@@ -144,6 +144,60 @@ static void wire_rows(struct wire *wire, uint32_t tag, struct entry *entry)
 	}
 }
 
+static void wire_path(struct wire *wire, struct path *path, size_t index)
+{
+	/* A root is 0, and a parent comes before its child. */
+	path->parent = wire_below(wire, 1, (uint32_t)(path->parent + 1), index + 1) - 1;
+	wire_text(wire, 2, &path->stat);
+	wire_require(wire, path->stat);
+	path->clock = wire_below(wire, 3, path->clock, INT32_MAX);
+	wire_list(wire, 4, path->numbers, PATH_TOTAL_COUNT);
+}
+
+/* One path on a clock that only a later release knows leaves out the whole tree. */
+static void wire_paths(struct wire *wire, uint32_t tag, struct paths *paths)
+{
+	bool known = true;
+
+	for (size_t i = 0; wire_open(wire, tag, i < paths->count); i++) {
+		struct path path = wire->out ? paths->items[i] : (struct path){ 0 };
+
+		wire_path(wire, &path, i);
+		wire_close(wire, tag);
+		if (wire->out)
+			continue;
+		known &= path.clock < CLK_COUNT;
+		if (known && !wire->error &&
+		    wire_allocated(wire, paths_add(paths, &path) != NO_PATH))
+			wire_require(wire, paths->count == i + 1);
+		free(path.stat);
+	}
+	if (!known)
+		paths_clear(paths);
+}
+
+static void wire_threads(struct wire *wire, uint32_t tag, struct entry *entry)
+{
+	for (size_t i = 0; wire_open(wire, tag, i < entry->thread_count); i++) {
+		char *name = wire->out ? entry->threads[i].thread : NULL;
+
+		wire_text(wire, 1, &name);
+
+		struct entry *part = name ? entry_thread(entry, name) : NULL;
+
+		wire_require(wire, name);
+		if (!wire->out)
+			free(name);
+		wire_allocated(wire, part);
+		if (!part || !wire_require(wire, entry->thread_count > i))
+			return;
+		wire_list(wire, 2, part->thread_time, CLK_COUNT);
+		wire_rows(wire, 3, part);
+		wire_paths(wire, 4, &part->paths);
+		wire_close(wire, tag);
+	}
+}
+
 static void wire_notes(struct wire *wire, uint32_t tag, struct entry *entry)
 {
 	for (size_t i = 0; wire_open(wire, tag, i < entry->note_count); i++) {
@@ -195,6 +249,8 @@ void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry)
 	wire_drops(wire, 12, entry->dropped);
 	wire_notes(wire, 13, entry);
 	wire_rows(wire, 14, entry);
+	wire_paths(wire, 15, &entry->paths);
+	wire_threads(wire, 16, entry);
 	wire_close(wire, tag);
 }
 

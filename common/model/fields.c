@@ -36,6 +36,7 @@ static bool slowest_is_split(const struct row *row)
 #define OFF_CPU .kinds = 1 << KIND_TIME, .section = SECTION_OFF_CPU
 #define SLOWEST .kinds = 1 << KIND_TIME | 1 << KIND_VALUES, .section = SECTION_SLOWEST, \
 	.merge = MERGE_SLOWEST
+#define RECURSION .kinds = 1 << KIND_TIME, .section = SECTION_RECURSION
 #define COUNTER .kinds = 1 << KIND_COUNTER, .section = SECTION_AMOUNTS
 #define POOL .kinds = 1 << KIND_POOL, .section = SECTION_AMOUNTS
 
@@ -92,6 +93,8 @@ const struct field row_fields[] = {
 	{ FIELD(28, "partial", is_partial), TIME, .merge = MERGE_MAX, .zero = ZERO_IS_LEFT_OUT },
 	{ FIELD(29, "ends_at_jump", ends_at_jump), TIME, .merge = MERGE_MAX,
 	  .zero = ZERO_IS_LEFT_OUT },
+
+	{ FIELD(30, "recursive", recursive), RECURSION, .zero = ZERO_IS_LEFT_OUT },
 };
 /* clang-format on */
 

@@ -27,6 +27,7 @@ enum field_section {
 	SECTION_OFF_CPU,
 	SECTION_SLOWEST, /* its keys are within "slowest" */
 	SECTION_AMOUNTS,
+	SECTION_RECURSION,
 };
 
 enum field_zero {

@@ -165,8 +165,10 @@ static int coalesce_rows(struct entry *entry)
 /* Moves all of `from` into `into`, without merging rows, and clears it. */
 static int absorb(struct entry *into, struct entry *from)
 {
-	int error = 0;
+	int error = paths_merge(&into->paths, &from->paths);
 
+	if (from->row_count)
+		entry_drop_threads(into);
 	combine_entries(into, from, ADD);
 	combine(&into->processes, from->processes, ADD);
 	into->start_ns = least_known(into->start_ns, from->start_ns);
@@ -222,7 +224,7 @@ static void subtract_row(struct row *row, const struct row *earlier)
 		row->slowest = (struct slowest){ 0 };
 }
 
-int entry_subtract(struct entry *entry, const struct entry *earlier)
+static int subtract_figures(struct entry *entry, const struct entry *earlier)
 {
 	const size_t count = earlier->row_count, size = sizeof(const struct row *);
 	const struct row **sorted = calloc(count + 1, size);
@@ -244,7 +246,22 @@ int entry_subtract(struct entry *entry, const struct entry *earlier)
 	}
 	combine_entries(entry, earlier, SUBTRACT);
 	free(sorted);
-	return 0;
+	return paths_subtract(&entry->paths, &earlier->paths);
+}
+
+int entry_subtract(struct entry *entry, const struct entry *earlier)
+{
+	int error = subtract_figures(entry, earlier);
+
+	/* Without the earlier parts, the later ones would cover more than the whole. */
+	if (earlier->row_count && !earlier->thread_count)
+		entry_drop_threads(entry);
+	for (size_t i = 0; !error && entry->thread_count && i < earlier->thread_count; i++) {
+		struct entry *part = entry_thread(entry, earlier->threads[i].thread);
+
+		error = part ? subtract_figures(part, &earlier->threads[i]) : -ENOMEM;
+	}
+	return error;
 }
 
 static int order_totals(const void *a, const void *b)
@@ -273,6 +290,7 @@ int snapshot_fold_by_program(struct snapshot *snapshot)
 			entries[count - 1].running |= entry->running;
 			error = absorb(&entries[count - 1], entry);
 		} else {
+			entry_drop_threads(entry);
 			entry->id[0] = '\0';
 			entry->pid = entry->ns_pid = 0;
 			entries[count++] = *entry;

@@ -18,8 +18,20 @@ void row_clear(struct row *row)
 	*row = (struct row){ 0 };
 }
 
+/* NOLINTBEGIN(misc-no-recursion): a part by thread has no parts. */
+void entry_drop_threads(struct entry *entry)
+{
+	for (size_t i = 0; i < entry->thread_count; i++)
+		entry_clear(&entry->threads[i]);
+	free(entry->threads);
+	entry->threads = NULL;
+	entry->thread_count = entry->thread_room = 0;
+}
+
 void entry_clear(struct entry *entry)
 {
+	entry_drop_threads(entry);
+	paths_clear(&entry->paths);
 	for (size_t i = 0; i < entry->row_count; i++)
 		row_clear(&entry->rows[i]);
 	for (size_t i = 0; i < entry->note_count; i++)
@@ -27,8 +39,10 @@ void entry_clear(struct entry *entry)
 	free(entry->rows);
 	free(entry->name);
 	free(entry->service);
+	free(entry->thread);
 	*entry = (struct entry){ 0 };
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void snapshot_clear(struct snapshot *snapshot)
 {
@@ -58,6 +72,33 @@ struct entry *snapshot_add_entry(struct snapshot *snapshot)
 		return NULL;
 	snapshot->entries = entries;
 	return &entries[snapshot->entry_count++];
+}
+
+static struct entry *add_thread(struct entry *entry)
+{
+	struct entry *parts = array_extend(entry->threads, entry->thread_count, &entry->thread_room,
+					   sizeof(*parts));
+
+	if (!parts)
+		return NULL;
+	entry->threads = parts;
+	return &parts[entry->thread_count++];
+}
+
+struct entry *entry_thread(struct entry *entry, const char *name)
+{
+	for (size_t i = 0; i < entry->thread_count; i++)
+		if (i == ENTRY_THREADS_MAX || !strcmp(entry->threads[i].thread, name))
+			return &entry->threads[i];
+
+	char *copy = strdup(entry->thread_count < ENTRY_THREADS_MAX ? name : PATH_OTHER);
+	struct entry *part = copy ? add_thread(entry) : NULL;
+
+	if (part)
+		part->thread = copy;
+	else
+		free(copy);
+	return part;
 }
 
 int entry_copy_note(struct entry *entry, const struct note *note)
@@ -113,21 +154,32 @@ static bool row_copy(struct row *copy, const struct row *row)
 	return whole;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a part by thread has no parts. */
 int entry_copy(struct entry *copy, const struct entry *entry)
 {
 	*copy = *entry;
 	copy->rows = NULL;
 	copy->row_count = copy->row_room = 0;
+	copy->paths = (struct paths){ 0 };
+	copy->threads = NULL;
+	copy->thread_count = copy->thread_room = 0;
 
 	bool whole = own_text(&copy->name);
 
 	whole &= own_text(&copy->service);
+	whole &= own_text(&copy->thread);
+	whole &= !paths_merge(&copy->paths, &entry->paths);
 	for (size_t i = 0; i < copy->note_count; i++)
 		whole &= own_text(&copy->notes[i].text);
 	for (size_t i = 0; whole && i < entry->row_count; i++) {
 		struct row *row = entry_add_row(copy);
 
 		whole = row && row_copy(row, &entry->rows[i]);
+	}
+	for (size_t i = 0; whole && i < entry->thread_count; i++) {
+		struct entry *part = add_thread(copy);
+
+		whole = part && !entry_copy(part, &entry->threads[i]);
 	}
 	if (!whole)
 		entry_clear(copy);
@@ -154,5 +206,6 @@ int entry_compare_program(const struct entry *a, const struct entry *b)
 	int order = compare_u64(a->uid, b->uid);
 
 	order = order ?: compare_text(a->name, b->name);
-	return order ?: compare_text(a->service, b->service);
+	order = order ?: compare_text(a->service, b->service);
+	return order ?: compare_text(a->thread, b->thread);
 }

@@ -7,15 +7,8 @@
 
 #include "common/abi/names.h"
 #include "common/model/histogram.h"
+#include "common/model/paths.h"
 #include "common/model/stat_id.h"
-
-/* Time that regions spent off the CPU. What off_ns has beyond wait and sleep is unexplained. */
-struct off_cpu {
-	uint64_t switches;
-	uint64_t off_ns;
-	uint64_t wait_ns;
-	uint64_t sleep_ns;
-};
 
 struct slowest {
 	uint64_t value;
@@ -60,6 +53,7 @@ struct row {
 	bool is_partial;   /* `attach` stopped timing it, to keep to its budget */
 	bool ends_at_jump; /* some samples end at a tail call, before the real return */
 	uint64_t self;
+	uint64_t recursive; /* the part of the sum that was inside another call of this scope */
 	uint64_t work;
 	uint64_t overhead;   /* what an empty region reads on this clock; 0 if unknown */
 	uint64_t probe_cost; /* the part of the sum that is due to `attach`'s probes */
@@ -81,8 +75,9 @@ struct note {
 
 #define ENTRY_ID_SIZE 32
 #define ENTRY_NOTES_MAX 16
+#define ENTRY_THREADS_MAX 1024
 
-/* A process, or the total of several processes of one program. */
+/* A process, its threads of one name, or the total of several processes of one program. */
 struct entry {
 	char id[ENTRY_ID_SIZE];
 	uint32_t pid;	 /* 0 in a total */
@@ -90,6 +85,7 @@ struct entry {
 	uint32_t uid;
 	char *name;
 	char *service; /* or container; may be NULL */
+	char *thread;  /* the name of the threads that it is limited to, or NULL */
 	bool running;
 	uint32_t run;	    /* which of `run --repeat`'s runs, from 1; else 0 */
 	uint64_t processes; /* how many it totals */
@@ -105,6 +101,10 @@ struct entry {
 	struct row *rows;
 	size_t row_count;
 	size_t row_room; /* how many rows are allocated, or 0 if that is not known */
+	struct paths paths;
+	/* A process's figures again, if they were asked for: a part for each thread name. */
+	struct entry *threads;
+	size_t thread_count, thread_room;
 };
 
 /* How a measured command ended, if not well: its figures are then of part of its work. */
@@ -141,6 +141,13 @@ void snapshot_clear(struct snapshot *snapshot);
 struct row *entry_add_row(struct entry *entry);
 struct entry *snapshot_add_entry(struct snapshot *snapshot);
 
+/*
+ * Finds or appends the part for threads of that name, which has figures but no other identity.
+ * Names past ENTRY_THREADS_MAX share one. NULL when out of memory.
+ */
+struct entry *entry_thread(struct entry *entry, const char *name);
+void entry_drop_threads(struct entry *entry);
+
 /* Adds to the row's total of that type. A type past the first EVENTS_MAX is left out. */
 void row_add_event(struct row *row, const struct event_total *event);
 
@@ -165,18 +172,24 @@ int entry_copy(struct entry *copy, const struct entry *entry);
 
 /*
  * Rows merge when row_compare() gives 0, and end up in its order. Identity stays `into`'s.
- * Totals saturate.
+ * Totals saturate. Adding rows drops the parts by thread.
  */
 int entry_merge(struct entry *into, const struct entry *from);
 
 /* Leaves what was recorded since `earlier`, an older reading: for trials, resets and windows. */
 int entry_subtract(struct entry *entry, const struct entry *earlier);
 
-/* Orders by user, name and service: 0 means the same program. */
+/* Orders by user, name, service and thread: 0 means the same program. */
 int entry_compare_program(const struct entry *a, const struct entry *b);
 
 /* Merges the entries of each program, keeping runs apart. A total has no id. */
 int snapshot_fold_by_program(struct snapshot *snapshot);
+
+/* The time that it was open, which counts that of a recursive call once. */
+static inline uint64_t row_time_open(const struct row *row)
+{
+	return saturating_sub(row->histogram.sum, row->recursive);
+}
 
 /* Whether switches and off_ns were measured for any sample. */
 static inline bool row_is_watched(const struct row *row)

@@ -8,6 +8,8 @@ struct query {
 	size_t target_count;
 	const char *stat_glob; /* NULL for all */
 	bool by_program;
+	bool by_thread;
+	bool with_threads; /* processes come with their parts by thread, but stay whole */
 };
 
 /* Looks at the entry's identity alone, so that a caller can skip reading its rows. */
@@ -16,5 +18,5 @@ bool query_matches(const struct query *query, const struct entry *entry);
 /* A name such as operator[] also matches itself. */
 bool query_matches_stat(const char *glob, const char *name);
 
-/* Removes what was not asked for, and folds by program if that was. 0 or a negative errno. */
+/* Removes what was not asked for, and groups the rest as asked. 0 or a negative errno. */
 int query_apply(const struct query *query, struct snapshot *snapshot);

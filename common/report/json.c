@@ -171,6 +171,7 @@ static void put_row(struct json_writer *json, const struct row *row,
 	if (row_has_histogram(row) && percentiles->count)
 		put_percentiles(json, &row->histogram, percentiles);
 	put_fields(json, row, SECTION_TIME);
+	put_fields(json, row, SECTION_RECURSION);
 	put_fields(json, row, SECTION_OFF_CPU);
 	if (row->kind == KIND_TIME) {
 		put_slowest(json, row);
@@ -179,6 +180,27 @@ static void put_row(struct json_writer *json, const struct row *row,
 	if (row_has_histogram(row))
 		put_bins(json, &row->histogram);
 	put_fields(json, row, SECTION_AMOUNTS);
+	json_end(json, "}");
+}
+
+static void put_path(struct json_writer *json, const struct path *path)
+{
+	const struct path_totals *totals = &path->totals;
+	bool watched = totals->unwatched < totals->count;
+	bool split = watched && off_cpu_is_split(&totals->off_cpu);
+
+	json_begin(json, NULL, "\n    {");
+	json_number_or_null(json, "parent", path->parent, path->parent != NO_PATH);
+	json_string(json, "stat", path->stat);
+	json_string(json, "clock", clock_names[path->clock]);
+	json_number(json, "count", totals->count);
+	json_number(json, "sum", totals->sum);
+	json_number(json, "self", totals->self);
+	json_number_or_null(json, "switches", totals->off_cpu.switches, watched);
+	json_number_or_null(json, "off_ns", totals->off_cpu.off_ns, watched);
+	json_number_or_null(json, "wait_ns", totals->off_cpu.wait_ns, split);
+	json_number_or_null(json, "sleep_ns", totals->off_cpu.sleep_ns, split);
+	json_number(json, "unwatched", totals->unwatched);
 	json_end(json, "}");
 }
 
@@ -202,6 +224,8 @@ static void put_entry(struct json_writer *json, const struct entry *entry,
 	json_number(json, "uid", entry->uid);
 	json_string(json, "name", entry->name ?: "");
 	json_string(json, "service", entry->service);
+	if (entry->thread)
+		json_string(json, "thread", entry->thread);
 	json_string(json, "state", entry->running ? "running" : "exited");
 	put_unless_zero(json, "run", entry->run);
 	json_number(json, "processes", entry->processes);
@@ -218,6 +242,10 @@ static void put_entry(struct json_writer *json, const struct entry *entry,
 	json_begin(json, "stats", "[");
 	for (size_t i = 0; i < entry->row_count; i++)
 		put_row(json, &entry->rows[i], percentiles);
+	json_end(json, "]");
+	json_begin(json, "paths", "[");
+	for (size_t i = 0; i < entry->paths.count; i++)
+		put_path(json, &entry->paths.items[i]);
 	json_end(json, "]");
 	json_end(json, "}");
 }

@@ -14,6 +14,7 @@ struct csv {
 	bool in_header;
 	bool in_line;
 	bool out_of_memory;
+	bool has_recursion, has_threads;
 	bool has_unknown_drops;
 	uint64_t events; /* a bit for each type that has columns */
 	const struct percentiles *percentiles;
@@ -227,6 +228,10 @@ static void put_line(struct csv *csv, const struct entry *entry, const struct ra
 	put_notes(csv, entry);
 	put_events(csv, row);
 	put_percentiles(csv, ranked);
+	if (csv->has_recursion)
+		put_fields(csv, row, SECTION_RECURSION);
+	if (csv->has_threads)
+		put_text(csv, "thread", entry->thread);
 	putc_unlocked('\n', csv->out);
 	csv->in_line = csv->in_header = false;
 }
@@ -256,10 +261,12 @@ static void put_entry(struct csv *csv, const struct entry *entry, bool subtract_
 static void add_optional_columns(struct csv *csv, const struct entry *entry)
 {
 	csv->has_unknown_drops |= entry->dropped[DROP_UNKNOWN] != 0;
+	csv->has_threads |= entry->thread != NULL;
 	for (size_t i = 0; i < entry->row_count; i++) {
 		const struct row *row = &entry->rows[i];
 
 		csv->has_unknown_drops |= row->dropped[DROP_UNKNOWN] != 0;
+		csv->has_recursion |= row->recursive != 0;
 		for (size_t j = 0; j < row->event_count; j++)
 			csv->events |= UINT64_C(1) << row->events[j].type;
 	}

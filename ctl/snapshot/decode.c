@@ -403,6 +403,50 @@ void decode_stat(struct decoder *decoder, const struct json_value *object, struc
 		decode_fields(decoder, object, NULL, row);
 }
 
+static struct path_totals decode_path_totals(struct decoder *decoder,
+					     const struct json_value *object)
+{
+	struct path_totals totals = {
+		.count = number(decoder, object, "count"),
+		.sum = number(decoder, object, "sum"),
+		.self = number(decoder, object, "self"),
+		.unwatched = number(decoder, object, "unwatched"),
+		.off_cpu = { number(decoder, object, "switches"), number(decoder, object, "off_ns"),
+			     number(decoder, object, "wait_ns"),
+			     number(decoder, object, "sleep_ns") },
+	};
+
+	if (!complete_off_cpu(object, &totals.off_cpu))
+		totals.unwatched = max_u64(totals.unwatched, totals.count);
+	return totals;
+}
+
+void decode_path(struct decoder *decoder, const struct json_value *object, struct entry *entry)
+{
+	int clock = find_choice(decoder, object, "clock", clock_names, CLK_COUNT);
+	size_t index = entry->paths.count;
+
+	decoder->skips_paths |= clock < 0;
+	if (decoder->skips_paths) {
+		paths_clear(&entry->paths);
+		return;
+	}
+
+	struct path path = { NO_PATH, (enum clock_id)clock, text(decoder, object, "stat"),
+			     .totals = decode_path_totals(decoder, object) };
+
+	if (json_member(object, "parent") &&
+	    (path.parent = number32(decoder, object, "parent")) >= index)
+		complain(decoder, "paths", "has a parent that is not an earlier path");
+	else if (!path.stat || clock == CLK_NONE)
+		complain(decoder, "paths", "has a path without a stat or a clock");
+	else if (paths_add(&entry->paths, &path) == NO_PATH)
+		decoder->status = -ENOMEM;
+	else if (entry->paths.count == index)
+		complain(decoder, "paths", "has the same path twice");
+	free(path.stat);
+}
+
 static void decode_notes(struct decoder *decoder, const struct json_value *notes,
 			 struct entry *entry)
 {
@@ -427,6 +471,7 @@ void decode_entry(struct decoder *decoder, const struct json_value *object, stru
 	entry->uid = number32(decoder, object, "uid");
 	entry->name = name(decoder, object);
 	entry->service = text(decoder, object, "service");
+	entry->thread = text(decoder, object, "thread");
 	entry->running = is_second(decoder, object, "state", "exited", "running");
 	entry->run = number32(decoder, object, "run");
 	entry->processes =
@@ -438,6 +483,11 @@ void decode_entry(struct decoder *decoder, const struct json_value *object, stru
 	decode_per_clock(decoder, object, "omitted_total", entry->omitted_total);
 	decode_drops(decoder, object, entry->dropped);
 	typed(decoder, object, "stats", JSON_ARRAY);
+	typed(decoder, object, "paths", JSON_ARRAY);
+	if (decoder->skips_paths &&
+	    entry_add_note(entry, "paths are left out: one has a clock that this version lacks"))
+		decoder->status = -ENOMEM;
+	decoder->skips_paths = false;
 	decode_notes(decoder, typed(decoder, object, "notes", JSON_ARRAY), entry);
 }
 

@@ -28,6 +28,7 @@ struct decoder {
 	int status;
 	struct snapshot_error complaint;
 	size_t entry_number, stat_number; /* from 1; 0 outside one */
+	bool skips_paths; /* of this entry, since one has a clock that only a later release knows */
 };
 
 /* NULL if the member is missing or null, or if the object is NULL. */
@@ -36,7 +37,10 @@ const struct json_value *json_member(const struct json_value *object, const char
 /* Adds a row to the entry, unless its kind or clock is one that only a later release knows. */
 void decode_stat(struct decoder *decoder, const struct json_value *object, struct entry *entry);
 
-/* These leave the stats and the entries to the caller. */
+/* Adds the next of the entry's paths. */
+void decode_path(struct decoder *decoder, const struct json_value *object, struct entry *entry);
+
+/* These leave the stats, the paths and the entries to the caller. */
 void decode_entry(struct decoder *decoder, const struct json_value *object, struct entry *entry);
 void decode_snapshot(struct decoder *decoder, const struct json_value *object,
 		     struct snapshot *snapshot);

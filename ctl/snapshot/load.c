@@ -1,4 +1,4 @@
-/* Parses a snapshot. Each stat is decoded and freed as it ends, so only one is held as JSON. */
+/* Parses a snapshot. Each stat and path is decoded as it ends, so only one is held as JSON. */
 #include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
@@ -89,14 +89,17 @@ static int end_value(struct loader *loader, size_t place)
 {
 	struct decoder *decoder = &loader->decoder;
 	bool is_stat = loader->depth == DEPTH_STAT && is_in_array(loader, DEPTH_STATS, "stats");
+	bool is_path = loader->depth == DEPTH_STAT && is_in_array(loader, DEPTH_STATS, "paths");
 
-	if (!(is_stat || loader->depth == DEPTH_ENTRY) ||
+	if (!(is_stat || is_path || loader->depth == DEPTH_ENTRY) ||
 	    !is_in_array(loader, DEPTH_ENTRIES, "entries"))
 		return 1;
 	decoder->entry_number = loader->snapshot->entry_count + 1;
-	decoder->stat_number += is_stat;
+	decoder->stat_number = is_stat ? decoder->stat_number + 1 : 0;
 	if (!decoder->status && is_stat)
 		decode_stat(decoder, &loader->values[place], &loader->entry);
+	else if (!decoder->status && is_path)
+		decode_path(decoder, &loader->values[place], &loader->entry);
 	else if (!decoder->status)
 		end_entry(loader, &loader->values[place]);
 	decoder->entry_number = 0;

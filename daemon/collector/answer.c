@@ -24,7 +24,7 @@ uint64_t request_size_max(const struct caller *caller)
 static bool matches(const struct caller *caller, const struct control_request *request,
 		    const struct record *record)
 {
-	const struct query query = { request->targets, request->target_count, NULL, false };
+	const struct query query = { .targets = request->targets, .target_count = request->target_count };
 
 	/* Only the run's own processes know the tag, so it stands in for the namespace. */
 	if (request->type == REQUEST_RUN)

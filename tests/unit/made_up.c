@@ -120,12 +120,43 @@ static void add_random_row(struct entry *entry)
 		fill_histogram(&row->histogram);
 	if (row->kind == KIND_TIME)
 		fill_time(row);
+	if (row->has_self)
+		row->recursive = random_below(2) * random_magnitude();
 	if (row->kind == KIND_COUNTER)
 		row->counter = random_magnitude();
 	if (row->kind == KIND_POOL)
 		row->pool = (struct pool_totals){ random_magnitude(),	 random_magnitude(),
 						  random_magnitude(),	 random_magnitude(),
 						  (int64_t)random_u64(), random_magnitude() };
+}
+
+uint32_t add_path(struct entry *entry, uint32_t parent, const char *stat, uint64_t count,
+		  uint64_t sum, uint64_t self)
+{
+	struct path path = { parent, CLK_CPUTICKS, (char *)stat,
+			     .totals = { .count = count, .sum = sum, .self = self } };
+	uint32_t index = paths_add(&entry->paths, &path);
+
+	ck_assert_uint_ne(index, NO_PATH);
+	return index;
+}
+
+static void add_random_path(struct entry *entry)
+{
+	struct path path = { (uint32_t)random_below(entry->paths.count + 1) - 1,
+			     (enum clock_id)(1 + random_below(CLK_COUNT - 1)),
+			     random_below(2) && entry->row_count
+				     ? strdup(entry->rows[random_below(entry->row_count)].name)
+				     : random_name(),
+			     .totals = { 0 } };
+
+	if (paths_find(&entry->paths, path.parent, path.stat, path.clock) == NO_PATH) {
+		fill_randomly(path.numbers, PATH_TOTAL_COUNT);
+		path.totals.count |= 1;
+		path.totals.unwatched %= path.totals.count;
+		ck_assert_uint_ne(paths_add(&entry->paths, &path), NO_PATH);
+	}
+	free(path.stat);
 }
 
 void add_random_entry(struct snapshot *snapshot)
@@ -148,6 +179,8 @@ void add_random_entry(struct snapshot *snapshot)
 	ck_assert_int_eq(entry_add_note(entry, "%s", note), 0);
 	for (uint64_t count = random_below(8); count; count--)
 		add_random_row(entry);
+	for (uint64_t count = random_below(8); count; count--)
+		add_random_path(entry);
 	free(name);
 	free(note);
 }
@@ -194,7 +227,7 @@ static void assert_same_row(const struct row *a, const struct row *b)
 	SAME_TEXT(name), SAME_TEXT(unit), SAME(kind), SAME(clock), SAME(hz), SAME_BYTES(dropped);
 	assert_same_histogram(&a->histogram, &b->histogram);
 	SAME(counter), SAME_BYTES(pool), SAME(has_self), SAME(is_overhead), SAME(self), SAME(work);
-	SAME(is_partial), SAME(ends_at_jump);
+	SAME(recursive), SAME(is_partial), SAME(ends_at_jump);
 	SAME(overhead), SAME(probe_cost), SAME(resolution), SAME(unwatched), SAME_BYTES(off_cpu);
 	SAME(slowest.value), SAME(slowest.time_ns), SAME(slowest.tid), SAME(slowest.watched);
 	SAME_BYTES(slowest.off_cpu), SAME(event_count);
@@ -212,4 +245,9 @@ void assert_same_entry(const struct entry *a, const struct entry *b)
 		SAME_TEXT(notes[i].text);
 	for (size_t i = 0; i < a->row_count; i++)
 		assert_same_row(&a->rows[i], &b->rows[i]);
+	SAME_TEXT(thread), SAME(paths.count);
+	for (size_t i = 0; i < a->paths.count; i++) {
+		SAME(paths.items[i].parent), SAME(paths.items[i].clock);
+		SAME_TEXT(paths.items[i].stat), SAME_BYTES(paths.items[i].totals);
+	}
 }

@@ -13,6 +13,10 @@ struct row *add_time(struct entry *entry, const char *name, uint64_t value, uint
 
 void add_samples(struct histogram *histogram, uint64_t value, uint64_t times);
 
+/* On `cputicks`. Gives its index. */
+uint32_t add_path(struct entry *entry, uint32_t parent, const char *stat, uint64_t count,
+		  uint64_t sum, uint64_t self);
+
 /* Any bytes but NUL, with a liking for those that formats trip over. The caller frees it. */
 char *random_name(void);
 
