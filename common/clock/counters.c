@@ -114,25 +114,25 @@ struct counter_recipe counter_recipe_for(const char *directory, const struct eve
 	return recipe;
 }
 
-static int open_event(struct perf_event_attr *attr, pid_t tid)
+static int open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
 {
 	attr->size = sizeof(*attr);
-	attr->remove_on_exec = true;
+	attr->remove_on_exec = tid >= 0;
 
-	long fd = syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	long fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 ? -errno : (int)fd;
 }
 
 /* Apple's PMU insists on leaving out guests, and one that can leave out nothing refuses to. */
-static int open_counter(struct perf_event_attr *attr, pid_t tid)
+int counter_open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
 {
 	attr->exclude_guest = true;
 
-	int fd = open_event(attr, tid);
+	int fd = open_event(attr, tid, cpu);
 
 	attr->exclude_guest = false;
-	return fd == -EINVAL ? open_event(attr, tid) : fd;
+	return fd == -EINVAL ? open_event(attr, tid, cpu) : fd;
 }
 
 static void close_all(const int *fds, size_t count)
@@ -155,7 +155,7 @@ static int open_parts(const struct counter_recipe *recipe, pid_t tid, bool user_
 			.exclude_kernel = user_only,
 			.exclude_hv = user_only,
 		};
-		int fd = open_counter(&attr, tid);
+		int fd = counter_open_event(&attr, tid, -1);
 
 		if (fd < 0) {
 			close_all(fds, i);
@@ -204,7 +204,7 @@ int switch_log_open(pid_t tid)
 		.exclude_kernel = true,
 	};
 
-	return open_event(&attr, tid);
+	return open_event(&attr, tid, -1);
 }
 
 int warm_up_event_open(void)
@@ -216,7 +216,7 @@ int warm_up_event_open(void)
 		.exclude_kernel = true,
 	};
 
-	return open_event(&attr, 0);
+	return open_event(&attr, 0, -1);
 }
 
 enum cause cause_of_errno(int error)

@@ -33,6 +33,9 @@ struct counter_recipe counter_recipe_for(const char *directory, const struct eve
 /* Fills recipe->count descriptors, whose counts add up, and gives 0. */
 int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_only, int *fds);
 
+/* Opens one event as perf_event_open(2) does, leaving out guests wherever the PMU can. */
+int counter_open_event(struct perf_event_attr *attr, pid_t tid, int cpu);
+
 /* Gives the descriptor of a switch log, as common/abi/protocol.h describes it. */
 int switch_log_open(pid_t tid);
 

@@ -67,6 +67,7 @@ int model_ioctl(int fd, unsigned long request, void *argument);
 ssize_t model_read(int fd, void *buffer, size_t size);
 void *model_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset);
 int model_munmap(void *address, size_t size);
+void *model_mremap(void *address, size_t size, size_t new_size, int flags, void *new_address);
 int model_close(int fd);
 int model_clock_gettime(clockid_t clock, struct timespec *now);
 
@@ -75,6 +76,7 @@ int model_clock_gettime(clockid_t clock, struct timespec *now);
 #define read(...) model_read(__VA_ARGS__)
 #define mmap(...) model_mmap(__VA_ARGS__)
 #define munmap(...) model_munmap(__VA_ARGS__)
+#define mremap(...) model_mremap(__VA_ARGS__)
 #define close(...) model_close(__VA_ARGS__)
 #define clock_gettime(...) model_clock_gettime(__VA_ARGS__)
 
