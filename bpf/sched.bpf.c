@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Totals how long registered threads wait for a CPU.
+ * Totals the time that the threads of registered processes spend off the CPU.
  *
  * With no BTF, nothing can be read from a task. But a thread that leaves a CPU is the current
- * one, whose ids a helper gives: that is when its task's address is learnt, by which its wake-up
- * and its return are then recognised.
+ * one, whose ids a helper gives: that is when it gets its slot, and when its task's address is
+ * learnt, by which its wake-up and its return are then recognised. The run queue's lock orders
+ * all that happens to one slot.
  */
 #include <linux/bpf.h>
+#include <stdbool.h>
 
 #include <bpf/bpf_helpers.h>
 
@@ -14,19 +16,49 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The slot's scratch words. The run queue's lock orders all access to them. */
-#define RUNNABLE_SINCE 0 /* 0 while it runs */
-#define PREEMPTED 1
+#define EXITS_REMEMBERED 4096
 
-struct places {
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} __attribute__((preserve_access_index));
+
+struct task_struct {
+	unsigned int __state; /* NOLINT: the kernel's name */
+	struct sched_entity se;
+} __attribute__((preserve_access_index));
+
+struct place {
+	__u32 slot_map;
+	__u16 bucket;
+	__u16 slot;
+};
+
+struct followed {
+	__u64 thread; /* its process's id in the upper half, its own in the lower */
+	struct place place;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, SCHED_PROCESSES_MAX);
+	__type(key, __u32);
+	__type(value, struct sched_process);
+} processes SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, SCHED_THREADS_MAX);
 	__type(key, __u64);
-	__type(value, struct sched_place);
-};
+	__type(value, struct followed);
+} by_task SEC(".maps");
 
-struct places by_thread SEC(".maps"); /* the broker adds to this one */
-struct places by_task SEC(".maps");
+/* Inserting here stands in for an atomic exchange, which 32-bit ARM's BPF lacks. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, SCHED_THREADS_MAX);
+	__type(key, struct place);
+	__type(value, __u8);
+} taken SEC(".maps");
 
 /* Not an array of maps: 32-bit kernels look those up with the wrong stride. */
 struct {
@@ -37,152 +69,257 @@ struct {
 		values, struct {
 			__uint(type, BPF_MAP_TYPE_ARRAY);
 			__uint(map_flags, BPF_F_MMAPABLE);
-			__uint(max_entries, SCHED_USER_SLOTS);
+			__uint(max_entries, SCHED_BUCKETS);
 			__uint(key_size, sizeof(__u32));
-			__uint(value_size, sizeof(struct sched_slot));
+			__uint(value_size, sizeof(struct sched_bucket));
 		});
 } slot_maps SEC(".maps");
 
-/* Only a doorbell: it tells the broker that these programs may no longer be needed. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 65536); /* whole pages, whatever their size */
-} endings SEC(".maps");
-
 struct sched_filters filters;
 
-static __always_inline struct sched_slot *find_slot(__u32 slot_map_index, __u32 slot_index)
-{
-	void *slot_map = bpf_map_lookup_elem(&slot_maps, &slot_map_index);
+/* A thread still leaves the CPU after its exit's tracepoint, and must not get a slot again. */
+static struct recent_exit {
+	__u32 tid;
+	__u32 second;
+} exits[EXITS_REMEMBERED];
 
-	return slot_map ? bpf_map_lookup_elem(slot_map, &slot_index) : NULL;
+static __always_inline struct recent_exit exit_now(__u64 thread, __u64 now)
+{
+	return (struct recent_exit){ (__u32)thread, (__u32)(now >> 30) };
 }
 
-/* Never attached: the broker runs it, since it cannot write to a frozen map itself. */
-SEC("raw_tp")
-int set_owner(struct bpf_raw_tracepoint_args *context)
+static __always_inline bool has_exited(__u64 thread, __u64 now)
 {
-	struct sched_slot *slot = find_slot((__u32)context->args[0], (__u32)context->args[1]);
+	const struct recent_exit *last = &exits[thread % EXITS_REMEMBERED];
+	struct recent_exit current = exit_now(thread, now);
 
-	if (slot)
-		*slot = (struct sched_slot){ .owner = context->args[2] };
-	return slot != NULL;
+	return last->tid == current.tid && current.second - last->second <= 1;
 }
 
-static __always_inline struct sched_slot *slot_at(const struct sched_place *place)
+static __always_inline struct sched_bucket *bucket_at(struct place place)
 {
-	struct sched_slot *slot = place ? find_slot(place->slot_map, place->slot) : NULL;
+	__u32 map_index = place.slot_map, bucket_index = place.bucket;
+	void *map = bpf_map_lookup_elem(&slot_maps, &map_index);
 
-	return slot && slot->owner == place->owner ? slot : NULL;
+	return map ? bpf_map_lookup_elem(map, &bucket_index) : NULL;
+}
+
+static __always_inline struct sched_slot *slot_at(struct place place)
+{
+	struct sched_bucket *bucket = bucket_at(place);
+	__u64 index = place.slot;
+
+	__asm__("" : "+r"(index)); /* or clang checks one register and uses another */
+	return bucket && index < SCHED_BUCKET_SLOTS ? &bucket->slots[index] : NULL;
+}
+
+static __always_inline const struct followed *find_task(__u64 task)
+{
+	if (!filters.tasks[sched_task_filter_index(task)])
+		return NULL;
+	return bpf_map_lookup_elem(&by_task, &task);
 }
 
 static __always_inline struct sched_slot *slot_of_task(__u64 task)
 {
-	if (!filters.tasks[sched_filter_index(task)])
-		return NULL;
-	return slot_at(bpf_map_lookup_elem(&by_task, &task));
+	const struct followed *followed = find_task(task);
+
+	return followed ? slot_at(followed->place) : NULL;
 }
 
-static __always_inline int learn_task(__u64 task, const struct sched_place *place)
+static __always_inline void release_slot(__u64 task)
 {
-	const struct sched_place *known = bpf_map_lookup_elem(&by_task, &task);
+	const struct followed *followed = find_task(task);
 
-	filters.tasks[sched_filter_index(task)] = 1;
-	if (known && known->owner == place->owner)
-		return 0;
-	return (int)bpf_map_update_elem(&by_task, &task, place, BPF_ANY);
-}
-
-/* Whether it is still runnable is not known here, but if not, a wake-up will restart the wait. */
-static __always_inline void leave_cpu(__u64 task, __u64 preempted)
-{
-	__u64 thread = bpf_get_current_pid_tgid();
-
-	if (!filters.threads[sched_filter_index(thread)])
+	if (!followed)
 		return;
 
-	const struct sched_place *place = bpf_map_lookup_elem(&by_thread, &thread);
+	struct place place = followed->place;
 	struct sched_slot *slot = slot_at(place);
+
+	if (slot)
+		slot->owner = 0;
+	bpf_map_delete_elem(&by_task, &task);
+	bpf_map_delete_elem(&taken, &place);
+}
+
+/* The id by which the current thread knows itself; 0 once it has none. */
+static __always_inline __u32 own_tid(const struct sched_process *process, __u64 thread)
+{
+	struct bpf_pidns_info ids = { 0 };
+
+	if (!process->namespace_inode)
+		return (__u32)thread;
+	bpf_get_ns_current_pid_tgid(process->namespace_device, process->namespace_inode, &ids,
+				    sizeof(ids));
+	return ids.pid;
+}
+
+static __always_inline bool take_place(__u64 task, struct followed *followed)
+{
+	const __u8 yes = 1;
+
+	for (__u16 slot = 0; slot < SCHED_BUCKET_SLOTS; slot++) {
+		followed->place.slot = slot;
+		if (bpf_map_update_elem(&taken, &followed->place, &yes, BPF_NOEXIST))
+			continue;
+		filters.tasks[sched_task_filter_index(task)] = 1;
+		if (!bpf_map_update_elem(&by_task, &task, followed, BPF_ANY))
+			return true;
+		bpf_map_delete_elem(&taken, &followed->place);
+		break;
+	}
+	return false;
+}
+
+static __always_inline struct sched_slot *give_slot(__u64 task, __u64 thread, __u64 now)
+{
+	__u32 pid = (__u32)(thread >> 32);
+	const struct sched_process *process = bpf_map_lookup_elem(&processes, &pid);
+	__u32 tid = process ? own_tid(process, thread) : 0;
+
+	if (!process || !tid)
+		return NULL;
+
+	struct followed followed = {
+		thread, { process->slot_map, (__u16)sched_bucket_index(process->owner, tid), 0 }
+	};
+	struct sched_bucket *bucket = bucket_at(followed.place);
+
+	if (!bucket)
+		return NULL;
+	/* Not a count, which two CPUs that race could bring back to what a thread has seen. */
+	bucket->arrivals = (__u32)now ^ (__u32)thread;
+	if (has_exited(thread, now) || !take_place(task, &followed))
+		return NULL;
+
+	struct sched_slot *slot = slot_at(followed.place);
+
+	if (slot)
+		*slot = (struct sched_slot){ .tid = tid, .owner = process->owner };
+	return slot;
+}
+
+static __always_inline struct sched_slot *current_slot(__u64 task, __u64 thread, __u64 now)
+{
+	const struct followed *followed = find_task(task);
+
+	if (followed && followed->thread == thread)
+		return slot_at(followed->place);
+	release_slot(task); /* that of a dead thread whose task was at this address */
+	return give_slot(task, thread, now);
+}
+
+/* Two CPUs' readings can be out of order by a few nanoseconds. */
+static __always_inline __u64 add_time_off(struct sched_slot *slot, __u64 until)
+{
+	__u64 off_ns = until > slot->since_ns ? until - slot->since_ns : 0;
+
+	slot->off_ns += off_ns;
+	slot->since_ns = until;
+	return off_ns;
+}
+
+/* If it is still BLOCKED its wake-up was skipped, and its time off stays unexplained. */
+static __always_inline void come_back(struct sched_slot *slot, __u64 when)
+{
+	__u64 off_ns = add_time_off(slot, when);
+
+	if (slot->state != SCHED_STATE_BLOCKED)
+		slot->wait_ns += off_ns;
+	slot->state = SCHED_STATE_RUNNING;
+}
+
+static __always_inline void leave_cpu(__u64 task, __u64 thread, enum sched_state state,
+				      __u64 cpu_ns)
+{
+	__u64 now = bpf_ktime_get_ns();
+	struct sched_slot *slot = current_slot(task, thread, now);
 
 	if (!slot)
 		return;
-	if (learn_task(task, place) < 0)
-		slot->owner = 0;
-	slot->scratch[RUNNABLE_SINCE] = bpf_ktime_get_ns();
-	slot->scratch[PREEMPTED] = preempted;
+	/* Some kernels skip the tracepoint for the odd switch. CPU time tells when that was. */
+	if (slot->state != SCHED_STATE_RUNNING && cpu_ns)
+		come_back(slot, now - (cpu_ns - slot->cpu_ns));
+	else if (slot->state != SCHED_STATE_RUNNING)
+		slot->misses++;
+	slot->state = (__u16)state;
+	slot->since_ns = now;
+	slot->cpu_ns = cpu_ns;
+	slot->switches++;
 }
 
 static __always_inline void enter_cpu(__u64 task)
 {
 	struct sched_slot *slot = slot_of_task(task);
 
-	if (!slot || !slot->scratch[RUNNABLE_SINCE])
-		return;
+	if (slot && slot->state != SCHED_STATE_RUNNING)
+		come_back(slot, bpf_ktime_get_ns());
+}
 
-	/* Two CPUs' readings can be out of order by a few nanoseconds. */
-	__s64 waited = (__s64)(bpf_ktime_get_ns() - slot->scratch[RUNNABLE_SINCE]);
+static __always_inline bool may_be_followed(__u64 thread)
+{
+	return filters.processes[sched_process_filter_index((__u32)(thread >> 32))];
+}
 
-	if (waited > 0)
-		slot->wait_ns += (__u64)waited;
-	slot->switches++;
-	slot->scratch[RUNNABLE_SINCE] = 0;
+/* The broker loads one of the next two. The arguments are: was preempted, previous, next. */
+SEC("tp_btf/sched_switch")
+int on_switch(const __u64 *arguments)
+{
+	const struct task_struct *previous = (const void *)arguments[1]; /* NOLINT: it is one */
+	__u64 thread = bpf_get_current_pid_tgid();
+
+	if (may_be_followed(thread))
+		leave_cpu(arguments[1], thread,
+			  arguments[0] || !previous->__state ? SCHED_STATE_RUNNABLE
+							     : SCHED_STATE_BLOCKED,
+			  previous->se.sum_exec_runtime);
+	enter_cpu(arguments[2]);
+	return 0;
 }
 
 SEC("raw_tp/sched_switch")
-int on_switch(struct bpf_raw_tracepoint_args *context)
+int on_switch_without_btf(const __u64 *arguments)
 {
-	leave_cpu(context->args[1], context->args[0]);
-	enter_cpu(context->args[2]);
+	__u64 thread = bpf_get_current_pid_tgid();
+
+	if (may_be_followed(thread))
+		leave_cpu(arguments[1], thread,
+			  arguments[0] ? SCHED_STATE_RUNNABLE : SCHED_STATE_LEFT, 0);
+	enter_cpu(arguments[2]);
 	return 0;
 }
 
 /* A thread that was preempted on its way to sleep is woken too, but has been waiting all along. */
 SEC("raw_tp/sched_wakeup")
-int on_wakeup(struct bpf_raw_tracepoint_args *context)
+int on_wakeup(const __u64 *arguments)
 {
-	struct sched_slot *slot = slot_of_task(context->args[0]);
+	struct sched_slot *slot = slot_of_task(arguments[0]);
 
-	if (slot && slot->scratch[RUNNABLE_SINCE] && !slot->scratch[PREEMPTED])
-		slot->scratch[RUNNABLE_SINCE] = bpf_ktime_get_ns();
+	if (slot && slot->state >= SCHED_STATE_BLOCKED) {
+		slot->sleep_ns += add_time_off(slot, bpf_ktime_get_ns());
+		slot->state = SCHED_STATE_RUNNABLE;
+	}
 	return 0;
 }
 
-static __always_inline void end_slot(__u64 task, __u64 thread)
-{
-	const struct sched_place *known = bpf_map_lookup_elem(&by_task, &task);
-
-	/* An exec that fails late has given the thread its process's id. */
-	if (known) {
-		if (slot_at(known))
-			thread = known->thread;
-		bpf_map_delete_elem(&by_task, &task);
-	}
-
-	const struct sched_place *place = bpf_map_lookup_elem(&by_thread, &thread);
-
-	if (!place)
-		return;
-
-	struct sched_slot *slot = slot_at(place);
-
-	if (slot)
-		slot->owner = 0;
-	bpf_map_delete_elem(&by_thread, &thread);
-	bpf_ringbuf_output(&endings, &thread, sizeof(thread), 0);
-}
-
 SEC("raw_tp/sched_process_exit")
-int on_thread_exit(struct bpf_raw_tracepoint_args *context)
+int on_thread_exit(const __u64 *arguments)
 {
-	end_slot(context->args[0], bpf_get_current_pid_tgid());
+	__u64 thread = bpf_get_current_pid_tgid();
+
+	if (may_be_followed(thread))
+		exits[thread % EXITS_REMEMBERED] = exit_now(thread, bpf_ktime_get_ns());
+	release_slot(arguments[0]);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
-int on_exec(struct bpf_raw_tracepoint_args *context)
+int on_exec(const __u64 *arguments)
 {
-	__u32 process = bpf_get_current_pid_tgid() >> 32, old_tid = (__u32)context->args[1];
+	__u32 pid = (__u32)(bpf_get_current_pid_tgid() >> 32);
 
-	end_slot(context->args[0], sched_thread_key(process, old_tid));
+	bpf_map_delete_elem(&processes, &pid);
+	release_slot(arguments[0]);
 	return 0;
 }

@@ -12,6 +12,8 @@ struct broker_settings {
 	bool restrict_counters;
 	gid_t counter_group; /* if restricted, only root and its members get counters */
 	bool use_bpf;
+	bool is_private;       /* it serves one command of its own user */
+	const char *directory; /* absolute; NULL not to look for programs */
 };
 
 struct broker;
@@ -22,11 +24,23 @@ void broker_free(struct broker *broker);
 
 const struct clock_facts *broker_clock_facts(const struct broker *broker);
 
+/* For a user who is, or is not, allowed counters. */
+struct daemon_defaults broker_defaults(const struct broker *broker, bool allowed);
+
 /*
- * Accepts on listen_fd, and passes segments and control connections on over link_fd. Both must be
- * non-blocking, and stay the caller's.
+ * Does all that is slow, and finds the programs that are running already. Segments and control
+ * connections will go over link_fd, which must be non-blocking and stays the caller's.
  */
-int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_fd);
+int broker_prepare(struct broker *broker, sd_event *loop, int link_fd);
+
+/*
+ * Each HELLO that waits in the socket's queue holds a descriptor in flight. Past 1,024 of those,
+ * their user's other programs could pass none.
+ */
+#define BROKER_BACKLOG 768
+
+/* Accepts on listen_fd, which must be non-blocking and stays the caller's. */
+int broker_listen(struct broker *broker, int listen_fd);
 
 /* Whether anything is waiting for room on the link. */
 bool broker_has_backlog(const struct broker *broker);

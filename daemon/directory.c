@@ -16,6 +16,8 @@
 
 #define SOCKET_NAME "socket"
 #define SOCKET_DRAFT "socket.new"
+#define DEFAULTS_NAME "defaults"
+#define DEFAULTS_DRAFT "defaults.new"
 
 static int is_foreign(const struct dirent *item)
 {
@@ -131,6 +133,21 @@ int directory_open(struct directory *directory, const char *path, struct user_id
 	return 0;
 }
 
+/* A program that finds none asks, so a failure only costs it time. */
+void directory_publish_defaults(const struct directory *directory, struct daemon_defaults defaults)
+{
+	unlinkat(directory->ipc, DEFAULTS_DRAFT, 0);
+
+	int fd = openat(directory->ipc, DEFAULTS_DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			0444);
+
+	if (fd < 0 || write(fd, &defaults, sizeof(defaults)) != sizeof(defaults) ||
+	    renameat(directory->ipc, DEFAULTS_DRAFT, directory->ipc, DEFAULTS_NAME) < 0)
+		unlinkat(directory->ipc, DEFAULTS_NAME, 0);
+	if (fd >= 0)
+		close(fd);
+}
+
 int directory_listen(const struct directory *directory)
 {
 	const struct sockaddr_un draft = { .sun_family = AF_UNIX, .sun_path = SOCKET_DRAFT };
@@ -140,7 +157,8 @@ int directory_listen(const struct directory *directory)
 	unlinkat(directory->ipc, SOCKET_DRAFT, 0);
 	if (fd < 0 || fchdir(directory->ipc) < 0 ||
 	    bind(fd, (const struct sockaddr *)&draft, sizeof(draft)) < 0 ||
-	    listen(fd, SOMAXCONN) < 0 || rename(SOCKET_DRAFT, SOCKET_NAME) < 0 || chdir("/") < 0)
+	    listen(fd, BROKER_BACKLOG) < 0 || rename(SOCKET_DRAFT, SOCKET_NAME) < 0 ||
+	    chdir("/") < 0)
 		fd = log_error(-errno, "cannot listen on " SOCKET_PATH);
 	umask(mask);
 	return fd;
@@ -149,6 +167,7 @@ int directory_listen(const struct directory *directory)
 void directory_unlisten(const struct directory *directory)
 {
 	unlinkat(directory->ipc, SOCKET_NAME, 0);
+	unlinkat(directory->ipc, DEFAULTS_NAME, 0);
 }
 
 bool directory_has_room(int fd, uint64_t bytes, enum reserve reserve)

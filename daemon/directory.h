@@ -17,6 +17,9 @@ struct directory {
  */
 int directory_open(struct directory *directory, const char *path, struct user_ids *owner);
 
+/* Says what programs may assume without asking. */
+void directory_publish_defaults(const struct directory *directory, struct daemon_defaults defaults);
+
 /* Gives a listening socket, which appears under its name only once it can be connected to. */
 int directory_listen(const struct directory *directory);
 void directory_unlisten(const struct directory *directory);

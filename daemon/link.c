@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdbool.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/abi/message.h"
 #include "daemon/procfs.h"
 
 #ifndef SO_PEERPIDFD
@@ -28,38 +28,27 @@ static bool peer_has_exited(int connection)
 	return exited;
 }
 
-struct link_message link_describe(enum link_type type, int connection)
+struct link_message link_describe(enum link_type type, struct ucred peer, int connection)
 {
-	struct link_message message = { .type = type };
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	struct link_message message = { .type = type,
+					.pid_namespace = procfs_pid_namespace(peer.pid),
+					.peer = peer };
 
-	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
-		message.pid_namespace = procfs_pid_namespace(peer.pid);
 	/* A caller's namespace decides what it may see; a program's only labels it. */
 	if (type == LINK_CONTROL && peer_has_exited(connection))
 		message.pid_namespace = 0;
 	return message;
 }
 
-ssize_t link_peek(int link, struct link_message *message, int fds[2])
+ssize_t link_peek(int link, struct link_message *message, int *fd)
 {
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(2 * sizeof(int))];
-	} control = { .bytes = { 0 } };
-	struct msghdr header = {
-		.msg_iov = &(struct iovec){ message, sizeof(*message) },
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-	};
-	ssize_t size = recvmsg(link, &header, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	struct attachments attachments;
+	ssize_t size = message_receive_with(link, message, sizeof(*message), &attachments,
+					    MSG_PEEK | MSG_DONTWAIT);
 
-	fds[0] = fds[1] = -1;
-	if (size < 0)
-		return -errno;
-	if (control.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fds, control.bytes + CMSG_LEN(0), control.header.cmsg_len - CMSG_LEN(0));
+	*fd = attachments.fds_lost ? -EMFILE : -EBADF;
+	if (size > 0 && attachments.fd_count)
+		*fd = attachments.fds[--attachments.fd_count];
+	attachments_close(&attachments);
 	return size;
 }

@@ -20,6 +20,7 @@
 struct daemon {
 	struct settings settings;
 	struct directory directory;
+	char real_directory[PATH_MAX];
 	struct inheritance inheritance;
 	struct broker *broker;
 	sd_event *loop;
@@ -135,6 +136,11 @@ static int make_loop(struct daemon *daemon)
 static int start_broker(struct daemon *daemon)
 {
 	int listener = daemon->inheritance.listener;
+
+	daemon->settings.broker.is_private = daemon->settings.is_private;
+	daemon->settings.broker.directory =
+		realpath(daemon->settings.directory, daemon->real_directory);
+
 	int result = broker_new(&daemon->settings.broker, &daemon->broker);
 	char ready = 0;
 
@@ -144,13 +150,19 @@ static int start_broker(struct daemon *daemon)
 		  sizeof(struct clock_facts)) < 0 ||
 	    read(daemon->heartbeat, &ready, 1) != 1)
 		return -EPIPE; /* the collector has said why */
+	result = broker_prepare(daemon->broker, daemon->loop, daemon->inheritance.link[0]);
+	if (result < 0)
+		return log_error(result, "cannot start the broker");
+	directory_publish_defaults(
+		&daemon->directory,
+		broker_defaults(daemon->broker, !daemon->settings.broker.restrict_counters));
 	if (listener < 0) {
 		listener = directory_listen(&daemon->directory);
 		if (listener < 0)
 			return listener;
 		daemon->owns_socket = true;
 	}
-	result = broker_serve(daemon->broker, daemon->loop, listener, daemon->inheritance.link[0]);
+	result = broker_listen(daemon->broker, listener);
 	if (result < 0)
 		return log_error(result, "cannot serve");
 	if (daemon->settings.is_private)

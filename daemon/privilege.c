@@ -56,11 +56,11 @@ static int become(struct user_ids user)
 int privilege_keep_for_broker(struct user_ids user, bool use_bpf)
 {
 	/*
-	 * Debian's perf_event_paranoid=3 yields to CAP_SYS_ADMIN alone, and CAP_SYS_PTRACE reads
-	 * which PID namespace another user's process is in.
+	 * Debian's perf_event_paranoid=3 yields to CAP_SYS_ADMIN alone, and CAP_SYS_PTRACE and
+	 * CAP_DAC_READ_SEARCH look into another user's process, for its namespace and its segment.
 	 */
 	uint64_t wanted = BIT(CAP_SYS_ADMIN) | BIT(CAP_PERFMON) | BIT(CAP_SYS_PTRACE) |
-			  (use_bpf ? BIT(CAP_BPF) : 0);
+			  BIT(CAP_DAC_READ_SEARCH) | (use_bpf ? BIT(CAP_BPF) : 0);
 
 	/* This takes CAP_SETPCAP. Without it, no_new_privs still bars gaining any by exec. */
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)

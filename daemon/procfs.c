@@ -107,3 +107,26 @@ const char *procfs_cgroup(pid_t pid, char *text, size_t size)
 	}
 	return best;
 }
+
+bool procfs_lists(int directory_fd, const char *path, const char *label, unsigned long number)
+{
+	FILE *status = fdopen(openat(directory_fd, path, O_RDONLY | O_CLOEXEC), "r");
+	char *line = NULL;
+	size_t size = 0;
+	bool found = false;
+
+	if (!status)
+		return false;
+	while (!found && getline(&line, &size, status) > 0) {
+		if (strncmp(line, label, strlen(label)) != 0)
+			continue;
+		for (char *next = line + strlen(label), *end; !found; next = end) {
+			found = strtoul(next, &end, 10) == number && end != next;
+			if (end == next)
+				break;
+		}
+	}
+	free(line);
+	fclose(status);
+	return found;
+}

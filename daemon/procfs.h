@@ -17,3 +17,6 @@ uint64_t procfs_namespace_since_ns(pid_t pid);
 
 /* Gives its control group's path within `text`, or NULL. */
 const char *procfs_cgroup(pid_t pid, char *text, size_t size);
+
+/* Whether a `status` file, whose path is taken as by openat(), has that number after the label. */
+bool procfs_lists(int directory_fd, const char *path, const char *label, unsigned long number);

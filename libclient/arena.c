@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libclient/kept_fd.h"
+#include "libclient/settings.h"
 
 #define SMALLEST_FILE (64U << 10)
 
@@ -25,6 +26,7 @@ static uint32_t aligned(size_t size)
 /* The file is sparse, and has its full size from the start: the descriptor may be lost later. */
 static struct kept_fd *create_file(uint32_t *capacity)
 {
+	char name[sizeof(SEGMENT_FILE_PREFIX) + sizeof(settings.directory)] = SEGMENT_FILE_PREFIX;
 	struct rlimit limit = { 0 };
 
 	/* Growing a file past this limit would kill the program. */
@@ -33,7 +35,9 @@ static struct kept_fd *create_file(uint32_t *capacity)
 	if (!*capacity)
 		return NULL;
 
-	int fd = memfd_create("cyclestat", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	text_append(name, sizeof(name), settings.directory);
+
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0)
 		return NULL;
@@ -133,13 +137,17 @@ static bool reach(uint32_t end)
 	return true;
 }
 
-/* The daemon refuses a segment with holes in the part in use, since reading would fill them. */
+/*
+ * The daemon refuses a segment with holes in the part in use, since reading would fill them. A page
+ * that was only read may be dropped again, so this writes, though another thread may own the word.
+ */
 static void touch(uint32_t start, uint32_t end)
 {
 	uint32_t page = (start + SMALLEST_PAGE - 1) & ~(SMALLEST_PAGE - 1);
 
 	for (; page < end; page += SMALLEST_PAGE)
-		(void)LOAD(*(volatile uint32_t *)arena_at(page));
+		__atomic_compare_exchange_n((volatile uint32_t *)arena_at(page), &(uint32_t){ 0 },
+					    0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
 uint32_t arena_allocate(size_t size)

@@ -1,86 +1,48 @@
 #include "libclient/clocks.h"
 
-#include "libclient/link.h"
+#include <string.h>
+
 #include "libclient/settings.h"
 
 /* A thread that is being single-stepped is switched out during every attempt. */
 #define STAMP_ATTEMPTS 8
 
-/* What a source watches when nothing can put it out of date. */
-static const uint32_t unchanging;
-
-static bool slot_is_kept(const struct slot *slot)
-{
-	return slot->cells && link_is_up() &&
-	       slot->link_generation == LOAD(daemon_link.generation) &&
-	       slot->cells->owner == slot->owner;
-}
-
-/* With no slot the time off stays unexplained: even a sleep ends in a wait of unknown length. */
-static void split_absence(const struct slot *slot, struct absence absence,
-			  struct clock_state *state)
-{
-	if (!slot_is_kept(slot))
-		return;
-
-	uint64_t slot_wait_ns = slot->cells->wait_ns;
-	uint64_t wait_ns = max_u64(slot_wait_ns - state->slot_wait_ns, absence.preempted_ns);
-
-	wait_ns = min_u64(wait_ns, absence.off_ns);
-	state->slot_wait_ns = slot_wait_ns;
-	state->totals.off_cpu.wait_ns += wait_ns;
-	state->totals.off_cpu.sleep_ns += absence.off_ns - wait_ns;
-}
-
-/* The rate over the very interval that held the absence needs no calibration, and cannot drift. */
-static void deduct_absence(struct absence absence, struct clock_state *state)
-{
-	struct timer_pair now = ticks_pair_now();
-	uint64_t interval_ns = saturating_sub(now.ns, state->pair.ns);
-	uint64_t interval_ticks = saturating_sub(now.ticks, state->pair.ticks);
-
-	if (absence.off_ns < interval_ns)
-		state->off_ticks += (uint64_t)((double)interval_ticks * (double)absence.off_ns /
-					       (double)interval_ns);
-	else
-		state->off_ticks += interval_ticks;
-	state->pair = now;
-}
-
-static void read_switches(const struct clocks *clocks, struct clock_state *state)
-{
-	struct absence absence = switch_log_read(&clocks->log, &state->position);
-
-	if (!absence.switches)
-		return;
-	state->totals.off_cpu.switches += absence.switches;
-	state->totals.off_cpu.off_ns += absence.off_ns;
-	split_absence(&clocks->slot, absence, state);
-	if (clocks->clock == CLK_CPUTICKS)
-		deduct_absence(absence, state);
-}
+/* About 100 us. */
+#define STATE_LIFE_CYCLES (UINT64_C(1) << 18)
 
 static bool reads_pages(const struct clocks *clocks)
 {
 	return clocks->cycles.part_count && !clocks->cycles.by_read;
 }
 
+static void set_expiry(const struct clocks *clocks, struct clock_state *state, uint64_t ticks)
+{
+	struct timebase *own = &state->timebases[TIMEBASE_THREAD];
+	uint64_t expiry = ticks + watch_patience_ticks(&state->position);
+	uint64_t cycles = 0;
+
+	state->timebases[TIMEBASE_ELAPSED].expiry = expiry;
+	if (!clocks->cycles.part_count)
+		own->expiry = expiry + own->source.offset;
+	else if (own->source.index && source_read(&own->source, own->source.seen, &cycles))
+		own->expiry = cycles + STATE_LIFE_CYCLES;
+	else
+		own->expiry = 0;
+}
+
 static void set_timebases(const struct clocks *clocks, struct clock_state *state)
 {
-	struct clock_source elapsed = { .word = &unchanging };
-
-	if (clocks->log.page)
-		elapsed = (struct clock_source){ .word = switch_log_word(&clocks->log),
-						 .seen = state->position.head };
-
+	struct clock_source elapsed = { .word = state->position.word,
+					.seen = state->position.seen };
 	struct clock_source own = elapsed;
 
 	if (reads_pages(clocks))
 		own = counter_source(&clocks->cycles, &state->totals.missed_ns);
 	else
 		own.offset = -state->off_ticks;
-	state->timebases[TIMEBASE_THREAD] = (struct timebase){ .source = own };
-	state->timebases[TIMEBASE_ELAPSED] = (struct timebase){ .source = elapsed };
+	state->timebases[TIMEBASE_THREAD].source = own;
+	state->timebases[TIMEBASE_ELAPSED].source = elapsed;
+	set_expiry(clocks, state, state->position.pair.ticks);
 }
 
 static bool is_current(const struct clock_source *source)
@@ -119,77 +81,89 @@ static void note_gap(struct clocks *clocks, struct count count)
 	clocks->has_gaps |= clocks->is_lost || clocks->gap_at;
 }
 
-/* The guard is held. False if a switch came in between, so that nothing was done. */
-static bool write_state(struct clocks *clocks)
+static void add_absence(const struct clocks *clocks, const struct absence *absence,
+			struct clock_state *state)
+{
+	struct thread_totals *totals = &state->totals;
+
+	totals->off_cpu.switches += absence->off_cpu.switches;
+	totals->off_cpu.off_ns += absence->off_cpu.off_ns;
+	totals->off_cpu.wait_ns += absence->off_cpu.wait_ns;
+	totals->off_cpu.sleep_ns += absence->off_cpu.sleep_ns;
+	totals->watch_starts += absence->is_incomplete;
+	if (clocks->clock == CLK_CPUTICKS)
+		state->off_ticks += absence->ticks;
+}
+
+static struct clock_state *copy_state(struct clocks *clocks)
 {
 	struct clock_state *next = &clocks->states[clocks->state == &clocks->states[0]];
-	uint64_t epoch = clocks->state->totals.epoch;
 
 	*next = *clocks->state;
-	next->totals.epoch = (uint64_t)EPOCH_OWNER(epoch) << 32 | (uint32_t)(epoch + 2);
-	if (clocks->log.page)
-		read_switches(clocks, next);
-	set_timebases(clocks, next);
-	if (!is_current(&next->timebases[TIMEBASE_ELAPSED].source))
-		return false;
+	return next;
+}
+
+static void install_state(struct clocks *clocks, struct clock_state *next)
+{
+	uint64_t epoch = next->totals.epoch;
+
+	if (memcmp(&next->totals, &clocks->state->totals, sizeof(next->totals)) != 0)
+		next->totals.epoch = (uint64_t)EPOCH_OWNER(epoch) << 32 | (uint32_t)(epoch + 2);
 	STORE(clocks->quick, NULL);
 	compiler_barrier();
 	STORE(clocks->state, next);
+	clocks->is_unwatched = !watch_counts_switches(&next->position);
 	compiler_barrier();
 	if (reads_pages(clocks) && (clocks->is_lost || next->totals.missed_ns != clocks->missed_ns))
 		note_gap(clocks, counter_read(&clocks->cycles));
 	choose_path(clocks);
-	return true;
 }
 
-static bool update(struct clocks *clocks)
+/* The guard is held. Nothing is done if a switch comes in between, or there is a fault. */
+static enum drop_reason write_state(struct clocks *clocks)
 {
-	if (is_up_to_date(clocks, clocks->state))
-		return true;
+	struct clock_state *next = copy_state(clocks);
+	struct absence absence = watch_catch_up(&clocks->watch, &next->position,
+						next->timebases[TIMEBASE_ELAPSED].expiry);
+
+	if (absence.fault != NOT_DROPPED)
+		return absence.fault;
+	add_absence(clocks, &absence, next);
+	set_timebases(clocks, next);
+	if (is_current(&next->timebases[TIMEBASE_ELAPSED].source))
+		install_state(clocks, next);
+	return NOT_DROPPED;
+}
+
+static enum drop_reason renew(struct clocks *clocks)
+{
+	struct clock_state *state = clocks->state;
+	enum drop_reason fault = NOT_DROPPED;
+	uint64_t ticks = ticks_now();
+
 	if (!guard_acquire(&clocks->guard))
-		return false;
-	write_state(clocks);
+		return DROP_REENTERED;
+	if (is_up_to_date(clocks, state) && watch_sees_all(&clocks->watch, &state->position))
+		set_expiry(clocks, state, ticks);
+	else
+		fault = write_state(clocks);
 	guard_release(&clocks->guard);
-	return true;
+	return fault;
 }
 
-static void start_watching(struct clocks *clocks, struct clock_state *state)
-{
-	state->pair = ticks_pair_now();
-	state->position = switch_log_start(&clocks->log);
-	state->totals.watch_starts++;
-}
-
-void clocks_start(struct clocks *clocks, uint32_t serial)
+void clocks_start(struct clocks *clocks, uint32_t serial, uint32_t tid)
 {
 	struct clock_state *state = &clocks->states[0];
 
 	*state = (struct clock_state){ .totals.epoch = (uint64_t)serial << 32 };
-	clocks->state = state;
-	clocks->is_unwatched = !clocks->log.page;
-	if (clocks->log.page)
-		start_watching(clocks, state);
-	if (clocks->slot.cells)
-		state->slot_wait_ns = clocks->slot.cells->wait_ns;
+	clocks->watch.tid = tid;
+	clocks->watch.needs_time_off = clocks->clock == CLK_CPUTICKS;
+	watch_start(&clocks->watch, &state->position);
 	set_timebases(clocks, state);
+	clocks->state = state;
+	clocks->is_unwatched = !watch_counts_switches(&state->position);
 	clocks->missed_ns = counter_read(&clocks->cycles).missed_ns;
 	choose_path(clocks);
-}
-
-void clocks_rewatch(struct clocks *clocks, bool log_is_new)
-{
-	const volatile struct sched_slot *cells = clocks->slot.cells;
-
-	if (log_is_new)
-		start_watching(clocks, clocks->state);
-
-	/* The slot knows nothing of the switches so far. */
-	clocks->slot.cells = NULL;
-	for (int attempt = 0; attempt < STAMP_ATTEMPTS && !write_state(clocks); attempt++)
-		continue;
-	clocks->slot.cells = cells;
-	clocks->state->slot_wait_ns = cells ? cells->wait_ns : 0;
-	clocks->is_unwatched = !clocks->log.page;
 }
 
 void clocks_set_care(struct clocks *clocks, bool needs_care)
@@ -200,7 +174,14 @@ void clocks_set_care(struct clocks *clocks, bool needs_care)
 
 bool clocks_refresh(struct clocks *clocks)
 {
-	return LOAD(clocks->quick) && update(clocks) && LOAD(clocks->quick);
+	const struct clock_state *state = LOAD(clocks->state);
+
+	/* Unless it must poll, this costs no more than finding out whether it has expired. */
+	if (state->position.source == WATCH_POLL &&
+	    !state_has_expired(state, TIMEBASE_ELAPSED,
+			       ticks_now() + watch_patience_ticks(&state->position) / 4))
+		return LOAD(clocks->quick);
+	return renew(clocks) == NOT_DROPPED && LOAD(clocks->quick);
 }
 
 /* False if it must be tried again. */
@@ -232,12 +213,66 @@ struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
 	struct stamp stamp = { .fault = NOT_DROPPED };
 
 	for (int attempt = 0; attempt < STAMP_ATTEMPTS; attempt++) {
-		if (!update(clocks))
-			return (struct stamp){ .totals = clocks->state->totals,
-					       .fault = DROP_REENTERED };
-		if (try_stamp(clocks, timebase, &stamp))
+		enum drop_reason fault =
+			is_up_to_date(clocks, clocks->state) ? NOT_DROPPED : renew(clocks);
+
+		if (fault != NOT_DROPPED)
+			return (struct stamp){ .totals = clocks->state->totals, .fault = fault };
+		if (try_stamp(clocks, timebase, &stamp)) {
+			clocks_confirm(clocks, timebase, &stamp);
 			return stamp;
+		}
 	}
 	stamp.fault = DROP_NOT_COUNTING;
 	return stamp;
+}
+
+void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct stamp *stamp)
+{
+	const struct clock_state *state = LOAD(clocks->state);
+	bool was_sound = watch_sees_all(&clocks->watch, &state->position);
+	bool is_same = state->totals.epoch == stamp->totals.epoch;
+
+	if (stamp->fault != NOT_DROPPED ||
+	    (is_same && !state_has_expired(state, timebase, stamp->value)))
+		return;
+
+	/* With no quick path to keep open, renewing would only lengthen the region. */
+	if (was_sound && !LOAD(clocks->quick))
+		return;
+
+	enum drop_reason fault = renew(clocks);
+
+	state = LOAD(clocks->state);
+	if (was_sound)
+		return;
+	stamp->fault = fault;
+	if (fault != NOT_DROPPED || state->totals.epoch == stamp->totals.epoch)
+		return;
+
+	uint32_t missed_ns = stamp->totals.missed_ns;
+
+	stamp->totals = state->totals;
+	stamp->totals.missed_ns = missed_ns;
+	if (timebase == TIMEBASE_ELAPSED || !clocks->cycles.part_count)
+		stamp->value =
+			state->position.pair.ticks + state->timebases[timebase].source.offset;
+}
+
+void clocks_discount(struct clocks *clocks, const struct stamp *since)
+{
+	if (clocks->clock != CLK_CPUTICKS || since->fault != NOT_DROPPED)
+		return;
+
+	struct stamp now = clocks_stamp(clocks, TIMEBASE_THREAD);
+
+	if (now.fault != NOT_DROPPED || !guard_acquire(&clocks->guard))
+		return;
+
+	struct clock_state *next = copy_state(clocks);
+
+	next->off_ticks += saturating_sub(now.value, since->value);
+	set_timebases(clocks, next);
+	install_state(clocks, next);
+	guard_release(&clocks->guard);
 }

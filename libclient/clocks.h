@@ -1,14 +1,15 @@
 /*
  * One thread's clocks. Between context switches a stamp is a counter read and a compare. After
- * one, the thread works out what it missed, and writes a new state.
+ * one, the thread works out what it missed, and writes a new state. A state also expires:
+ * soon enough to notice that the daemon has ended, or, if nothing reports the thread's switches,
+ * before an absence could fit in.
  */
 #pragma once
 
-#include "bpf/sched_slot.h"
 #include "libclient/counter.h"
 #include "libclient/guard.h"
 #include "libclient/registry.h"
-#include "libclient/switch_log.h"
+#include "libclient/watch.h"
 
 /* The thread's serial number, then an even number that changes with each state. */
 #define EPOCH_OWNER(epoch) ((uint32_t)((epoch) >> 32))
@@ -23,23 +24,14 @@ struct thread_totals {
 
 struct timebase {
 	struct clock_source source;
-	uint64_t check_at; /* the reading at which to see that the daemon is still there */
+	uint64_t expiry; /* a stamp from this reading on needs clocks_confirm() */
 };
 
 struct clock_state {
 	struct timebase timebases[TIMEBASE_COUNT];
 	struct thread_totals totals;
-	struct log_position position;
-	struct timer_pair pair;
-	uint64_t off_ticks;
-	uint64_t slot_wait_ns;
-};
-
-/* Where BPF keeps the time that this thread waited for a CPU. */
-struct slot {
-	const volatile struct sched_slot *cells; /* NULL if there is none */
-	uint64_t owner;
-	uint32_t link_generation;
+	uint64_t off_ticks; /* what `cputicks` leaves out */
+	struct watch_position position;
 };
 
 struct clocks {
@@ -57,8 +49,7 @@ struct clocks {
 	bool is_lost;
 
 	struct counter cycles;
-	struct switch_log log;
-	struct slot slot;
+	struct watch watch;
 
 	/* A signal handler may write one while the code that it interrupted reads the other. */
 	struct clock_state states[2];
@@ -70,11 +61,8 @@ struct stamp {
 	enum drop_reason fault;
 };
 
-/* The counter and the log are in place. */
-void clocks_start(struct clocks *clocks, uint32_t serial);
-
-/* Takes in a log or a slot that came later. The guard is held. */
-void clocks_rewatch(struct clocks *clocks, bool log_is_new);
+/* The clock, and the counter and the log if there are any, are in place. */
+void clocks_start(struct clocks *clocks, uint32_t serial, uint32_t tid);
 
 void clocks_set_care(struct clocks *clocks, bool needs_care);
 
@@ -83,6 +71,18 @@ bool clocks_refresh(struct clocks *clocks);
 
 /* Works on every clock, at any time. */
 struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase);
+
+/* Renews the state if it has expired, and mends a stamp that an unseen absence has spoilt. */
+void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct stamp *stamp);
+
+/* Leaves the time since a stamp out of `cputicks`, since the library spent it. */
+void clocks_discount(struct clocks *clocks, const struct stamp *since);
+
+ALWAYS_INLINE bool state_has_expired(const struct clock_state *state, enum timebase_id timebase,
+				     uint64_t now)
+{
+	return unlikely(now >= state->timebases[timebase].expiry);
+}
 
 /* Field by field, or gcc builds cyclestat_begin()'s result on its stack and copies all of it. */
 ALWAYS_INLINE void totals_copy(struct thread_totals *copy, const struct thread_totals *totals)

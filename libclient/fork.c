@@ -62,9 +62,8 @@ static void stand_in_for_mappings(const struct thread *thread)
 {
 	for (uint32_t level = 0; level < ARENA_LEVELS; level++)
 		stand_in_for(arena.mappings[level], arena_level_size(level));
-	stand_in_for(thread->clocks.log.page,
-		     (size_t)SWITCH_LOG_PAGES * thread->clocks.log.page_size);
-	stand_in_for(thread->clocks.slot.cells, 1);
+	stand_in_for(thread->clocks.watch.log.page,
+		     (size_t)SWITCH_LOG_PAGES * thread->clocks.watch.log.page_size);
 	stand_in_for_counter(&thread->clocks.cycles);
 	for (size_t i = 0; i < EVENTS_MAX; i++)
 		stand_in_for_counter(&thread->events[i]);

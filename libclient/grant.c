@@ -1,180 +1,139 @@
 #include "libclient/grant.h"
 
-#include <errno.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
 
-static bool is_sound(const struct grant *grant)
+enum clock_id grant_clock_unasked(void)
 {
-	const struct message_grant *message = &grant->message;
-	size_t promised = (size_t)message->has_switch_log + message->has_sched_slot;
+	enum clock_id offered = (enum clock_id)daemon_link.defaults.clock;
+	enum clock_id wanted = settings.clock ? settings.clock : offered;
+
+	if (settings.event_count)
+		return CLK_NONE;
+	if (wanted == CLK_TICKS || (!daemon_link.has_daemon && !settings.clock))
+		return CLK_TICKS;
+	return wanted == CLK_CPUTICKS && offered != CLK_NONE ? CLK_CPUTICKS : CLK_NONE;
+}
+
+static void want(struct grant *grant, uint32_t tid, enum clock_id clock, uint8_t flags)
+{
+	grant->ask = (struct message_ask){
+		.header = MESSAGE_HEADER(MESSAGE_ASK),
+		.tid = tid,
+		.flags = (uint8_t)(flags | (settings.timer_is_usable ? 0 : ASK_NO_TIMER)),
+		.clock = (uint8_t)clock,
+	};
+	STORE(grant->state, GRANT_WANTED);
+}
+
+void grant_want_all(struct grant *grant, uint32_t tid)
+{
+	want(grant, tid, settings.clock, ASK_SWITCH_LOG_UNLESS_BPF);
+	grant->wants_only_log = false;
+	grant->ask.event_count = settings.event_count;
+	memcpy(grant->ask.events, settings.events, sizeof(settings.events));
+}
+
+void grant_want_log(struct grant *grant, const struct clocks *clocks)
+{
+	bool gives_slots =
+		daemon_link.awaits_welcome ? daemon_link.defaults.has_bpf : daemon_link.slot_owner;
+
+	if (grant->state != GRANT_IDLE || !daemon_link.connection || gives_slots ||
+	    clocks->watch.log.page)
+		return;
+	want(grant, clocks->watch.tid, CLK_TICKS, ASK_SWITCH_LOG);
+	grant->wants_only_log = true;
+}
+
+static bool is_sound(const struct message_grant *answer, const struct attachments *attachments)
+{
+	size_t promised = answer->has_switch_log;
 
 	for (size_t i = 0; i <= EVENTS_MAX; i++) {
 		const struct granted_counter *counter =
-			i ? &message->events[i - 1] : &message->cycles;
+			i ? &answer->events[i - 1] : &answer->cycles;
 
 		if (counter->fd_count > PMUS_MAX)
 			return false;
 		promised += counter->fd_count;
 	}
-	return message->clock < CLK_COUNT && message->has_switch_log <= 1 &&
-	       message->has_sched_slot <= 1 && promised == grant->attachments.fd_count;
+	return answer->clock < CLK_COUNT && answer->has_switch_log <= 1 &&
+	       promised == attachments->fd_count;
 }
 
-static ssize_t exchange(int fd, const void *request, size_t size, struct grant *grant,
-			uint64_t deadline_ns)
+static const int *open_counter(struct counter *counter, struct granted_counter *granted,
+			       const int *fds)
 {
-	int error = message_send(fd, request, size, NULL, 0);
+	enum cause cause = counter_open(counter, granted, fds);
 
-	attachments_close(&grant->attachments);
-	if (error)
-		return error;
-	return link_receive(fd, &grant->message, sizeof(grant->message), &grant->attachments,
-			    deadline_ns);
+	if (cause != CAUSE_NONE)
+		granted->cause = (uint8_t)cause;
+	return fds + granted->fd_count;
 }
 
-static enum cause converse(int fd, const struct message_ask *ask, struct grant *grant,
-			   uint64_t deadline_ns)
+/* Locked memory may run out, so the clock's own page comes first. */
+static void open_all(struct grant *grant, const int *fds)
 {
-	const struct message_header *header = &grant->message.header;
-	ssize_t size = exchange(fd, ask, sizeof(*ask), grant, deadline_ns);
+	struct message_grant *answer = &grant->answer;
+	const int *next =
+		open_counter(&grant->cycles, &answer->cycles, fds + answer->has_switch_log);
+	enum cause ignored; /* with no log, the thread polls */
 
-	if (size == sizeof(struct message_nonce) && message_is(header, MESSAGE_CHALLENGE)) {
-		grant->message.header.type = MESSAGE_PROOF;
-		size = exchange(fd, header, sizeof(struct message_nonce), grant, deadline_ns);
+	if (answer->has_switch_log) {
+		grant->log.page = perf_map(fds[0], SWITCH_LOG_PAGES, &ignored);
+		grant->log.page_size = (uint32_t)getpagesize();
+		grant->log.mapped_at_ns = clock_ns(CLOCK_MONOTONIC);
 	}
-	if (size == -ETIMEDOUT)
-		return CAUSE_TIMEOUT;
-	if (grant->attachments.fds_lost)
-		return CAUSE_LIMIT;
-	if (size == sizeof(grant->message) && message_is(header, MESSAGE_GRANT) && is_sound(grant))
-		return CAUSE_NONE;
-	return CAUSE_FAILED;
+	for (size_t i = 0; i < EVENTS_MAX; i++)
+		next = open_counter(&grant->events[i], &answer->events[i], next);
 }
 
-void grant_ask(struct grant *grant, const struct message_ask *ask, uint64_t deadline_ns)
+void grant_receive(struct grant *grant, const struct message_grant *answer,
+		   struct attachments *attachments)
 {
-	int fd = message_connect(settings.directory);
-
-	*grant = (struct grant){ .refusal = fd == -EMFILE ? CAUSE_LIMIT : CAUSE_NO_DAEMON };
-	if (fd < 0)
+	/* The daemon gave up on a PROOF that an idle thread left unsent: it is still wanted. */
+	if (answer->cycles.cause == CAUSE_TIMEOUT)
 		return;
-	grant->refusal = converse(fd, ask, grant, deadline_ns);
-	close(fd);
-	if (grant->refusal != CAUSE_NONE) {
-		attachments_close(&grant->attachments);
-		grant->message = (struct message_grant){ 0 };
+	if (is_sound(answer, attachments)) {
+		grant->answer = *answer;
+		open_all(grant, attachments->fds);
+		attachments->fd_count = 0;
+	} else {
+		grant->answer = grant_refusal(attachments->fds_lost ? CAUSE_LIMIT : CAUSE_FAILED);
+		grant->answer.clock = CLK_CPUTICKS;
 	}
-}
-
-static enum cause cause_of(const struct grant *grant, const struct granted_counter *counter)
-{
-	if (grant->refusal != CAUSE_NONE)
-		return grant->refusal;
-	return counter->cause < CAUSE_COUNT ? (enum cause)counter->cause : CAUSE_FAILED;
-}
-
-static void *slot_page(const volatile struct sched_slot *cells)
-{
-	return (char *)cells - (uintptr_t)cells % (uintptr_t)getpagesize();
-}
-
-/* The next thread's slot is likely to be on the same page, so one is kept mapped for it. */
-static void unmap_slot(struct slot *slot)
-{
-	if (slot->cells && process->spare_slot_page)
-		munmap(process->spare_slot_page, (size_t)getpagesize());
-	if (slot->cells)
-		process->spare_slot_page = slot_page(slot->cells);
-	slot->cells = NULL;
-}
-
-static char *page_for_slot(const struct message_grant *message, int fd)
-{
-	uint32_t size = (uint32_t)getpagesize();
-	uint32_t within = message->slot_offset % size;
-	char *page = process->spare_slot_page;
-
-	if (page && ((const struct sched_slot *)(page + within))->owner == message->slot_owner) {
-		process->spare_slot_page = NULL;
-		return page;
-	}
-	page = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, message->slot_offset - within);
-	if (page == MAP_FAILED)
-		return NULL;
-	madvise(page, size, MADV_DONTFORK);
-	return page;
-}
-
-static void map_slot(const struct grant *grant, struct slot *slot)
-{
-	int fd = grant->attachments.fds[grant->message.has_switch_log];
-	char *page = page_for_slot(&grant->message, fd);
-
-	close(fd);
-	if (page)
-		slot->cells =
-			(const void *)(page + grant->message.slot_offset % (uint32_t)getpagesize());
-	slot->owner = grant->message.slot_owner;
-}
-
-static enum cause take_watch(const struct grant *grant, struct clocks *clocks)
-{
-	enum cause cause = CAUSE_NONE;
-
-	unmap_slot(&clocks->slot);
-	clocks->slot.link_generation = daemon_link.generation;
-	if (grant->message.has_sched_slot)
-		map_slot(grant, &clocks->slot);
-	if (grant->message.has_switch_log) {
-		clocks->log.page = perf_map(grant->attachments.fds[0], SWITCH_LOG_PAGES, &cause);
-		clocks->log.page_size = (uint32_t)getpagesize();
-	}
-	return cause;
-}
-
-void grant_take_watch(struct grant *grant, struct clocks *clocks)
-{
-	bool had_log = clocks->log.page;
-
-	take_watch(grant, clocks);
-	clocks_rewatch(clocks, !had_log && clocks->log.page);
+	STORE(grant->state, GRANT_ANSWERED);
 }
 
 /* A counter that does not count from the start is better replaced than dropped from. */
-static enum cause open_cycles(const struct grant *grant, struct counter *cycles, const int *fds)
+static void check_cycles(struct grant *grant)
 {
-	enum cause cause = counter_open(cycles, &grant->message.cycles, fds);
+	struct counter *cycles = &grant->cycles;
 
 	if (!cycles->part_count || counter_read(cycles).is_counting)
-		return cause;
-	cause = CAUSE_TAKEN;
+		return;
+	grant->answer.cycles.cause = CAUSE_TAKEN;
 	if (!cycles->by_read &&
 	    cycles->parts[0].page->time_running == cycles->parts[0].page->time_enabled)
-		cause = CAUSE_NO_USER_ACCESS;
+		grant->answer.cycles.cause = CAUSE_NO_USER_ACCESS;
 	counter_close(cycles);
-	return cause;
 }
 
-static enum clock_id best_clock(const struct grant *grant, const struct clocks *clocks)
+static enum cause cause_of(const struct granted_counter *counter)
 {
-	enum clock_id granted = (enum clock_id)grant->message.clock;
-
-	if (clocks->cycles.part_count && clock_counts_cycles(granted))
-		return granted;
-	return clocks->log.page && granted != CLK_TICKS ? CLK_CPUTICKS : CLK_TICKS;
+	return counter->cause < CAUSE_COUNT ? (enum cause)counter->cause : CAUSE_FAILED;
 }
 
 /* With no clock asked for, only falling short of what the daemon would give needs explaining. */
-static void note_clock(const struct grant *grant, enum clock_id clock, enum cause own_cause)
+static void note_clock(const struct message_grant *answer, enum clock_id clock)
 {
-	enum clock_id wanted = settings.clock;
-	enum cause cause = own_cause ? own_cause : cause_of(grant, &grant->message.cycles);
-	enum clock_id granted = (enum clock_id)grant->message.clock;
+	enum clock_id wanted = settings.clock, granted = (enum clock_id)answer->clock;
+	enum cause cause = cause_of(&answer->cycles);
 
 	if (wanted == CLK_NONE)
 		wanted = cause && !clock_counts_cycles(granted) ? CLK_CPUTICKS : granted;
@@ -182,40 +141,92 @@ static void note_clock(const struct grant *grant, enum clock_id clock, enum caus
 		process_note_clock(wanted, cause ? cause : CAUSE_FAILED);
 }
 
-static void open_events(const struct grant *grant, struct counter *events, const int *fds)
+static void note_events(const struct grant *grant, const struct message_grant *answer)
 {
-	for (size_t i = 0; i < EVENTS_MAX; i++) {
-		const struct granted_counter *granted = &grant->message.events[i];
-		enum cause cause = counter_open(&events[i], granted, fds);
+	for (size_t i = 0; i < settings.event_count; i++) {
+		enum cause cause = cause_of(&answer->events[i]);
 
-		fds += granted->fd_count;
-		if (!granted->fd_count)
-			cause = cause_of(grant, granted);
-		else if (!cause && !counter_read(&events[i]).is_counting)
+		if (grant->events[i].part_count && !counter_read(&grant->events[i]).is_counting)
 			cause = CAUSE_TAKEN;
-		if (i < settings.event_count && cause)
+		if (cause)
 			process_note_event(settings.events[i], cause);
 	}
 }
 
-/* Locked memory may run out, so the clock's own page comes first. */
-void grant_take_all(struct grant *grant, struct clocks *clocks, struct counter *events)
+/* What the thread has for now, while the daemon has not answered. */
+static struct message_grant stand_in_answer(void)
 {
-	const struct message_grant *message = &grant->message;
-	const int *fds = grant->attachments.fds + message->has_switch_log + message->has_sched_slot;
-	enum cause cycles_cause = open_cycles(grant, &clocks->cycles, fds);
-	enum cause log_cause = take_watch(grant, clocks);
+	struct message_grant answer = grant_refusal(
+		daemon_link.connection || daemon_link.awaits_welcome ? CAUSE_TIMEOUT
+								     : daemon_link.obstacle);
 
-	clocks->clock = best_clock(grant, clocks);
-	note_clock(grant, clocks->clock, cycles_cause ? cycles_cause : log_cause);
-	open_events(grant, events, fds + message->cycles.fd_count);
+	if (daemon_link.has_daemon && settings.clock != CLK_TICKS)
+		answer.clock = clock_counts_cycles(daemon_link.defaults.clock) && !settings.clock
+				       ? daemon_link.defaults.clock
+				       : CLK_CPUTICKS;
+	return answer;
+}
+
+enum clock_id grant_choose_clock(struct grant *grant, enum clock_id unasked)
+{
+	if (!daemon_link.has_daemon && grant->state == GRANT_IDLE && !settings.clock)
+		process_note_clock(CLK_CPUTICKS, daemon_link.obstacle);
+	if (grant->state == GRANT_IDLE || grant->wants_only_log)
+		return unasked;
+	check_cycles(grant);
+
+	struct message_grant answer =
+		grant->state == GRANT_ANSWERED ? grant->answer : stand_in_answer();
+	enum clock_id clock = (enum clock_id)answer.clock;
+
+	if (clock_counts_cycles(clock) && !grant->cycles.part_count)
+		clock = CLK_CPUTICKS;
+	note_clock(&answer, clock);
+	note_events(grant, &answer);
+	return clock;
+}
+
+uint8_t grant_take(struct grant *grant, struct clocks *clocks, struct counter *events)
+{
+	uint8_t taken_events = 0;
+
+	if (grant->state != GRANT_ANSWERED)
+		return 0;
+	if (!clocks->watch.log.page) {
+		clocks->watch.log = grant->log;
+		grant->log.page = NULL;
+	}
+	if (clock_counts_cycles(clocks->clock) && !clocks->cycles.part_count) {
+		clocks->cycles = grant->cycles;
+		grant->cycles.part_count = 0;
+	}
+	for (size_t i = 0; i < EVENTS_MAX; i++) {
+		if (grant->events[i].part_count && !events[i].part_count) {
+			events[i] = grant->events[i];
+			grant->events[i].part_count = 0;
+			taken_events |= (uint8_t)(1U << i);
+		}
+	}
+	grant_clear(grant);
+	return taken_events;
+}
+
+static void close_all(struct switch_log *log, struct counter *cycles, struct counter *events)
+{
+	for (size_t i = 0; i < EVENTS_MAX; i++)
+		counter_close(&events[i]);
+	counter_close(cycles);
+	perf_unmap(log->page, SWITCH_LOG_PAGES);
+	log->page = NULL;
+}
+
+void grant_clear(struct grant *grant)
+{
+	close_all(&grant->log, &grant->cycles, grant->events);
+	STORE(grant->state, GRANT_IDLE);
 }
 
 void grant_give_back(struct clocks *clocks, struct counter *events)
 {
-	for (size_t i = 0; i < EVENTS_MAX; i++)
-		counter_close(&events[i]);
-	counter_close(&clocks->cycles);
-	perf_unmap(clocks->log.page, SWITCH_LOG_PAGES);
-	unmap_slot(&clocks->slot);
+	close_all(&clocks->watch.log, &clocks->cycles, events);
 }

@@ -1,24 +1,46 @@
-/* Asking the daemon for this thread's counters, and taking what it grants. */
+/* Choosing a thread's clock, and what it must ask the daemon for. The process lock is held. */
 #pragma once
 
 #include "common/abi/message.h"
 #include "libclient/clocks.h"
 
-struct grant {
-	struct message_grant message;
-	struct attachments attachments;
-	enum cause refusal; /* why there is no message; it is zeroed then */
+enum grant_state {
+	GRANT_IDLE,
+	GRANT_WANTED,
+	GRANT_ANSWERED,
 };
 
-/* Waits for the answer. The process lock is not held, so that other threads may ask too. */
-void grant_ask(struct grant *grant, const struct message_ask *ask, uint64_t deadline_ns);
+/* Whichever thread receives the answer opens it here, for the thread that asked to take. */
+struct grant {
+	enum grant_state state;
+	struct message_ask ask;
+	bool wants_only_log;
+	struct message_grant answer; /* its causes also say what could not be opened here */
+	struct switch_log log;
+	struct counter cycles;
+	struct counter events[EVENTS_MAX];
+};
 
-/* For these, the process lock is held. Each takes over all of the descriptors. */
+/* The clock that a thread is to have; CLK_NONE if it must ask. */
+enum clock_id grant_clock_unasked(void);
 
-/* Chooses the clock, and notes whatever was asked for and cannot be had. */
-void grant_take_all(struct grant *grant, struct clocks *clocks, struct counter *events);
+void grant_want_all(struct grant *grant, uint32_t tid);
 
-/* For a thread that has its clock. The clocks' guard is held. */
-void grant_take_watch(struct grant *grant, struct clocks *clocks);
+/* Wants a switch log, if nothing else is wanted and the daemon has turned out to give no slots. */
+void grant_want_log(struct grant *grant, const struct clocks *clocks);
 
+/* Takes the descriptors that it keeps out of `attachments`. */
+void grant_receive(struct grant *grant, const struct message_grant *answer,
+		   struct attachments *attachments);
+
+/*
+ * For the thread that asked: the best clock that the grant allows so far, or `unasked` if it is not
+ * about that. Notes whatever was wanted and cannot be had.
+ */
+enum clock_id grant_choose_clock(struct grant *grant, enum clock_id unasked);
+
+/* Empties an answered grant into a thread on that clock. Gives a bit for each event that came. */
+uint8_t grant_take(struct grant *grant, struct clocks *clocks, struct counter *events);
+
+void grant_clear(struct grant *grant);
 void grant_give_back(struct clocks *clocks, struct counter *events);

@@ -49,8 +49,8 @@ static struct kept_fd *free_place(bool is_perf_event)
 		place++;
 	if (is_perf_event) {
 		getrlimit(RLIMIT_NOFILE, &limit);
-		/* The last two places are for the segment and the socket. */
-		if (place >= limit.rlim_cur / COUNTER_SHARE || place >= KEPT_MAX - 2)
+		/* The last places are for the segment and the sockets. */
+		if (place >= limit.rlim_cur / COUNTER_SHARE || place >= KEPT_MAX - 5)
 			return NULL;
 	}
 	if (place == KEPT_MAX)
@@ -109,8 +109,15 @@ void kept_fd_close(struct kept_fd *kept)
 		kept->fd = 0;
 }
 
-void kept_fd_close_all(void)
+void kept_fd_close_all_but(const struct kept_fd *one, const struct kept_fd *other)
 {
-	while (table_used)
-		kept_fd_close(&table[--table_used]);
+	for (struct kept_fd *kept = table; kept < table + table_used; kept++)
+		if (kept != one && kept != other)
+			kept_fd_close(kept);
+}
+
+void kept_fd_describe(const struct kept_fd *kept, int32_t *fd, uint64_t *inode)
+{
+	*fd = kept ? kept->fd : 0;
+	*inode = kept ? kept->identity.number : 0;
 }

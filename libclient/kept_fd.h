@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct kept_fd;
 
@@ -12,4 +13,8 @@ struct kept_fd *kept_fd_new(int fd, bool is_perf_event);
 int kept_fd_get(const struct kept_fd *kept);
 void kept_fd_close(struct kept_fd *kept);
 
-void kept_fd_close_all(void);
+/* For a child. It keeps those two, which may be NULL, to reach the daemon through. */
+void kept_fd_close_all_but(const struct kept_fd *one, const struct kept_fd *other);
+
+/* Its number and its inode, by which the daemon borrows it. */
+void kept_fd_describe(const struct kept_fd *kept, int32_t *fd, uint64_t *inode);

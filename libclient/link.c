@@ -2,165 +2,315 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/saturate.h"
 #include "libclient/arena.h"
-#include "libclient/kept_fd.h"
+#include "libclient/grant.h"
+#include "libclient/hello.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 
-#define LIVENESS_SIZE (LIVENESS_FACTS_OFFSET + sizeof(struct clock_facts))
+/* A message that is due is looked for ever less often. */
+#define POLL_INTERVAL_MIN_NS 50000
+#define POLL_INTERVAL_MAX_NS NS_PER_SECOND
 
-/* `alive` is never this while the link is down. */
-static const uint32_t no_liveness = UINT32_MAX;
+#define HELLO_ATTEMPTS 4
 
-struct link daemon_link = { .liveness = &no_liveness };
+union answer {
+	struct message_header header;
+	struct message_welcome welcome;
+	struct message_nonce challenge;
+	struct message_grant grant;
+};
 
-/* Each daemon's liveness page replaces the last in place, since other threads may be reading it. */
-static void *liveness_page;
+struct link daemon_link;
 
-void link_reset(void)
+static bool expects_message(void)
 {
-	daemon_link = (struct link){ .liveness = &no_liveness, .tried_at = (long)time(NULL) };
+	return daemon_link.awaits_welcome || (daemon_link.connection && !daemon_link.can_ask);
 }
 
-static void set_down(void)
+static void plan_poll(bool has_just_asked)
 {
-	PUBLISH(daemon_link.liveness, &no_liveness);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (has_just_asked)
+		daemon_link.asked_at_ns = now_ns;
+
+	uint64_t interval_ns =
+		min_u64(POLL_INTERVAL_MIN_NS + (now_ns - daemon_link.asked_at_ns) / 4,
+			POLL_INTERVAL_MAX_NS);
+
+	STORE(daemon_link.poll_at_ns, expects_message() ? now_ns + interval_ns : 0);
 }
 
-uint64_t link_deadline(void)
+bool link_is_due(void)
 {
-	return clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
+	uint64_t poll_at_ns = LOAD(daemon_link.poll_at_ns);
+
+	return LOAD(arena_header()->doorbell) != LOAD(daemon_link.doorbell) ||
+	       (poll_at_ns && clock_ns(CLOCK_MONOTONIC) >= poll_at_ns);
 }
 
-ssize_t link_receive(int fd, void *message, size_t size, struct attachments *attachments,
-		     uint64_t deadline_ns)
+/* Takes over a socket on which a WELCOME is due; or, for a negative errno, only hangs up. */
+static void set_connection(int fd)
 {
-	struct pollfd answer = { .fd = fd, .events = POLLIN };
-	uint64_t left_ns;
+	daemon_link.hello_is_lost = fd == -EAGAIN || (fd == -ENOTCONN && !daemon_link.generation);
+	kept_fd_close(daemon_link.connection);
+	daemon_link.connection = fd < 0 ? NULL : kept_fd_new(fd, false);
+	daemon_link.asker = NULL; /* it will ask again */
+	daemon_link.awaits_welcome = daemon_link.connection;
+	daemon_link.has_daemon |= fd >= 0 || fd == -EAGAIN;
+	daemon_link.obstacle = fd == -EAGAIN   ? CAUSE_TIMEOUT
+			       : fd == -EMFILE ? CAUSE_LIMIT
+					       : CAUSE_NO_DAEMON;
+	STORE(daemon_link.can_ask, daemon_link.connection != NULL);
+	plan_poll(true);
+}
 
-	while ((left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC)))) {
-		struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
-					 (long)(left_ns % NS_PER_SECOND) };
+void link_forget(void)
+{
+	STORE(daemon_link.slot_owner, 0);
+	kept_fd_close_all_but(daemon_link.connection, daemon_link.mailbox);
+}
 
-		if (ppoll(&answer, 1, &left, NULL) >= 0 || errno != EINTR)
-			break;
+void link_start(void)
+{
+	struct link parents = daemon_link;
+
+	/* The mappings stay, to be replaced in place. */
+	daemon_link = (struct link){ .liveness = parents.liveness, .buckets = parents.buckets };
+	set_connection(arena.file ? hello_send(settings.timeout_ns) : -ENOENT);
+	daemon_link.mailbox = hello_open_mailbox();
+	if (daemon_link.has_daemon) {
+		daemon_link.defaults = hello_read_defaults();
+	} else if (hello_send_through_parent(parents.connection, parents.mailbox,
+					     daemon_link.mailbox)) {
+		daemon_link.defaults = parents.defaults;
+		daemon_link.has_daemon = daemon_link.awaits_welcome = true;
+		plan_poll(true);
 	}
-
-	ssize_t received = message_receive(fd, message, size, attachments);
-
-	return received == -EAGAIN ? -ETIMEDOUT : received;
+	kept_fd_close(parents.connection);
+	kept_fd_close(parents.mailbox);
 }
 
-static bool map_liveness(int fd, uint32_t alive)
+/* A later daemon's replaces the last in place, since other threads may be reading that. */
+static const void *map_in_place(const void *place, size_t size, int fd)
 {
-	int flags = MAP_SHARED | (liveness_page ? MAP_FIXED : 0);
-	void *page = mmap(liveness_page, LIVENESS_SIZE, PROT_READ, flags, fd, 0);
+	void *mapping =
+		mmap((void *)place, size, PROT_READ, MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
 
-	if (page == MAP_FAILED)
+	return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+static bool map_slots(const struct attachments *attachments)
+{
+	if (attachments->fd_count != 2)
 		return false;
-	liveness_page = page;
-	/* Whoever sees the link up must also see that this is another daemon. */
-	STORE(daemon_link.generation, daemon_link.generation + 1);
-	STORE(daemon_link.alive, alive);
-	PUBLISH(daemon_link.liveness, page);
+
+	const uint32_t *liveness =
+		map_in_place(daemon_link.liveness, sizeof(*liveness), attachments->fds[0]);
+	const struct sched_bucket *buckets =
+		map_in_place(daemon_link.buckets, SCHED_MAP_SIZE, attachments->fds[1]);
+
+	if (liveness && !daemon_link.liveness)
+		daemon_link.liveness = liveness;
+	if (buckets && !daemon_link.buckets)
+		daemon_link.buckets = buckets;
+	return liveness && buckets;
+}
+
+/* A thread that reads the new map must find afterwards that the generation has moved. */
+static void take_welcome(const struct message_welcome *welcome,
+			 const struct attachments *attachments)
+{
+	STORE(daemon_link.slot_owner, 0);
+	PUBLISH(daemon_link.generation, daemon_link.generation + 1);
+	STORE(daemon_link.alive, welcome->alive);
+	STORE(daemon_link.defaults.has_bpf, welcome->defaults.has_bpf);
+	daemon_link.defaults.clock = welcome->defaults.clock;
+	daemon_link.facts = welcome->facts;
+	daemon_link.awaits_welcome = false;
+	if (map_slots(attachments))
+		PUBLISH(daemon_link.slot_owner, welcome->slot_owner);
+}
+
+static void take_grant(const struct message_grant *message, struct attachments *attachments)
+{
+	if (daemon_link.asker)
+		grant_receive(daemon_link.asker, message, attachments);
+	daemon_link.asker = NULL;
+	STORE(daemon_link.can_ask, true);
+}
+
+static void send_request(const void *message, size_t size)
+{
+	int error = message_send(kept_fd_get(daemon_link.connection), message, size, NULL, 0);
+
+	if (error)
+		set_connection(-ENOTCONN);
+	plan_poll(true);
+}
+
+/* False if there was nothing to take. */
+static bool take_message(void)
+{
+	struct attachments attachments;
+	union answer answer = { 0 };
+	int fd = kept_fd_get(daemon_link.connection);
+	ssize_t size = fd < 0 ? 0 : message_receive(fd, &answer, sizeof(answer), &attachments);
+
+	if (size <= 0) {
+		if (size != -EAGAIN && daemon_link.connection)
+			set_connection(fd < 0 ? -EBADF : -ENOTCONN);
+		return false;
+	}
+	if (message_is(&answer.header, MESSAGE_WELCOME)) {
+		take_welcome(&answer.welcome, &attachments);
+	} else if (message_is(&answer.header, MESSAGE_CHALLENGE)) {
+		answer.header.type = MESSAGE_PROOF;
+		send_request(&answer.challenge, sizeof(answer.challenge));
+	} else if (message_is(&answer.header, MESSAGE_GRANT)) {
+		take_grant(&answer.grant, &attachments);
+	}
+	attachments_close(&attachments);
+	daemon_link.timed_out = false;
 	return true;
 }
 
-/* Other threads may lose samples to a move, which at exit is better than losing them all. */
-static int segment_fd(void)
+static void answer_doorbell(void)
 {
-	if (process->live_threads == thread_is_live(current_thread) || arena_header()->wall_ns)
-		arena_rehome();
-	return kept_fd_get(arena.file);
-}
+	uint32_t doorbell = ACQUIRE(arena_header()->doorbell);
+	bool has_rung = doorbell != daemon_link.doorbell;
+	int fd = -1;
 
-/* A send that fails leaves a connection that reads as hung up, like any other that is. */
-static void send_hello(void)
-{
-	static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
-	int socket_fd = message_connect(settings.directory);
-
-	if (socket_fd < 0)
-		return;
-
-	int fd = segment_fd();
-	int error = fd < 0 ? -EBADF : message_send(socket_fd, &hello, sizeof(hello), &fd, 1);
-
-	if (error && error != -EPIPE && error != -ECONNRESET)
-		close(socket_fd);
-	else
-		daemon_link.pending = kept_fd_new(socket_fd, false);
-}
-
-/* False if the connection ended with no WELCOME. */
-static bool receive_welcome(uint64_t deadline_ns)
-{
-	struct attachments attachments = { 0 };
-	struct message_welcome welcome;
-	int fd = kept_fd_get(daemon_link.pending);
-	ssize_t size = 0;
-
-	if (fd >= 0)
-		size = link_receive(fd, &welcome, sizeof(welcome), &attachments, deadline_ns);
-	if (size == -ETIMEDOUT) {
-		daemon_link.timed_out |= deadline_ns != 0;
-		return true;
-	}
-	if (size == sizeof(welcome) && message_is(&welcome.header, MESSAGE_WELCOME) &&
-	    attachments.fd_count == 1 && map_liveness(attachments.fds[0], welcome.alive))
+	STORE(daemon_link.doorbell, doorbell);
+	if (has_rung && doorbell & DOORBELL_CALL)
+		fd = hello_send(0);
+	else if (has_rung || (daemon_link.awaits_welcome && !daemon_link.connection))
+		fd = hello_take_mail(daemon_link.mailbox, 0);
+	if (fd >= 0) {
+		set_connection(fd);
 		daemon_link.timed_out = false;
-	attachments_close(&attachments);
-	kept_fd_close(daemon_link.pending);
-	daemon_link.pending = NULL;
-	return size > 0;
+	}
 }
 
-/* If the daemon died with our HELLO in its hands, systemd's socket will hold another. */
-void link_await(uint64_t deadline_ns)
+static bool poll_connection(void)
 {
-	if (daemon_link.pending && !receive_welcome(daemon_link.timed_out ? 0 : deadline_ns))
-		send_hello();
+	bool has_taken = false;
+
+	answer_doorbell();
+	while (expects_message() && take_message())
+		has_taken = true;
+	plan_poll(false);
+	return has_taken;
 }
 
-void link_offer(void)
+/* What a waiting thread is to be woken by must be left to it. */
+bool link_poll(void)
 {
-	link_await(0);
-	if (link_is_up() || daemon_link.pending)
+	if (pthread_mutex_trylock(&process->wait_lock))
+		return false;
+
+	bool has_taken = poll_connection();
+
+	pthread_mutex_unlock(&process->wait_lock);
+	return has_taken;
+}
+
+void link_ask(struct grant *grant)
+{
+	if (!grant || grant->state != GRANT_WANTED || !daemon_link.can_ask)
 		return;
-	set_down();
-	send_hello();
+	daemon_link.asker = grant;
+	STORE(daemon_link.can_ask, false);
+	send_request(&grant->ask, sizeof(grant->ask));
 }
 
-/* The next offer's WELCOME will show that the daemon answers again. */
-void link_time_out(void)
+void link_move_ask(const struct grant *from, struct grant *to)
 {
-	link_await(0);
-	set_down();
-	daemon_link.timed_out = true;
+	if (daemon_link.asker == from)
+		daemon_link.asker = to;
 }
 
-enum cause link_obstacle(void)
+/* False at the deadline, or if there is nothing to sleep on. */
+static bool sleep_for_message(uint64_t deadline_ns)
 {
-	if (!link_is_up() && !daemon_link.pending)
-		return CAUSE_NO_DAEMON;
-	return daemon_link.timed_out ? CAUSE_TIMEOUT : CAUSE_NONE;
+	struct pollfd answer = { kept_fd_get(daemon_link.connection ?: daemon_link.mailbox), POLLIN,
+				 0 };
+	uint64_t left_ns = saturating_sub(deadline_ns, clock_ns(CLOCK_MONOTONIC));
+	struct timespec left = { (time_t)(left_ns / NS_PER_SECOND),
+				 (long)(left_ns % NS_PER_SECOND) };
+
+	process_unlock();
+	bool woken = left_ns && answer.fd >= 0 && ppoll(&answer, 1, &left, NULL) > 0;
+	pthread_mutex_lock(&process->lock);
+	return woken;
 }
 
-OUT_OF_LINE void link_retry(long now)
+static bool is_wanted(const struct grant *grant)
+{
+	return grant && grant->state == GRANT_WANTED;
+}
+
+void link_wait(struct grant *grant)
+{
+	process_unlock();
+	pthread_mutex_lock(&process->wait_lock);
+	pthread_mutex_lock(&process->lock);
+
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
+	int attempts = 0;
+
+	for (link_ask(grant); !daemon_link.timed_out && expects_message(); link_ask(grant)) {
+		bool was_woken = sleep_for_message(deadline_ns);
+		bool has_answered = poll_connection();
+
+		/* If the daemon died with our HELLO in its hands, systemd's socket will hold
+		 * another. */
+		if (daemon_link.hello_is_lost && was_woken && attempts++ < HELLO_ATTEMPTS)
+			set_connection(hello_send(0));
+		if (has_answered) {
+			deadline_ns = clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
+		} else if (!was_woken) {
+			daemon_link.timed_out = is_wanted(grant);
+			break;
+		}
+		if (!is_wanted(grant) && !daemon_link.awaits_welcome)
+			break;
+	}
+	pthread_mutex_unlock(&process->wait_lock);
+}
+
+/* A connection that the program has closed has brought its HELLO to the daemon all the same. */
+static bool needs_last_offer(void)
+{
+	int fd = kept_fd_get(daemon_link.connection);
+
+	if (daemon_link.generation || LOAD(arena_header()->doorbell) || !arena.file)
+		return false;
+	if (fd < 0)
+		return !daemon_link.has_daemon || daemon_link.hello_is_lost;
+
+	ssize_t size = message_receive_with(fd, &(char){ 0 }, 1, NULL, MSG_PEEK);
+
+	return size == 0 || size == -ECONNRESET;
+}
+
+void link_finish(void)
 {
 	struct critical_section section;
 
-	if (__atomic_exchange_n(&daemon_link.tried_at, now, __ATOMIC_RELAXED) == now ||
-	    !critical_enter(&section))
+	if (LOAD(daemon_link.generation) || !critical_enter(&section))
 		return;
 	if (process_lock()) {
-		link_offer();
-		link_await(link_deadline());
+		int fd = needs_last_offer() ? hello_send(0) : -1;
+
+		if (fd >= 0)
+			set_connection(fd);
 		process_unlock();
 	}
 	critical_leave(&section);
@@ -168,10 +318,21 @@ OUT_OF_LINE void link_retry(long now)
 
 struct clock_facts link_clock_facts(void)
 {
-	const uint32_t *liveness = ACQUIRE(daemon_link.liveness);
 	struct clock_facts facts = { 0 };
+	struct critical_section section;
 
-	if (liveness != &no_liveness)
-		memcpy(&facts, (const char *)liveness + LIVENESS_FACTS_OFFSET, sizeof(facts));
+	if (!critical_enter(&section))
+		return facts;
+	if (process_lock()) {
+		if (link_is_due())
+			link_poll();
+		if (daemon_link.awaits_welcome && !daemon_link.generation) {
+			link_wait(NULL);
+			daemon_link.timed_out = daemon_link.awaits_welcome;
+		}
+		facts = daemon_link.facts;
+		process_unlock();
+	}
+	critical_leave(&section);
 	return facts;
 }

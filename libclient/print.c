@@ -106,20 +106,6 @@ static void report_at_exit(void)
 	free(text);
 }
 
-/* A daemon that started since the last attempt can still have the samples. */
-static void offer_last_time(void)
-{
-	struct critical_section section;
-
-	if (link_is_up() || !critical_enter(&section))
-		return;
-	if (process_lock()) {
-		link_offer();
-		process_unlock();
-	}
-	critical_leave(&section);
-}
-
 /* Nothing is torn down: other threads and later destructors may still record. */
 __attribute__((destructor(101))) static void finish_process(void)
 {
@@ -130,7 +116,7 @@ __attribute__((destructor(101))) static void finish_process(void)
 		thread_note_time(current_thread);
 	}
 	STORE(arena_header()->wall_ns, wall_ns());
-	offer_last_time();
+	link_finish();
 	if (settings.report_fd || *settings.report)
 		report_at_exit();
 }

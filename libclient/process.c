@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libclient/arena.h"
-#include "libclient/kept_fd.h"
 #include "libclient/link.h"
 #include "libclient/settings.h"
 #include "libclient/thread.h"
@@ -143,7 +142,8 @@ static void write_header(struct segment_header *header)
 {
 	header->magic = SEGMENT_MAGIC;
 	header->version = SEGMENT_VERSION;
-	header->pid = (uint32_t)getpid();
+	process->pid = getpid();
+	header->pid = (uint32_t)process->pid;
 	header->start_ns = clock_ns(CLOCK_REALTIME);
 	header->id = unique_id(header);
 	header->run_tag = settings.run_tag;
@@ -157,17 +157,16 @@ static bool set_up(void)
 	settings_load();
 	if (settings.off)
 		return false;
-	kept_fd_close_all(); /* a parent's, if no fork handler ran */
+	link_forget(); /* a parent's, if no fork handler ran */
 	if (!arena_create())
 		return false;
 	process->start = ticks_pair_now();
 	process->first_serial = thread_next_serial();
 	write_header(arena_header());
 	note_bad_settings();
-	link_reset();
+	link_start();
 	PUBLISH(process->generation, ++last_generation);
 	move_early_drops();
-	link_offer();
 	return true;
 }
 
@@ -182,12 +181,29 @@ static bool create_process(void)
 	return fresh;
 }
 
+/* Early, so that a child of vfork() can tell even if it is the first to record. */
+__attribute__((constructor(101))) static void note_pid(void)
+{
+	int saved_errno = errno;
+
+	if (ACQUIRE(process) || create_process())
+		process->pid = getpid();
+	errno = saved_errno;
+}
+
+bool process_is_borrowed(void)
+{
+	pid_t pid = getpid();
+
+	return process && process->pid > 0 && pid > 0 && pid != process->pid;
+}
+
 bool process_lock(void)
 {
 	if (!ACQUIRE(process) && !create_process())
 		return false;
 	pthread_mutex_lock(&process->lock);
-	if (process->generation || set_up())
+	if (process->generation || (!process_is_borrowed() && set_up()))
 		return true;
 	process_unlock();
 	return false;
@@ -213,7 +229,7 @@ bool process_prepare(void)
 void process_forget(void)
 {
 	if (process)
-		*process = (struct process){ 0 };
+		*process = (struct process){ .pid = getpid() };
 	memset(early_drops, 0, sizeof(early_drops));
-	kept_fd_close_all();
+	link_forget();
 }

@@ -10,9 +10,11 @@
 struct process {
 	pthread_mutex_t lock; /* taken in critical sections alone, where no handler can run */
 	pthread_mutex_t trial_lock;
-	uint32_t generation;   /* one more than the parent's; 0 until there is a segment */
-	uint32_t first_serial; /* threads with lower ones were an ancestor's */
-	uint32_t live_threads;
+	pthread_mutex_t wait_lock; /* of the one thread that waits on the connection */
+	pid_t pid;		   /* 0 if unknown */
+	uint32_t generation;	   /* one more than the parent's; 0 until there is a segment */
+	uint32_t first_serial;	   /* threads with lower ones were an ancestor's */
+
 	struct thread *spare_threads[CLK_COUNT];
 	struct thread *newest, *to_check; /* among all, live or spare */
 	char *spare_slot_page;
@@ -45,6 +47,9 @@ static inline bool process_is_ready(void)
 
 	return current && ACQUIRE(current->generation);
 }
+
+/* Whether the caller is a child of vfork(), which only borrows this memory. */
+bool process_is_borrowed(void);
 
 /* For a child, which will be set up afresh. */
 void process_forget(void);

@@ -24,7 +24,8 @@ ALWAYS_INLINE bool start_quickly(struct thread *thread, struct span *span, struc
 	span->depth = is_scope ? thread->depth + 1 : 0;
 	if (is_scope)
 		span->self_sum = thread->times_on[timebase]->self_sum;
-	if (!state_stamp(state, timebase, &span->value, &span->totals))
+	if (!state_stamp(state, timebase, &span->value, &span->totals) ||
+	    state_has_expired(state, timebase, span->value))
 		return false;
 	if (is_scope)
 		thread->depth = span->depth;
@@ -34,6 +35,8 @@ ALWAYS_INLINE bool start_quickly(struct thread *thread, struct span *span, struc
 /* Going back to the quick path keeps set-up, and the work after a switch, out of the region. */
 static OUT_OF_LINE void start_slowly(struct span *span, struct cyclestat *stat, bool is_scope)
 {
+	thread_check_in();
+
 	struct thread *thread = thread_get();
 
 	if (!thread || !clocks_refresh(&thread->clocks) ||
@@ -91,6 +94,22 @@ static OUT_OF_LINE void finish_slowly(struct span *span, uint64_t work)
 		span_finish(thread_get(), span ? span : &(struct span){ 0 }, work);
 }
 
+static struct stamp confirm(struct thread *thread, const struct span *span, uint64_t now)
+{
+	struct stamp stamp = { .value = now, .totals = span->totals, .fault = NOT_DROPPED };
+
+	clocks_confirm(&thread->clocks, span->stat->timebase, &stamp);
+	return stamp;
+}
+
+static OUT_OF_LINE void finish_at(struct thread *thread, struct span *span, uint64_t work,
+				  uint64_t now)
+{
+	struct stamp stamp = confirm(thread, span, now);
+
+	span_finish_at(thread, span, work, &stamp);
+}
+
 /* The state, if the span is running and nothing has happened to the thread since it began. */
 ALWAYS_INLINE const struct clock_state *undisturbed(const struct thread *thread,
 						    const struct span *span)
@@ -108,7 +127,7 @@ ALWAYS_INLINE struct segment_shard *open_shard(const struct thread *thread,
 {
 	struct segment_shard *shard = thread->shards[stat->index];
 
-	if (unlikely(stat->kind != KIND_TIME || now >= state->timebases[stat->timebase].check_at))
+	if (unlikely(stat->kind != KIND_TIME || state_has_expired(state, stat->timebase, now)))
 		return NULL;
 	return shard_open(shard, value) ? shard : NULL;
 }
@@ -138,7 +157,7 @@ ALWAYS_INLINE void finish(struct span *span, uint64_t work)
 	}
 	if (unlikely(span->depth > thread->depth) ||
 	    !(shard = open_shard(thread, state, span->stat, now, now - span->value))) {
-		span_finish_at(thread, span, work, now);
+		finish_at(thread, span, work, now);
 		return;
 	}
 
@@ -166,6 +185,8 @@ void cyclestat_end_work(struct cyclestat_span *span, uint64_t units)
 
 static OUT_OF_LINE struct cyclestat *lap_slowly(struct cyclestat *next)
 {
+	thread_check_in();
+
 	struct thread *thread = thread_lock_laps(next);
 
 	if (!thread)
@@ -186,11 +207,13 @@ static OUT_OF_LINE struct cyclestat *lap_at(struct thread *thread, struct cycles
 					    uint64_t now)
 {
 	struct span last = thread->lap;
+	struct stamp stamp = confirm(thread, &last, now);
 
 	thread->lap.stat = next;
-	thread->lap.value = now;
+	thread->lap.value = stamp.value;
+	thread->lap.totals = stamp.totals;
 	guard_release(&thread->lap_guard);
-	span_finish_at(thread, &last, 0, now);
+	span_finish_at(thread, &last, 0, &stamp);
 	return last.stat;
 }
 
@@ -230,24 +253,44 @@ static uint64_t never_back(struct thread *thread, uint64_t now)
 	return thread->latest;
 }
 
+static uint64_t give_stamp(struct thread *thread, const struct stamp *now)
+{
+	uint64_t value = never_back(thread, now->fault == NOT_DROPPED ? now->value : 0);
+
+	/* Checking in would count as elapsed time, and `ticks` needs nothing of the daemon. */
+	if (thread->clocks.clock != CLK_TICKS)
+		thread_check_in();
+	return value;
+}
+
 static OUT_OF_LINE uint64_t now_slowly(void)
 {
-	struct thread *thread = thread_get();
-
-	if (!thread)
+	if (!thread_get())
 		return thread_obstacle() == DROP_LIMIT || LOAD(settings.off) ? ticks_now() : 0;
 
-	struct stamp now = clocks_stamp(&thread->clocks, TIMEBASE_THREAD);
+	struct stamp now = clocks_stamp(&now_thread->clocks, TIMEBASE_THREAD);
 
-	return never_back(thread, now.fault == NOT_DROPPED ? now.value : 0);
+	return give_stamp(now_thread, &now);
+}
+
+static OUT_OF_LINE uint64_t confirm_now(struct thread *thread, const struct clock_state *state,
+					uint64_t value)
+{
+	struct stamp now = { .value = value, .totals = state->totals, .fault = NOT_DROPPED };
+
+	clocks_confirm(&thread->clocks, TIMEBASE_THREAD, &now);
+	return give_stamp(thread, &now);
 }
 
 uint64_t cyclestat_now(void)
 {
-	struct thread *thread = current_thread;
+	struct thread *thread = now_thread;
+	const struct clock_state *state = LOAD(thread->clocks.quick);
 	uint64_t now;
 
-	if (!state_stamp(LOAD(thread->clocks.quick), TIMEBASE_THREAD, &now, NULL))
+	if (!state_stamp(state, TIMEBASE_THREAD, &now, NULL))
 		return now_slowly();
+	if (state_has_expired(state, TIMEBASE_THREAD, now))
+		return confirm_now(thread, state, now);
 	return never_back(thread, now);
 }

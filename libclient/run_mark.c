@@ -35,8 +35,9 @@ void run_mark_load(void)
 	uint32_t pid, fd;
 	char link[256];
 
-	if (settings.run_tag || getauxval(AT_SECURE) || getrlimit(RLIMIT_LOCKS, &limit) < 0 ||
-	    !run_mark_split(limit.rlim_cur, &pid, &fd))
+	/* A variable that is there, even empty, is the program's own choice. */
+	if (getenv("CYCLESTAT_RUN") || getauxval(AT_SECURE) ||
+	    getrlimit(RLIMIT_LOCKS, &limit) < 0 || !run_mark_split(limit.rlim_cur, &pid, &fd))
 		return;
 
 	char *rest = read_mark(pid, fd, link, sizeof(link));

@@ -4,9 +4,6 @@
 #include "libclient/settings.h"
 #include "libclient/shard_lookup.h"
 
-/* A quarter of a second on a 1 MHz timer, and 100 us on a 2.6 GHz one. */
-#define CHECK_INTERVAL (UINT64_C(1) << 18)
-
 #define TOGGLE(total, now) ((total) = (now) - (total))
 
 static enum timebase_id timebase_of(const struct span *span)
@@ -179,12 +176,10 @@ static void record(struct thread *thread, struct span *span, struct sample *samp
 		shard_add(shard, span->stat, sample);
 }
 
-static void finish_stamped(struct thread *thread, struct span *span, uint64_t work,
-			   const struct stamp *now)
+void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
+		    const struct stamp *now)
 {
 	struct sample sample = { .work = work };
-	enum timebase_id timebase = timebase_of(span);
-
 	stop_at(thread, span, now);
 	check_value(span);
 	sample.value = span->value;
@@ -192,8 +187,7 @@ static void finish_stamped(struct thread *thread, struct span *span, uint64_t wo
 	add_foreground(thread, span, now);
 	describe_interruptions(thread, span, &sample);
 	record(thread, span, &sample);
-	thread->clocks.state->timebases[timebase].check_at = now->value + CHECK_INTERVAL;
-	thread_check_in(thread);
+	thread_check_in();
 }
 
 static void count_misuse(struct thread *thread, const struct span *span)
@@ -204,8 +198,16 @@ static void count_misuse(struct thread *thread, const struct span *span)
 		shard_drop(shard, DROP_MISUSE);
 }
 
+/* The thread as it was when the span began, if it has changed its clock since. */
+static struct thread *owner_of(struct thread *thread, const struct span *span)
+{
+	return thread && span ? thread_with_serial(thread, EPOCH_OWNER(span->totals.epoch))
+			      : thread;
+}
+
 void span_finish(struct thread *thread, struct span *span, uint64_t work)
 {
+	thread = owner_of(thread, span);
 	if (!thread || !span->totals.epoch) {
 		count_misuse(thread, span);
 		return;
@@ -213,14 +215,7 @@ void span_finish(struct thread *thread, struct span *span, uint64_t work)
 
 	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
 
-	finish_stamped(thread, span, work, &now);
-}
-
-void span_finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now)
-{
-	struct stamp stamp = { .value = now, .totals = span->totals, .fault = NOT_DROPPED };
-
-	finish_stamped(thread, span, work, &stamp);
+	span_finish_at(thread, span, work, &now);
 }
 
 static bool is_paused(const struct span *span)
@@ -246,8 +241,8 @@ static bool can_toggle(struct thread *thread, struct span *span, bool to_paused)
 
 void cyclestat_pause(struct cyclestat_span *opaque)
 {
-	struct thread *thread = thread_get();
 	struct span *span = (struct span *)opaque;
+	struct thread *thread = owner_of(thread_get(), span);
 
 	if (can_toggle(thread, span, true)) {
 		struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
@@ -258,8 +253,8 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 
 void cyclestat_resume(struct cyclestat_span *opaque)
 {
-	struct thread *thread = thread_get();
 	struct span *span = (struct span *)opaque;
+	struct thread *thread = owner_of(thread_get(), span);
 
 	if (can_toggle(thread, span, false)) {
 		check_owner(thread, span);
@@ -303,11 +298,12 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 
 struct cyclestat *cyclestat_background(struct cyclestat *next)
 {
+	thread_check_in();
+
 	struct thread *thread = thread_lock_laps(next);
 
 	if (!thread)
 		return NULL;
-	thread_check_in(thread);
 
 	struct cyclestat *last = span_switch_background(thread, next);
 

@@ -41,7 +41,8 @@ void span_start(struct thread *thread, struct span *span, struct cyclestat *stat
 void span_finish(struct thread *thread, struct span *span, uint64_t work);
 
 /* For a span whose last stamp the quick path has taken. */
-void span_finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now);
+void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
+		    const struct stamp *now);
 
 /* Ends the thread's background phase, and starts the next unless that is NULL. */
 struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat *next);

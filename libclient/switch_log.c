@@ -5,6 +5,9 @@ struct switch_record {
 	uint64_t time_ns;
 };
 
+/* How far the records and the task clock may disagree on where one absence begins and ends. */
+#define SWITCH_COST_MAX_NS 2000
+
 /* The reader is running, so each record of its leaving has one of its return after it. */
 #define PAIR_SIZE (2 * (uint32_t)sizeof(struct switch_record))
 
@@ -22,47 +25,49 @@ static uint64_t time_of_return_before(const struct switch_log *log, uint32_t pla
 /* The kernel fills the page in when it is mapped, and whenever the thread comes back. */
 struct log_position switch_log_start(const struct switch_log *log)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_RAW);
 	uint32_t head = *switch_log_word(log);
 
-	return (struct log_position){
-		.head = head,
-		.back_at_ns = head ? time_of_return_before(log, head) : now_ns,
-		.ran_ns = (uint64_t)log->page->offset,
-	};
+	if (!head)
+		return (struct log_position){ 0, log->mapped_at_ns, log->page->time_running };
+	return (struct log_position){ head, time_of_return_before(log, head),
+				      (uint64_t)log->page->offset };
 }
 
-static void add_up_records(const struct switch_log *log, uint32_t from, struct absence *absence)
+static uint64_t add_up_records(const struct switch_log *log, uint32_t from, uint64_t switches)
 {
-	for (uint64_t i = 0; i < absence->switches; i++, from += PAIR_SIZE) {
-		const volatile struct switch_record *left = record_at(log, from);
-		uint64_t off_ns =
-			saturating_sub(time_of_return_before(log, from + PAIR_SIZE), left->time_ns);
+	uint64_t off_ns = 0;
 
-		absence->off_ns += off_ns;
-		if (left->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
-			absence->preempted_ns += off_ns;
-	}
+	for (; switches; switches--, from += PAIR_SIZE)
+		off_ns += saturating_sub(time_of_return_before(log, from + PAIR_SIZE),
+					 record_at(log, from)->time_ns);
+	return off_ns;
 }
 
-struct absence switch_log_read(const struct switch_log *log, struct log_position *position)
+bool switch_log_read(const struct switch_log *log, struct log_position *position,
+		     struct off_cpu *off_cpu)
 {
 	struct log_position from = *position;
-	uint32_t head = *switch_log_word(log);
-	struct absence absence = { .switches = (head - from.head) / PAIR_SIZE };
 
-	if (head == from.head)
-		return absence;
-	*position = (struct log_position){ head, time_of_return_before(log, head),
-					   (uint64_t)log->page->offset };
+	*position = switch_log_start(log);
+
+	uint32_t logged = position->head - from.head;
+
+	off_cpu->switches = logged / PAIR_SIZE;
+	if (!off_cpu->switches)
+		return !logged;
 	/*
-	 * The records give the time off on one clock. If the ring has wrapped, what is left is a
-	 * difference of two clocks, whose drift grows with the time since the last reading.
+	 * The task clock works however often the ring has wrapped, so it judges short regions and
+	 * long ones alike. But it drifts from the records' clock, which therefore bound it.
 	 */
-	if (head - from.head <= log->page_size)
-		add_up_records(log, from.head, &absence);
-	else
-		absence.off_ns = saturating_sub(position->back_at_ns - from.back_at_ns,
-						position->ran_ns - from.ran_ns);
-	return absence;
+	off_cpu->off_ns = saturating_sub(position->back_at_ns - from.back_at_ns,
+					 position->ran_ns - from.ran_ns);
+	if (logged <= log->page_size) {
+		uint64_t recorded_ns = add_up_records(log, from.head, off_cpu->switches);
+		uint64_t margin_ns = from.head ? off_cpu->switches * SWITCH_COST_MAX_NS : 0;
+
+		off_cpu->off_ns =
+			min_u64(max_u64(off_cpu->off_ns, saturating_sub(recorded_ns, margin_ns)),
+				recorded_ns + margin_ns);
+	}
+	return logged % PAIR_SIZE == 0;
 }

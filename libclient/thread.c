@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "libclient/arena.h"
-#include "libclient/grant.h"
 #include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
@@ -17,6 +16,7 @@
 static struct thread idle_thread;
 
 THREAD_LOCAL struct thread *current_thread = &idle_thread;
+THREAD_LOCAL struct thread *now_thread = &idle_thread;
 
 /* Set-up that failed is not tried again, or each sample would cost system calls. */
 static THREAD_LOCAL bool has_failed;
@@ -32,7 +32,7 @@ uint32_t thread_next_serial(void)
 
 void thread_forget(void)
 {
-	current_thread = &idle_thread;
+	current_thread = now_thread = &idle_thread;
 	has_failed = false;
 }
 
@@ -58,11 +58,14 @@ void thread_note_time(struct thread *thread)
 
 static void retire(struct thread *thread)
 {
-	thread->serial = 0;
-	grant_give_back(&thread->clocks, thread->events);
-	thread->next_spare = process->spare_threads[thread->clocks.clock];
-	process->spare_threads[thread->clocks.clock] = thread;
-	process->live_threads--;
+	for (; thread_is_live(thread); thread = thread->sibling) {
+		thread->serial = 0;
+		link_move_ask(&thread->grant, NULL);
+		grant_clear(&thread->grant);
+		grant_give_back(&thread->clocks, thread->events);
+		thread->next_spare = process->spare_threads[thread->clocks.clock];
+		process->spare_threads[thread->clocks.clock] = thread;
+	}
 }
 
 /* A thread that records after its last destructor, as in libc's last free(), never says goodbye. */
@@ -97,7 +100,7 @@ static void end_thread(void *unused)
 	span_switch_background(thread, NULL);
 	thread_note_time(thread);
 	if (critical_enter(&section)) {
-		current_thread = &idle_thread;
+		current_thread = now_thread = &idle_thread;
 		pthread_mutex_lock(&process->lock);
 		retire(thread);
 		process_unlock();
@@ -160,84 +163,113 @@ static void start_scope_times(struct thread *thread)
 		thread->times_on[timebase] =
 			thread->clocks.clock == CLK_TICKS ? thread->scope_times : times;
 	}
-	thread->depth = 1;
 }
 
-static struct thread *adopt(struct grant *grant, uint32_t tid)
+/* With what the grant holds, if it is answered. */
+static struct thread *start_thread(enum clock_id clock, uint32_t tid, struct grant *grant)
 {
-	struct clocks clocks = { 0 };
-	struct counter events[EVENTS_MAX];
+	struct thread *thread = spare_or_new_thread(clock);
 
-	grant_take_all(grant, &clocks, events);
-
-	struct thread *thread = spare_or_new_thread(clocks.clock);
-
-	if (!thread) {
-		grant_give_back(&clocks, events);
+	if (!thread)
 		return NULL;
-	}
 	thread->tid = tid;
-	thread->clocks = clocks;
-	memcpy(thread->events, events, sizeof(events));
-	for (uint32_t i = 0; i < EVENTS_MAX; i++)
-		thread->open_events |= (uint8_t)(!!events[i].part_count << i);
-	thread->clocks.needs_care = thread->open_events;
 	thread->serial = ++last_serial ? last_serial : ++last_serial;
-	clocks_start(&thread->clocks, thread->serial);
+	thread->sibling = thread;
+	thread->depth = 1;
+	thread->link_generation = daemon_link.generation;
+	thread->clocks.clock = clock;
+	thread->open_events = grant_take(grant, &thread->clocks, thread->events);
+	thread->clocks.needs_care = thread->open_events;
+	clocks_start(&thread->clocks, thread->serial, tid);
 	start_scope_times(thread);
-	process->live_threads++;
 	return thread;
 }
 
-/* The lock is held, but not during the wait. The WELCOME, if one is due, is there by the end. */
-static void ask(struct grant *grant, const struct message_ask *request, uint64_t deadline_ns)
+struct thread *thread_with_serial(struct thread *thread, uint32_t serial)
 {
-	*grant = (struct grant){ .refusal = link_obstacle() };
-	if (grant->refusal != CAUSE_NONE)
-		return;
-	process_unlock();
-	grant_ask(grant, request, deadline_ns);
-	pthread_mutex_lock(&process->lock);
-	if (grant->refusal == CAUSE_TIMEOUT)
-		link_time_out();
-	else
-		link_await(deadline_ns);
+	struct thread *other = thread->sibling;
+
+	while (other != thread && other->serial != serial)
+		other = other->sibling;
+	return other;
 }
 
-static struct message_ask first_request(void)
+static struct thread *sibling_on(struct thread *thread, enum clock_id clock)
 {
-	struct message_ask request = {
-		.header = MESSAGE_HEADER(MESSAGE_ASK),
-		.tid = (uint32_t)syscall(SYS_gettid),
-		.flags = ASK_SWITCH_LOG | ASK_SCHED_SLOT,
-		.clock = (uint8_t)settings.clock,
-		.event_count = settings.event_count,
-	};
+	struct thread *other = thread->sibling;
 
-	if (!settings.timer_is_usable)
-		request.flags |= ASK_NO_TIMER;
-	memcpy(request.events, settings.events, sizeof(settings.events));
-	return request;
+	while (other != thread && other->clocks.clock != clock)
+		other = other->sibling;
+	if (other != thread) {
+		other->link_generation = thread->link_generation;
+		start_scope_times(other);
+		return other;
+	}
+	other = start_thread(clock, thread->tid, &thread->grant);
+	if (other) {
+		other->is_ending = thread->is_ending;
+		other->sibling = thread->sibling;
+		thread->sibling = other;
+	}
+	return other;
+}
+
+struct thread *thread_change_clock(struct thread *thread, enum clock_id clock)
+{
+	struct thread *other = thread->clocks.clock == clock ? NULL : sibling_on(thread, clock);
+
+	if (!other)
+		return thread;
+	other->grant = thread->grant;
+	link_move_ask(&thread->grant, &other->grant);
+	thread->grant = (struct grant){ 0 };
+	other->lap = thread->lap;
+	thread->lap = (struct span){ 0 };
+	span_switch_background(other, span_switch_background(thread, NULL));
+	thread_note_time(thread);
+	if (!now_thread->latest)
+		now_thread = other;
+	current_thread = other;
+	return other;
+}
+
+static struct thread *start_first(void)
+{
+	uint32_t tid = (uint32_t)syscall(SYS_gettid);
+	enum clock_id clock = grant_clock_unasked();
+	struct grant grant = { 0 };
+
+	if (clock == CLK_NONE) {
+		grant_want_all(&grant, tid);
+		link_wait(&grant);
+	}
+	clock = grant_choose_clock(&grant, clock);
+
+	struct thread *thread = start_thread(clock, tid, &grant);
+
+	link_move_ask(&grant, thread ? &thread->grant : NULL);
+	if (thread)
+		thread->grant = grant;
+	else
+		grant_clear(&grant);
+	return thread;
 }
 
 static struct thread *set_up_uninterrupted(void)
 {
-	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 	bool was_ready = process_is_ready();
-	struct grant grant;
 
 	if (!process_lock())
 		return NULL;
-	/* A clock is for life, so it is worth a look for the daemon out of turn. */
-	if (was_ready && !link_is_up())
-		link_offer();
+	if (was_ready && link_is_due())
+		link_poll();
 
-	struct message_ask request = first_request();
+	struct thread *thread = start_first();
 
-	ask(&grant, &request, began_ns + settings.timeout_ns);
-
-	struct thread *thread = adopt(&grant, request.tid);
-
+	if (thread) {
+		grant_want_log(&thread->grant, &thread->clocks);
+		link_ask(&thread->grant);
+	}
 	create_ending_key();
 	process_unlock();
 	if (thread && LOAD(has_ending_key))
@@ -251,47 +283,14 @@ OUT_OF_LINE struct thread *thread_set_up(void)
 
 	if (LOAD(settings.off) || has_failed || !critical_enter(&section))
 		return NULL;
-
 	/* A signal handler may have got here first. */
-	struct thread *thread =
-		thread_is_live(current_thread) ? current_thread : set_up_uninterrupted();
+	if (!thread_is_live(current_thread) && !process_is_borrowed()) {
+		struct thread *thread = set_up_uninterrupted();
 
-	if (thread)
-		current_thread = thread;
-	has_failed = !thread;
-	critical_leave(&section);
-	return thread;
-}
-
-static void watch_again(struct thread *thread)
-{
-	struct clocks *clocks = &thread->clocks;
-	struct message_ask request = {
-		.header = MESSAGE_HEADER(MESSAGE_ASK),
-		.tid = thread->tid,
-		.flags = clocks->log.page ? ASK_SCHED_SLOT : ASK_SCHED_SLOT | ASK_SWITCH_LOG,
-		.clock = CLK_TICKS,
-	};
-	uint64_t deadline_ns = link_deadline();
-	struct grant grant;
-
-	if (!guard_acquire(&clocks->guard))
-		return;
-	pthread_mutex_lock(&process->lock);
-	ask(&grant, &request, deadline_ns);
-	grant_take_watch(&grant, clocks);
-	process_unlock();
-	guard_release(&clocks->guard);
-}
-
-void thread_check_in(struct thread *thread)
-{
-	struct critical_section section;
-
-	link_check();
-	if (thread->clocks.slot.link_generation != LOAD(daemon_link.generation) && link_is_up() &&
-	    critical_enter(&section)) {
-		watch_again(thread);
-		critical_leave(&section);
+		if (thread)
+			current_thread = now_thread = thread;
+		has_failed = !thread;
 	}
+	critical_leave(&section);
+	return thread_is_live(current_thread) ? current_thread : NULL;
 }

@@ -1,6 +1,7 @@
 /* A thread's own state, from its first use of the library to its end. */
 #pragma once
 
+#include "libclient/grant.h"
 #include "libclient/shard.h"
 #include "libclient/span.h"
 
@@ -27,6 +28,14 @@ struct thread {
 	struct counter events[EVENTS_MAX];
 	uint8_t open_events; /* a bit for each */
 	bool is_ending;
+	uint32_t link_generation; /* of the daemon whose offer it has considered */
+	struct grant grant;
+
+	/*
+	 * A thread that changes its clock gets another of these, in a ring with the earlier ones.
+	 * Those go on, so that a region ends on the clock that it began on.
+	 */
+	struct thread *sibling;
 	struct segment_thread *record;
 	struct thread *next_spare;
 	struct thread *older;
@@ -37,6 +46,9 @@ struct thread {
 
 /* Never NULL: a thread that is not set up has a zeroed one. */
 INTERNAL THREAD_LOCAL struct thread *current_thread;
+
+/* The same for cyclestat_now() and cyclestat_record(), which keep to the first stamp's clock. */
+INTERNAL THREAD_LOCAL struct thread *now_thread;
 
 static inline bool thread_is_live(const struct thread *thread)
 {
@@ -56,8 +68,14 @@ static inline struct thread *thread_get(void)
 /* Why thread_get() gave NULL. */
 enum drop_reason thread_obstacle(void);
 
-/* Sees that the daemon has the segment, and that the thread has what this daemon grants. */
-void thread_check_in(struct thread *thread);
+/* Takes what the daemon has sent, if anything. It never waits, and may change current_thread. */
+void thread_check_in(void);
+
+/* The sibling with that serial number, or else `thread`. */
+struct thread *thread_with_serial(struct thread *thread, uint32_t serial);
+
+/* Makes the sibling on that clock the current thread, and gives it. The process lock is held. */
+struct thread *thread_change_clock(struct thread *thread, enum clock_id clock);
 
 /* Brings the thread's time up to date, so that what came after its last scope counts. */
 void thread_note_time(struct thread *thread);

@@ -1,6 +1,5 @@
 /* What the program measured by itself: values, counters and allocation pools. */
 #include "libclient/arena.h"
-#include "libclient/link.h"
 #include "libclient/settings.h"
 #include "libclient/shard_lookup.h"
 
@@ -17,7 +16,7 @@ static bool spans_a_gap(const struct thread *thread, const struct cyclestat *sta
 
 static OUT_OF_LINE void record_slowly(struct cyclestat *stat, uint64_t value)
 {
-	struct thread *thread = thread_get();
+	struct thread *thread = thread_get() ? now_thread : NULL;
 	enum stat_kind kind = stat && stat->kind == KIND_VALUES ? KIND_VALUES : KIND_TIME;
 	struct segment_shard *shard = thread_shard(thread, stat, kind);
 
@@ -27,8 +26,6 @@ static OUT_OF_LINE void record_slowly(struct cyclestat *stat, uint64_t value)
 		shard_add(shard, stat,
 			  &(struct sample){ .value = value,
 					    .tid = kind == KIND_TIME ? thread->tid : 0 });
-	if (thread)
-		link_check();
 }
 
 ALWAYS_INLINE struct segment_shard *existing_shard(const struct thread *thread,
@@ -37,9 +34,9 @@ ALWAYS_INLINE struct segment_shard *existing_shard(const struct thread *thread,
 	return likely(stat) ? thread->shards[stat->index] : NULL;
 }
 
-ALWAYS_INLINE void record(struct cyclestat *stat, uint64_t value)
+void cyclestat_record(struct cyclestat *stat, uint64_t value)
 {
-	struct thread *thread = current_thread;
+	struct thread *thread = now_thread;
 	struct segment_shard *shard = existing_shard(thread, stat);
 
 	if (unlikely(thread->clocks.has_gaps) || !shard_open(shard, value))
@@ -48,28 +45,11 @@ ALWAYS_INLINE void record(struct cyclestat *stat, uint64_t value)
 		shard_close(shard, stat, shard_append(shard, value, 1));
 }
 
-static OUT_OF_LINE void record_alone(struct cyclestat *stat, uint64_t value)
-{
-	record(stat, value);
-	if (thread_is_live(current_thread))
-		link_check();
-}
-
-void cyclestat_record(struct cyclestat *stat, uint64_t value)
-{
-	if (likely(link_is_up()))
-		record(stat, value);
-	else
-		record_alone(stat, value);
-}
-
 static struct segment_shard *shard_for(const struct cyclestat *stat, enum stat_kind kind)
 {
 	struct thread *thread = thread_get();
 	struct segment_shard *shard = thread ? existing_shard(thread, stat) : NULL;
 
-	if (thread)
-		link_check();
 	return shard && stat->kind == kind ? shard : thread_shard(thread, stat, kind);
 }
 
@@ -101,7 +81,6 @@ void cyclestat_count(struct cyclestat *counter, uint64_t amount)
 		return;
 	}
 	local_add(&shard->counter.small_amounts, amount);
-	link_check();
 }
 
 /* The peak is of the sum over all threads, so unlike all else it needs a cell that they share. */

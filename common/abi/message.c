@@ -46,11 +46,15 @@ int message_connect(const char *directory)
 	return fd;
 }
 
-int message_send(int socket_fd, const void *message, size_t size, const int *fds, size_t fd_count)
+int message_send_to(int socket_fd, const void *address, socklen_t address_size, const void *message,
+		    size_t size, const int *fds, size_t fd_count)
 {
 	union control_buffer control = { .bytes = { 0 } };
 	struct iovec data = { .iov_base = (void *)message, .iov_len = size };
-	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+	struct msghdr header = { .msg_name = (void *)address,
+				 .msg_namelen = address_size,
+				 .msg_iov = &data,
+				 .msg_iovlen = 1 };
 
 	if (fd_count > GRANT_FDS_MAX)
 		return -E2BIG;
@@ -62,7 +66,13 @@ int message_send(int socket_fd, const void *message, size_t size, const int *fds
 		control.aligned.cmsg_len = (socklen_t)CMSG_LEN(fd_count * sizeof(int));
 		memcpy(control.bytes + CMSG_LEN(0), fds, fd_count * sizeof(int));
 	}
-	return sendmsg(socket_fd, &header, MSG_NOSIGNAL) < 0 ? -errno : 0;
+	return sendmsg(socket_fd, &header, MSG_NOSIGNAL | (address ? MSG_DONTWAIT : 0)) < 0 ? -errno
+											    : 0;
+}
+
+int message_send(int socket_fd, const void *message, size_t size, const int *fds, size_t fd_count)
+{
+	return message_send_to(socket_fd, NULL, 0, message, size, fds, fd_count);
 }
 
 static void take_fds(struct attachments *attachments, const struct cmsghdr *part)
@@ -82,7 +92,8 @@ static void take_fds(struct attachments *attachments, const struct cmsghdr *part
 	}
 }
 
-ssize_t message_receive(int socket_fd, void *message, size_t size, struct attachments *attachments)
+ssize_t message_receive_with(int socket_fd, void *message, size_t size,
+			     struct attachments *attachments, int flags)
 {
 	union control_buffer control;
 	struct iovec data = { .iov_base = message, .iov_len = size };
@@ -90,9 +101,12 @@ ssize_t message_receive(int socket_fd, void *message, size_t size, struct attach
 		.msg_iov = &data,
 		.msg_iovlen = 1,
 		.msg_control = &control,
-		.msg_controllen = sizeof(control),
+		.msg_controllen = attachments ? sizeof(control) : 0,
 	};
-	ssize_t received = recvmsg(socket_fd, &header, MSG_CMSG_CLOEXEC);
+	ssize_t received = recvmsg(socket_fd, &header, MSG_CMSG_CLOEXEC | flags);
+
+	if (!attachments)
+		return received < 0 ? -errno : received;
 
 	*attachments = (struct attachments){ .fds_lost = header.msg_flags & MSG_CTRUNC };
 	if (received < 0)
@@ -107,6 +121,24 @@ ssize_t message_receive(int socket_fd, void *message, size_t size, struct attach
 	if (!received)
 		attachments_close(attachments);
 	return received;
+}
+
+ssize_t message_receive(int socket_fd, void *message, size_t size, struct attachments *attachments)
+{
+	return message_receive_with(socket_fd, message, size, attachments, 0);
+}
+
+struct message_grant grant_refusal(enum cause cause)
+{
+	struct message_grant grant = {
+		.header = MESSAGE_HEADER(MESSAGE_GRANT),
+		.clock = CLK_TICKS,
+		.cycles.cause = (uint8_t)cause,
+	};
+
+	for (size_t i = 0; i < EVENTS_MAX; i++)
+		grant.events[i].cause = (uint8_t)cause;
+	return grant;
 }
 
 bool message_is(const struct message_header *header, enum message_type type)

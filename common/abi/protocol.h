@@ -1,12 +1,15 @@
 /*
- * What a program and the broker say over ipc/socket, a SOCK_SEQPACKET socket. A connection
- * carries one exchange. Layouts are the same for 32-bit and 64-bit programs. A message
- * may gain fields at its end, which a reader that does not know them skips.
+ * What a program and the broker say over ipc/socket, a SOCK_SEQPACKET socket: see docs/protocol.md.
+ * Layouts are the same for 32-bit and 64-bit programs. A message may gain fields at its end, which
+ * a reader that does not know them skips.
  *
- *   HELLO + segment  ->  WELCOME + liveness page
+ *   HELLO + segment  ->  WELCOME + scheduling slots; the connection then stays, for any ASKs
  *   ASK  ->  CHALLENGE,  PROOF  ->  GRANT + descriptors  (or GRANT at once, with none)
  *   STATUS  ->  FEATURES
  *   CONTROL: the connection passes to the collector
+ *
+ * A program also keeps a mailbox, an unconnected SOCK_DGRAM socket. A daemon that finds the program
+ * by itself borrows that, leaves a CONNECTION in it, and rings the doorbell in the segment.
  */
 #pragma once
 
@@ -16,6 +19,13 @@
 
 #define RUNTIME_DIR_DEFAULT "/run/cyclestat"
 #define SOCKET_PATH "ipc/socket"
+#define DEFAULTS_PATH "ipc/defaults"
+
+/* The segment's memfd is named this and then the runtime directory, for the daemon to find. */
+#define SEGMENT_FILE_PREFIX "cyclestat:"
+
+/* Each ring changes the doorbell. With this bit, there is no CONNECTION: the program must call. */
+#define DOORBELL_CALL 1U
 
 #define PROTOCOL_MAGIC 0x53435943U /* "CYCS" */
 #define PROTOCOL_VERSION 2
@@ -30,9 +40,10 @@ enum message_type {
 	MESSAGE_CONTROL,
 	MESSAGE_STATUS,
 	MESSAGE_FEATURES,
+	MESSAGE_CONNECTION,
 };
 
-/* HELLO, STATUS and CONTROL are this alone. */
+/* HELLO, STATUS, CONTROL and CONNECTION are this alone. */
 struct message_header {
 	uint32_t magic;
 	uint16_t version;
@@ -44,19 +55,35 @@ struct message_header {
 		.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION, .type = (message_type) \
 	}
 
+/* What the daemon knows of this machine's clocks; 0 where it does not. */
+struct clock_facts {
+	uint64_t timer_hz; /* of the TSC or CNTVCT */
+	uint64_t overhead[CLK_COUNT];
+	uint64_t resolution[CLK_COUNT];
+};
+
+/* What a thread can have without asking. The file DEFAULTS_PATH holds this too. */
+struct daemon_defaults {
+	uint8_t clock; /* for `auto`. Unless it is CLK_NONE, anyone may use `cputicks` unasked. */
+	uint8_t has_bpf;
+	uint8_t reserved[6];
+};
+
 /*
- * The liveness page is a memfd that programs can map only to read. Its first 32 bits are a robust
- * futex that the broker holds, so the kernel changes them however the daemon ends.
+ * With a slot owner come the liveness page and the user's slot map, both only to read. The page
+ * starts with a robust futex that the broker holds, so the kernel changes it however that ends.
  */
 struct message_welcome {
 	struct message_header header;
-	uint32_t alive; /* the liveness page's value while this daemon runs; never 0 */
-	uint32_t reserved;
+	uint32_t alive; /* that futex's value for as long as the slots are kept */
+	uint32_t slot_owner;
+	struct daemon_defaults defaults;
+	struct clock_facts facts;
 };
 
 enum ask_flags {
 	ASK_SWITCH_LOG = 1 << 0,
-	ASK_SCHED_SLOT = 1 << 1,
+	ASK_SWITCH_LOG_UNLESS_BPF = 1 << 1,
 	ASK_NO_TIMER = 1 << 2, /* even `ticks` costs this program a system call */
 };
 
@@ -78,7 +105,7 @@ struct message_nonce {
 
 /* Kinds of core, each with a PMU of its own. */
 #define PMUS_MAX 4
-#define GRANT_FDS_MAX (2 + PMUS_MAX * (1 + EVENTS_MAX))
+#define GRANT_FDS_MAX (1 + PMUS_MAX * (1 + EVENTS_MAX))
 
 struct granted_counter {
 	uint8_t fd_count; /* one for each kind of core; 0 if refused */
@@ -88,21 +115,17 @@ struct granted_counter {
 };
 
 /*
- * The descriptors come in this order: the switch log, the scheduling map, the clock's counters,
+ * The descriptors come in this order: the switch log, the clock's counters,
  * then each event's. The switch log is a task-clock event with context_switch, sample_id_all,
- * PERF_SAMPLE_TIME alone and CLOCK_MONOTONIC_RAW; `cputicks` is made from it.
+ * PERF_SAMPLE_TIME alone and CLOCK_MONOTONIC.
  */
 struct message_grant {
 	struct message_header header;
 	uint8_t clock;
 	uint8_t has_switch_log;
-	uint8_t has_sched_slot;
-	uint8_t reserved;
-	uint32_t slot_offset; /* of the thread's struct sched_slot in the map, in bytes */
-	uint64_t slot_owner;
+	uint8_t reserved[2];
 	struct granted_counter cycles;
 	struct granted_counter events[EVENTS_MAX];
-	uint32_t reserved2;
 };
 
 /* What the daemon found when it tried a clock, an event or BPF. */
@@ -139,4 +162,4 @@ struct message_features {
 
 _Static_assert(sizeof(struct message_features) == 344, "the protocol is fixed");
 _Static_assert(sizeof(struct message_ask) == 24, "the protocol is fixed");
-_Static_assert(sizeof(struct message_grant) == 56, "the protocol is fixed");
+_Static_assert(sizeof(struct message_grant) == 40, "the protocol is fixed");

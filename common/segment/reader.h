@@ -4,19 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/abi/protocol.h"
 #include "common/abi/segment.h"
 #include "common/model/model.h"
-
-/* What the reader knows of this machine's clocks; 0 where it does not. */
-struct clock_facts {
-	uint64_t timer_hz; /* of the TSC or CNTVCT */
-	uint64_t overhead[CLK_COUNT];
-	uint64_t resolution[CLK_COUNT];
-};
-
-/* Where the daemon keeps its facts in the liveness page, for programs that print their own report.
- */
-#define LIVENESS_FACTS_OFFSET 64
 
 /*
  * Nothing at or past `size` is touched, nor past segment_used(). Reading a hole of a memfd

@@ -14,6 +14,7 @@
 
 #include "common/base/parse.h"
 #include "common/clock/timer.h"
+#include "daemon/procfs.h"
 
 #ifndef NS_GET_PID_FROM_PIDNS
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) /* Linux 6.11 */
@@ -25,7 +26,7 @@
 #define SEARCH_SHARE 10
 #define SEARCH_CREDIT_NS NS_PER_SECOND
 
-bool thread_exists(pid_t pid, pid_t tid)
+static bool thread_exists(pid_t pid, pid_t tid)
 {
 	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
 }
@@ -202,17 +203,19 @@ bool asker_is_unchanged(const struct asker *asker)
 	return stat(path, &thread) == 0 && thread.st_uid == peer->uid && thread.st_gid == peer->gid;
 }
 
-bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group)
+bool asker_may_be_followed(const struct asker *asker)
 {
-	static gid_t groups[NGROUPS_MAX];
-	socklen_t size = sizeof(groups);
+	char path[PATH_SIZE];
+	struct stat process;
 
-	if (asker->peer.gid == group)
-		return true;
-	if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
-		return false;
-	for (size_t i = 0; i < size / sizeof(gid_t); i++)
-		if (groups[i] == group)
-			return true;
-	return false;
+	snprintf(path, sizeof(path), "/proc/%d", asker->peer.pid);
+	return !asker->peer.uid || (stat(path, &process) == 0 && process.st_uid == asker->peer.uid);
+}
+
+bool asker_is_in_group(const struct asker *asker, gid_t group)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", asker->peer.pid);
+	return asker->peer.gid == group || procfs_lists(AT_FDCWD, path, "Groups:", group);
 }

@@ -20,7 +20,7 @@ bool asker_sent(const struct asker *asker, const struct ucred *sender);
 /* Whether the asker still has that thread, with the ids that it connected with. */
 bool asker_is_unchanged(const struct asker *asker);
 
-/* Whether whoever connected to this socket was then in the group. */
-bool asker_is_in_group(const struct asker *asker, int socket_fd, gid_t group);
+/* Whether that user could signal the process, which may have given up privilege since. */
+bool asker_may_be_followed(const struct asker *asker);
 
-bool thread_exists(pid_t pid, pid_t tid);
+bool asker_is_in_group(const struct asker *asker, gid_t group);

@@ -1,11 +1,15 @@
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "common/clock/assess.h"
+#include "common/clock/timer.h"
 #include "daemon/broker/state.h"
+#include "daemon/log.h"
 
 #define ACCEPT_RETRY_US 10000
+#define PREPARING_NS_MAX (2 * NS_PER_SECOND)
 
 int broker_new(const struct broker_settings *settings, struct broker **broker)
 {
@@ -33,10 +37,15 @@ void broker_free(struct broker *broker)
 	if (!broker)
 		return;
 	sd_event_source_disable_unref(broker->listener);
-	handover_close(&broker->handover);
 	liveness_close(&broker->liveness);
+	/* A job that a client holds up may still be using the rest. */
+	if (!background_close(&broker->background))
+		return;
+	handover_close(&broker->handover);
 	quotas_clear(&broker->quotas);
+	programs_clear(&broker->programs);
 	interrupt_timer_close(&broker->interrupt_timer);
+	background_close(&broker->background);
 	sched_free(broker->sched);
 	if (broker->warm_up_fd >= 0)
 		close(broker->warm_up_fd);
@@ -54,34 +63,95 @@ bool broker_has_backlog(const struct broker *broker)
 	return !STAILQ_EMPTY(&broker->handover.line);
 }
 
+struct daemon_defaults broker_defaults(const struct broker *broker, bool allowed)
+{
+	const struct message_features *features = &broker->catalogue.features;
+	bool needs_note = features->set_clock && features->set_clock != features->default_clock;
+
+	if (!allowed || needs_note || !features->clocks[CLK_CPUTICKS].support.usable)
+		return (struct daemon_defaults){ .clock = CLK_NONE };
+	return (struct daemon_defaults){ .clock = features->default_clock,
+					 .has_bpf = features->bpf.usable };
+}
+
+/* Programs that found the queue full have given up, and wait to be found. */
+static void note_queue(struct broker *broker, int listen_fd)
+{
+	broker->accepted_in_a_row++;
+	if (poll(&(struct pollfd){ listen_fd, POLLIN, 0 }, 1, 0) == 1)
+		return;
+	if (broker->accepted_in_a_row >= BROKER_BACKLOG) {
+		log_line("the socket's queue may have been full, and short programs turned away");
+		discover_all(broker);
+	}
+	broker->accepted_in_a_row = 0;
+}
+
 static int on_connection(sd_event_source *source, int listen_fd, uint32_t events, void *broker)
 {
 	int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	(void)source, (void)events;
-	if (fd >= 0)
+	if (fd >= 0) {
 		exchange_begin(broker, fd);
-	else if (errno != EAGAIN)
+		note_queue(broker, listen_fd);
+	} else if (errno != EAGAIN) {
 		usleep(ACCEPT_RETRY_US); /* the machine is out of files or memory: do not spin */
+	}
 	return 0;
 }
 
-int broker_serve(struct broker *broker, sd_event *loop, int listen_fd, int link_fd)
+static void start_bpf(struct broker *broker)
+{
+	int error = sched_new(broker->loop, &broker->background, programs_welcome_waiting, broker,
+			      &broker->sched);
+
+	catalogue_set_bpf(&broker->catalogue, error);
+	if (!error && broker->settings.is_private) {
+		sched_stay_attached(broker->sched);
+		sched_prepare(broker->sched, getuid());
+	}
+}
+
+static void await_background(struct broker *broker)
+{
+	uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + PREPARING_NS_MAX;
+
+	while (!LIST_EMPTY(&broker->background.jobs) && clock_ns(CLOCK_MONOTONIC) < until_ns &&
+	       sd_event_run(broker->loop, PREPARING_NS_MAX / 10000) >= 0)
+		continue;
+}
+
+int broker_prepare(struct broker *broker, sd_event *loop, int link_fd)
 {
 	broker->loop = sd_event_ref(loop);
 	broker->warm_up_fd = warm_up_event_open();
 	quotas_init(&broker->quotas);
+	programs_init(&broker->programs);
+
+	int error = liveness_open(&broker->liveness);
+
+	error = error ?: interrupt_timer_open(&broker->interrupt_timer, loop);
+	error = error ?: background_open(&broker->background, loop);
+	error = error ?: handover_open(&broker->handover, loop, link_fd);
+	if (error)
+		return error;
 	if (broker->settings.use_bpf)
-		broker->catalogue.features.bpf = support_of_errno(sched_new(loop, &broker->sched));
+		start_bpf(broker);
+	if (!broker->settings.is_private)
+		discover_all(broker);
+	await_background(broker);
+	return 0;
+}
 
-	int error = liveness_open(&broker->liveness, &broker->facts);
+int broker_listen(struct broker *broker, int listen_fd)
+{
+	/* Those that started since the last search found no socket. */
+	if (!broker->settings.is_private)
+		discover_all(broker);
 
-	if (!error)
-		error = interrupt_timer_open(&broker->interrupt_timer, loop);
-	if (!error)
-		error = handover_open(&broker->handover, loop, link_fd, &broker->liveness);
-	if (!error)
-		error = sd_event_add_io(loop, &broker->listener, listen_fd, EPOLLIN, on_connection,
-					broker);
-	return error ? error : sd_event_source_set_priority(broker->listener, PRIORITY_ACCEPT);
+	int error = sd_event_add_io(broker->loop, &broker->listener, listen_fd, EPOLLIN,
+				    on_connection, broker);
+
+	return error ?: sd_event_source_set_priority(broker->listener, PRIORITY_ACCEPT);
 }

@@ -9,8 +9,8 @@
 #include "daemon/broker/state.h"
 #include "daemon/log.h"
 
-/* A segment that waits for the collector holds two, so one user can have over 4,096 waiting. */
-#define DESCRIPTORS_MAX 16384
+/* A running program holds two, and so does a segment that waits for the collector. */
+#define DESCRIPTORS_MAX 49152
 /* For the broker's own use, and for what one message can bring before it is charged. */
 #define DESCRIPTORS_RESERVED 256
 #define COMPLAINT_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -65,8 +65,10 @@ static struct fd_quota *heaviest(const struct fd_quotas *quotas)
 
 void quotas_clear(struct fd_quotas *quotas)
 {
-	for (struct fd_quota *quota; (quota = heaviest(quotas));)
-		connection_free(TAILQ_FIRST(&quota->expendable));
+	for (struct connection *next, *each = LIST_FIRST(&quotas->connections); each; each = next) {
+		next = LIST_NEXT(each, among_all);
+		connection_free(each);
+	}
 }
 
 static void set_charge(struct connection *connection, size_t charge)
@@ -76,18 +78,19 @@ static void set_charge(struct connection *connection, size_t charge)
 	connection->charge = charge;
 }
 
-struct connection *connection_new(struct broker *broker, struct fd_quotas *quotas, int fd)
+struct connection *connection_new(struct broker *broker, struct ucred peer, int fd)
 {
 	struct connection *connection = calloc(1, sizeof(*connection));
-	socklen_t size = sizeof(struct ucred);
 
-	if (!connection ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &connection->asker.peer, &size) ||
-	    !(connection->quota = quota_of(quotas, connection->asker.peer.uid))) {
+	if (!connection || !(connection->quota = quota_of(&broker->quotas, peer.uid))) {
 		free(connection);
 		close(fd);
 		return NULL;
 	}
+	setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
+	LIST_INSERT_HEAD(&broker->quotas.connections, connection, among_all);
+	connection->asker.peer = peer;
+	connection->quota_uid = peer.uid;
 	connection->broker = broker;
 	connection->fd = fd;
 	connection->segment_fd = -1;
@@ -110,6 +113,8 @@ void connection_free(struct connection *connection)
 {
 	interrupt_timer_start(&connection->broker->interrupt_timer);
 	connection_keep(connection);
+	program_forget_connection(connection);
+	LIST_REMOVE(connection, among_all);
 	offer_close(&connection->offer);
 	if (connection->segment_fd >= 0)
 		close(connection->segment_fd);
@@ -137,15 +142,34 @@ bool connection_charge(struct connection *connection)
 	struct fd_quota *own = connection->quota;
 	struct fd_quotas *quotas = own->quotas;
 
-	set_charge(connection, 1U + (connection->segment_fd >= 0) + connection->offer.fd_count);
+	set_charge(connection, 1U + (connection->segment_fd >= 0 || connection->is_program) +
+				       connection->offer.fd_count);
 	while (own->held > quotas->user_limit || quotas->held > quotas->limit) {
 		struct fd_quota *payer = own->held > quotas->user_limit ? own : heaviest(quotas);
-		struct connection *oldest = TAILQ_FIRST(&payer->expendable);
+		struct connection *oldest = payer ? TAILQ_FIRST(&payer->expendable) : NULL;
 
-		complain(quotas, payer->uid);
-		if (oldest == connection)
+		complain(quotas, (payer ?: own)->uid);
+		if (!oldest || oldest == connection)
 			return false;
 		connection_free(oldest);
 	}
 	return true;
+}
+
+/* A quarter is kept for what only passes through. */
+bool connection_may_stay(struct connection *connection)
+{
+	const struct fd_quotas *quotas = connection->quota->quotas;
+
+	return connection_charge(connection) &&
+	       connection->quota->held <= quotas->user_limit / 4 * 3 &&
+	       quotas->held <= quotas->limit / 4 * 3;
+}
+
+bool connection_is_allowed(const struct connection *connection)
+{
+	const struct broker_settings *settings = &connection->broker->settings;
+
+	return !settings->restrict_counters || connection->asker.peer.uid == 0 ||
+	       asker_is_in_group(&connection->asker, settings->counter_group);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "common/abi/message.h"
 #include "common/clock/assess.h"
 #include "common/clock/selfcheck.h"
 #include "common/clock/timer.h"
@@ -25,6 +26,17 @@ void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock)
 	self_check(&catalogue->recipes[catalogue->cycles_event], features->clocks);
 	features->default_clock =
 		(uint8_t)choose_clock(features->clocks, set_clock, features->has_timer);
+}
+
+void catalogue_set_bpf(struct catalogue *catalogue, int error)
+{
+	struct message_features *features = &catalogue->features;
+
+	features->bpf = support_of_errno(error);
+	if (!error)
+		features->clocks[CLK_CPUTICKS] = features->clocks[CLK_TICKS];
+	features->default_clock =
+		(uint8_t)choose_clock(features->clocks, features->set_clock, features->has_timer);
 }
 
 /* These happen only in the kernel, so leaving the kernel out would always count 0. */
@@ -98,19 +110,6 @@ bool ask_is_valid(const struct message_ask *ask)
 	return ask->clock < CLK_COUNT && ask->event_count <= EVENTS_MAX;
 }
 
-struct message_grant grant_refusal(enum cause cause)
-{
-	struct message_grant grant = {
-		.header = MESSAGE_HEADER(MESSAGE_GRANT),
-		.clock = CLK_TICKS,
-		.cycles.cause = (uint8_t)cause,
-	};
-
-	for (size_t i = 0; i < EVENTS_MAX; i++)
-		grant.events[i].cause = (uint8_t)cause;
-	return grant;
-}
-
 static struct granted_counter add_counter(struct offer *offer, struct support support, size_t count)
 {
 	if (!support.usable)
@@ -119,16 +118,14 @@ static struct granted_counter add_counter(struct offer *offer, struct support su
 	return (struct granted_counter){ .fd_count = (uint8_t)count, .by_read = support.by_read };
 }
 
-/* Comes first, as its descriptor does. Gives the cause if it could not be opened. */
-static enum cause add_switch_log(struct offer *offer, pid_t tid)
+/* Comes first, as its descriptor does. A thread that gets none polls its CPU time. */
+static void add_switch_log(struct offer *offer, pid_t tid)
 {
 	int fd = switch_log_open(tid);
 
-	if (fd < 0)
-		return cause_of_errno(fd);
-	offer->fds[offer->fd_count++] = fd;
-	offer->grant.has_switch_log = true;
-	return CAUSE_NONE;
+	if (fd >= 0)
+		offer->fds[offer->fd_count++] = fd;
+	offer->grant.has_switch_log = fd >= 0;
 }
 
 static void add_clock(struct offer *offer, const struct catalogue *catalogue,
@@ -140,10 +137,8 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 	enum clock_id wanted = ask->clock ? ask->clock : catalogue->features.set_clock;
 	enum clock_id clock = choose_clock(clocks, wanted, !(ask->flags & ASK_NO_TIMER));
 	enum cause cause = wanted && clock != wanted ? clocks[wanted].support.cause : CAUSE_NONE;
-	enum cause log_cause = CAUSE_NONE;
-
-	if (ask->flags & ASK_SWITCH_LOG || clock == CLK_CPUTICKS)
-		log_cause = add_switch_log(offer, tid);
+	if (ask->flags & ASK_SWITCH_LOG)
+		add_switch_log(offer, tid);
 	if (clock_counts_cycles(clock)) {
 		struct support opened = support_of_errno(counter_open_all(
 			recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
@@ -155,11 +150,11 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 			cause = opened.cause;
 		}
 	}
-	if (clock == CLK_CPUTICKS && !grant->has_switch_log)
+	if (clock == CLK_CPUTICKS && !clocks[CLK_CPUTICKS].support.usable)
 		clock = CLK_TICKS;
 	/* `auto` is content with any clock that leaves out the time spent off the CPU. */
 	if (!cause && clock == CLK_TICKS && wanted != CLK_TICKS)
-		cause = log_cause ? log_cause : clocks[CLK_CPUTICKS].support.cause;
+		cause = clocks[CLK_CPUTICKS].support.cause;
 	grant->clock = (uint8_t)clock;
 	grant->cycles.cause = (uint8_t)cause;
 }
@@ -168,7 +163,6 @@ void offer_open(struct offer *offer, const struct catalogue *catalogue,
 		const struct message_ask *ask, pid_t tid)
 {
 	offer->grant = grant_refusal(CAUSE_NONE);
-	offer->wants_slot = ask->flags & ASK_SCHED_SLOT && catalogue->features.bpf.usable;
 	add_clock(offer, catalogue, ask, tid);
 	for (size_t i = 0; i < ask->event_count; i++) {
 		size_t number = ask->events[i];

@@ -15,13 +15,15 @@ struct catalogue {
 struct offer {
 	struct message_nonce challenge;
 	struct message_grant grant;
-	bool wants_slot;
 	int fds[GRANT_FDS_MAX];
 	size_t fd_count;
 };
 
 /* Runs the self-check. `set_clock` is for programs that leave the choice. */
 void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock);
+
+/* Says whether BPF could be loaded: 0 or a negative errno. With it, `cputicks` needs no event. */
+void catalogue_set_bpf(struct catalogue *catalogue, int error);
 
 /* What an asker may have who is, or is not, allowed counters. */
 struct message_features catalogue_features(struct catalogue *catalogue, bool allowed);
@@ -32,6 +34,3 @@ bool ask_is_valid(const struct message_ask *ask);
 void offer_open(struct offer *offer, const struct catalogue *catalogue,
 		const struct message_ask *ask, pid_t tid);
 void offer_close(struct offer *offer);
-
-/* A grant of nothing, for this cause. */
-struct message_grant grant_refusal(enum cause cause);

@@ -1,34 +1,33 @@
 #include "daemon/broker/handover.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "common/abi/message.h"
+#include "daemon/broker/program.h"
 
-/* The link outlives the daemon under systemd, so whatever has been welcomed is safe. */
 static int pass_on(const struct handover *handover, const struct connection *connection)
 {
-	bool has_segment = connection->segment_fd >= 0;
-	const int fds[] = { connection->fd, connection->segment_fd };
-	struct message_welcome welcome = {
-		.header = MESSAGE_HEADER(MESSAGE_WELCOME),
-		.alive = handover->liveness->alive,
-	};
-	int error = message_send(sd_event_source_get_io_fd(handover->writable),
-				 &connection->description, sizeof(connection->description), fds,
-				 has_segment ? 2 : 1);
+	int fd = connection->description.type == LINK_SEGMENT ? connection->segment_fd
+							      : connection->fd;
 
-	/* This fails if the program has already exited. Its samples count all the same. */
-	if (!error && has_segment)
-		message_send(connection->fd, &welcome, sizeof(welcome), &handover->liveness->fd, 1);
-	return error;
+	return message_send(sd_event_source_get_io_fd(handover->writable), &connection->description,
+			    sizeof(connection->description), &fd, fd >= 0);
 }
 
-static void drop_first(struct handover *handover)
+/* The link outlives the daemon under systemd, so whatever has been welcomed is safe. */
+static void finish_first(struct handover *handover, bool was_sent)
 {
 	struct connection *first = STAILQ_FIRST(&handover->line);
 
 	STAILQ_REMOVE_HEAD(&handover->line, in_line);
-	connection_free(first);
+	if (!was_sent || first->segment_fd < 0 || first->fd < 0) {
+		connection_free(first);
+		return;
+	}
+	close(first->segment_fd);
+	first->segment_fd = -1;
+	program_welcome(first);
 }
 
 /* Gives the error that stopped it, if the line is not empty. */
@@ -39,7 +38,7 @@ static int send_what_fits(struct handover *handover)
 
 		if (error == -EAGAIN || error == -EPIPE || error == -ECONNRESET)
 			return error;
-		drop_first(handover);
+		finish_first(handover, !error);
 	}
 	return 0;
 }
@@ -54,11 +53,9 @@ static int on_writable(sd_event_source *source, int fd, uint32_t events, void *h
 	return sd_event_source_set_enabled(source, error ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
-int handover_open(struct handover *handover, sd_event *loop, int link_fd,
-		  const struct liveness *liveness)
+int handover_open(struct handover *handover, sd_event *loop, int link_fd)
 {
 	STAILQ_INIT(&handover->line);
-	handover->liveness = liveness;
 	return sd_event_add_io(loop, &handover->writable, link_fd, EPOLLOUT, on_writable, handover);
 }
 
@@ -68,7 +65,7 @@ void handover_close(struct handover *handover)
 		return;
 	send_what_fits(handover);
 	while (!STAILQ_EMPTY(&handover->line))
-		drop_first(handover);
+		finish_first(handover, false);
 	handover->writable = sd_event_source_disable_unref(handover->writable);
 }
 

@@ -2,17 +2,14 @@
 #pragma once
 
 #include "daemon/broker/connection.h"
-#include "daemon/broker/liveness.h"
 
 struct handover {
 	STAILQ_HEAD(, connection) line;
-	const struct liveness *liveness;
 	sd_event_source *writable; /* NULL until opened */
 };
 
 /* The loop ends with an error if the collector goes. Gives 0 or a negative errno. */
-int handover_open(struct handover *handover, sd_event *loop, int link_fd,
-		  const struct liveness *liveness);
+int handover_open(struct handover *handover, sd_event *loop, int link_fd);
 void handover_close(struct handover *handover);
 
 /* Takes the connection over, with its segment if it has one, and welcomes that once it is sent. */

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define LIVENESS_SIZE 4096
+
+/* Programs look every 100 us. After a crash, tearing the process down takes longer than that. */
+#define NOTICE_US 1000
 
 /* A robust pthread mutex would do the same, but would show our addresses to every reader. */
 static int hold(struct liveness *liveness)
@@ -23,7 +25,7 @@ static int hold(struct liveness *liveness)
 			    sizeof(liveness->held_locks));
 }
 
-int liveness_open(struct liveness *liveness, const struct clock_facts *facts)
+int liveness_open(struct liveness *liveness)
 {
 	const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
 	int fd = memfd_create("cyclestat-liveness", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -39,7 +41,6 @@ int liveness_open(struct liveness *liveness, const struct clock_facts *facts)
 		close(fd);
 		return -error;
 	}
-	memcpy(page + LIVENESS_FACTS_OFFSET, facts, sizeof(*facts));
 	liveness->fd = fd;
 	liveness->word = (void *)page;
 	return fcntl(fd, F_ADD_SEALS, seals) < 0 || hold(liveness) < 0 ? -errno : 0;
@@ -50,6 +51,7 @@ void liveness_close(struct liveness *liveness)
 	if (!liveness->word)
 		return;
 	__atomic_store_n(liveness->word, FUTEX_OWNER_DIED, __ATOMIC_RELAXED);
+	usleep(NOTICE_US);
 	syscall(SYS_set_robust_list, NULL, sizeof(liveness->held_locks));
 	munmap(liveness->word, LIVENESS_SIZE);
 	close(liveness->fd);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <linux/futex.h>
-
-#include "common/segment/reader.h"
+#include <stdint.h>
 
 struct liveness {
 	int fd;
@@ -14,5 +13,5 @@ struct liveness {
 };
 
 /* Takes over the calling thread's robust list. Gives 0 or a negative errno. */
-int liveness_open(struct liveness *liveness, const struct clock_facts *facts);
+int liveness_open(struct liveness *liveness);
 void liveness_close(struct liveness *liveness);

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,152 +13,167 @@
 #include "daemon/broker/slot_maps.h"
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+
 /* Attaching patches the kernel's code, so stay attached between one short program and the next. */
 #define LINGER_US 1000000
 
-struct sched {
+/* Attaching, detaching and adding a map each wait for the other CPUs, so they are a job. */
+struct sched_job {
+	struct job job;
 	struct sched_bpf *bpf;
-	struct slot_maps slot_maps;
-	struct ring_buffer *endings;
-	sd_event_source *doorbell, *review;
-	uint64_t last_owner;
-	bool attached;
-	int attach_error;
+	bool attaches, detaches;
+	struct slot_map *place; /* for a new map; may be NULL */
+	__u32 index;
+	int attach_error, map_fd;
 };
 
-static bool set_owner(const struct sched *sched, const struct sched_place *place, __u64 owner)
-{
-	__u64 arguments[] = { place->slot_map, place->slot, owner };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+struct sched {
+	struct sched_job change;
+	bool is_changing;
+	struct background *background;
+	void (*on_ready)(void *context);
+	void *context;
+	sd_event_source *linger;
 
-	return bpf_prog_test_run_opts(bpf_program__fd(sched->bpf->progs.set_owner), &run) == 0 &&
-	       run.retval;
+	struct slot_maps maps;
+	uint16_t filter_counts[1 << SCHED_FILTER_BITS];
+	size_t processes;
+	uint32_t last_owner;
+	bool is_attached, stays_attached;
+	int attach_error;
+	int failure; /* of the job that has just ended */
+};
+
+static void empty_map(const struct bpf_map *map)
+{
+	__u64 key;
+
+	while (bpf_map_get_next_key(bpf_map__fd(map), NULL, &key) == 0)
+		bpf_map_delete_elem(bpf_map__fd(map), &key);
 }
 
-static bool is_owned(const struct sched *sched, const struct sched_place *place)
+static void do_change(struct job *job)
 {
-	const struct sched_slot *slots = sched->slot_maps.all[place->slot_map].slots;
+	struct sched_job *change = (struct sched_job *)job;
+	struct sched_bpf *bpf = change->bpf;
 
-	return slots && slots[place->slot].owner == place->owner;
-}
-
-static bool find_place(const struct sched *sched, __u64 thread, struct sched_place *place)
-{
-	return bpf_map_lookup_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place) == 0;
-}
-
-static void forget(struct sched *sched, __u64 thread)
-{
-	struct sched_place place;
-
-	if (!find_place(sched, thread, &place))
-		return;
-	if (is_owned(sched, &place))
-		set_owner(sched, &place, 0);
-	bpf_map_delete_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread);
-}
-
-/* A thread that was already exiting when it was registered is still listed: forget those. */
-static bool is_needed(struct sched *sched)
-{
-	__u64 thread;
-
-	while (bpf_map_get_next_key(bpf_map__fd(sched->bpf->maps.by_thread), NULL, &thread) == 0) {
-		if (thread_exists((pid_t)(thread >> 32), (pid_t)(uint32_t)thread))
-			return true;
-		forget(sched, thread);
+	if (change->attaches)
+		change->attach_error = sched_bpf__attach(bpf);
+	if (change->detaches || change->attach_error) {
+		sched_bpf__detach(bpf);
+		empty_map(bpf->maps.by_task);
+		empty_map(bpf->maps.taken);
+		memset(bpf->bss->filters.tasks, 0, sizeof(bpf->bss->filters.tasks));
 	}
-	return false;
+	if (change->place)
+		change->map_fd = slot_map_create(bpf_map__fd(bpf->maps.slot_maps), change->index);
 }
 
-static void detach(struct sched *sched)
+static void linger(struct sched *sched)
 {
-	int by_task = bpf_map__fd(sched->bpf->maps.by_task);
-	__u64 task;
-
-	sched_bpf__detach(sched->bpf);
-	sched->attached = false;
-	while (bpf_map_get_next_key(by_task, NULL, &task) == 0)
-		bpf_map_delete_elem(by_task, &task);
-	memset(&sched->bpf->bss->filters, 0, sizeof(struct sched_filters));
+	sd_event_source_set_time_relative(sched->linger, LINGER_US);
+	sd_event_source_set_enabled(sched->linger, SD_EVENT_ONESHOT);
 }
 
-static int on_review(sd_event_source *source, uint64_t now, void *userdata)
+static void end_change(struct job *job)
+{
+	struct sched *sched = (struct sched *)job;
+	const struct sched_job *change = &sched->change;
+
+	sched->is_changing = false;
+	sched->is_attached = !change->detaches && !change->attach_error;
+	if (change->attaches)
+		sched->attach_error = change->attach_error;
+	if (change->map_fd > 0)
+		change->place->fd = change->map_fd;
+	if (sched->is_attached)
+		linger(sched);
+	sched->failure = change->attach_error ?: change->map_fd < 0 ? change->map_fd : 0;
+	sched->on_ready(sched->context);
+	sched->failure = 0;
+}
+
+static int begin_change(struct sched *sched, bool detaches, struct slot_map *place)
+{
+	sched->change = (struct sched_job){
+		.job = { .work = do_change, .done = end_change, .uid = (uid_t)-1 },
+		.bpf = sched->change.bpf,
+		.attaches = !sched->is_attached,
+		.detaches = detaches,
+		.place = place,
+		.index = place ? (__u32)(place - sched->maps.all) : 0,
+	};
+
+	int error = background_start(sched->background, &sched->change.job);
+
+	sched->is_changing = !error;
+	if (!error && detaches)
+		sched->is_attached = false;
+	return error ?: -EINPROGRESS;
+}
+
+static int on_lingered(sd_event_source *source, uint64_t now, void *userdata)
 {
 	struct sched *sched = userdata;
 
 	(void)source, (void)now;
-	ring_buffer__consume(sched->endings);
-	if (!is_needed(sched))
-		detach(sched);
-	slot_maps_make_room(&sched->slot_maps);
-	return sd_event_source_set_enabled(sched->doorbell, SD_EVENT_ON);
-}
-
-/* The doorbell is off until then, so threads that end by the thousand cost one wake-up. */
-static void review_soon(struct sched *sched)
-{
-	if (sd_event_source_get_enabled(sched->review, NULL) > 0)
-		return;
-	sd_event_source_set_enabled(sched->doorbell, SD_EVENT_OFF);
-	sd_event_source_set_time_relative(sched->review, LINGER_US);
-	sd_event_source_set_enabled(sched->review, SD_EVENT_ONESHOT);
-}
-
-static int on_doorbell(sd_event_source *source, int fd, uint32_t events, void *sched)
-{
-	(void)source, (void)fd, (void)events;
-	review_soon(sched);
+	if (sched->is_attached && !sched->processes && !sched->is_changing &&
+	    !sched->stays_attached)
+		begin_change(sched, true, NULL);
 	return 0;
 }
 
-static int ignore_ending(void *context, void *data, size_t size)
+static struct sched_bpf *load(bool with_btf)
 {
-	(void)context, (void)data, (void)size;
-	return 0;
+	struct sched_bpf *bpf = sched_bpf__open();
+
+	if (!bpf)
+		return NULL;
+	bpf_program__set_autoload(
+		with_btf ? bpf->progs.on_switch_without_btf : bpf->progs.on_switch, false);
+
+	int error = sched_bpf__load(bpf);
+
+	if (error)
+		sched_bpf__destroy(bpf);
+	errno = -error;
+	return error ? NULL : bpf;
 }
 
-static int load(struct sched *sched, sd_event *loop)
+/* Debian's 32-bit ARM kernels have no BTF, and some others cannot attach by it. */
+static struct sched_bpf *load_best(void)
+{
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	return load(true) ?: load(false);
+}
+
+int sched_new(sd_event *loop, struct background *background, void (*on_ready)(void *),
+	      void *context, struct sched **sched)
 {
 	struct stat namespace;
 
-	/* BPF knows threads by the numbers that they have there. */
+	/* BPF knows processes by the numbers that they have there. */
 	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
 		return -EXDEV;
-	if (!getenv("LIBBPF_LOG_LEVEL"))
-		libbpf_set_print(NULL);
-	sched->bpf = sched_bpf__open_and_load();
-	if (!sched->bpf)
-		return -errno;
 
-	int endings = bpf_map__fd(sched->bpf->maps.endings);
-
-	sched->endings = ring_buffer__new(endings, ignore_ending, NULL, NULL);
-	if (!sched->endings)
-		return -errno;
-
-	int error = sd_event_add_io(loop, &sched->doorbell, endings, EPOLLIN, on_doorbell, sched);
-
-	if (!error)
-		error = sd_event_add_time(loop, &sched->review, CLOCK_MONOTONIC, 0, 0, on_review,
-					  sched);
-	if (!error)
-		error = sd_event_source_set_enabled(sched->review, SD_EVENT_OFF);
-	return error;
-}
-
-int sched_new(sd_event *loop, struct sched **sched)
-{
 	struct sched *made = calloc(1, sizeof(*made));
-	int error = made ? load(made, loop) : -ENOMEM;
+
+	if (!made)
+		return -ENOMEM;
+	made->change.bpf = load_best();
+
+	int error = made->change.bpf ? sd_event_add_time(loop, &made->linger, CLOCK_MONOTONIC,
+							 UINT64_MAX, 0, on_lingered, made)
+				     : -errno;
 
 	if (error) {
 		sched_free(made);
 		return error;
 	}
-	made->slot_maps.outer_fd = bpf_map__fd(made->bpf->maps.slot_maps);
-	/* No owner is used twice, even by the next daemon. */
-	made->last_owner = clock_ns(CLOCK_BOOTTIME);
+	made->background = background;
+	made->on_ready = on_ready;
+	made->context = context;
 	*sched = made;
 	return 0;
 }
@@ -166,20 +182,10 @@ void sched_free(struct sched *sched)
 {
 	if (!sched)
 		return;
-	slot_maps_close(&sched->slot_maps);
-	sd_event_source_disable_unref(sched->doorbell);
-	sd_event_source_disable_unref(sched->review);
-	ring_buffer__free(sched->endings);
-	sched_bpf__destroy(sched->bpf);
+	slot_maps_close(&sched->maps);
+	sd_event_source_disable_unref(sched->linger);
+	sched_bpf__destroy(sched->change.bpf);
 	free(sched);
-}
-
-static bool attach(struct sched *sched)
-{
-	if (!sched->attached)
-		sched->attach_error = sched_bpf__attach(sched->bpf);
-	sched->attached = !sched->attach_error;
-	return sched->attached;
 }
 
 int sched_attach_error(const struct sched *sched)
@@ -187,47 +193,75 @@ int sched_attach_error(const struct sched *sched)
 	return sched->attach_error;
 }
 
-/* A thread that asks again keeps its slot, unless it has become another user's. */
-static bool place_thread(struct sched *sched, struct slot_map *slot_map, __u64 thread,
-			 struct sched_place *place)
+int sched_prepare(struct sched *sched, uid_t uid)
 {
-	__u32 slot_map_index = (__u32)(slot_map - sched->slot_maps.all);
+	bool has_map = slot_maps_find(&sched->maps, uid);
 
-	if (find_place(sched, thread, place)) {
-		if (place->slot_map == slot_map_index && is_owned(sched, place))
-			return true;
-		forget(sched, thread);
+	if (sched->is_attached && has_map)
+		return 0;
+	if (sched->failure || sched->is_changing)
+		return sched->failure ?: -EINPROGRESS;
+
+	struct slot_map *place = has_map ? NULL : slot_maps_vacate(&sched->maps);
+
+	if (!has_map && !place)
+		return -EUSERS;
+	if (place)
+		place->uid = uid;
+	return begin_change(sched, false, place);
+}
+
+void sched_stay_attached(struct sched *sched)
+{
+	sched->stays_attached = true;
+}
+
+static int processes_fd(const struct sched *sched)
+{
+	return bpf_map__fd(sched->change.bpf->maps.processes);
+}
+
+static void count_in_filter(struct sched *sched, pid_t pid, int change)
+{
+	__u32 index = sched_process_filter_index((__u32)pid);
+
+	sched->filter_counts[index] = (uint16_t)(sched->filter_counts[index] + change);
+	sched->change.bpf->bss->filters.processes[index] = sched->filter_counts[index] != 0;
+}
+
+struct sched_grant sched_follow(struct sched *sched, pid_t pid, uid_t uid)
+{
+	struct slot_map *map = slot_maps_find(&sched->maps, uid);
+	struct sched_process process = { .slot_map = (__u32)(map - sched->maps.all) };
+	struct stat namespace;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
+	if (stat(path, &namespace) < 0)
+		return (struct sched_grant){ 0 };
+	if (namespace.st_ino != INITIAL_PID_NAMESPACE) {
+		process.namespace_device = namespace.st_dev;
+		process.namespace_inode = namespace.st_ino;
 	}
-	*place = (struct sched_place){ thread, ++sched->last_owner, slot_map_index, 0 };
-	if (!slot_map_find_free(slot_map, &place->slot) || !set_owner(sched, place, place->owner))
-		return false;
-	sched->bpf->bss->filters.threads[sched_filter_index(thread)] = 1;
-	if (bpf_map_update_elem(bpf_map__fd(sched->bpf->maps.by_thread), &thread, place, 0) == 0)
-		return true;
-	set_owner(sched, place, 0);
-	return false;
+	process.owner = ++sched->last_owner ?: ++sched->last_owner;
+	if (bpf_map_update_elem(processes_fd(sched), &pid, &process, BPF_ANY))
+		return (struct sched_grant){ 0 };
+	count_in_filter(sched, pid, 1);
+	sched->processes++;
+	map->processes++;
+	return (struct sched_grant){ process.owner, process.slot_map, map->fd };
 }
 
-static __u64 key_of(const struct asker *asker)
+bool sched_is_following(const struct sched *sched, pid_t pid)
 {
-	return sched_thread_key((__u32)asker->peer.pid, (__u32)asker->tid);
+	return !bpf_map_lookup_elem(processes_fd(sched), &pid, &(struct sched_process){ 0 });
 }
 
-int sched_register(struct sched *sched, const struct asker *asker, struct message_grant *grant)
+void sched_release(struct sched *sched, pid_t pid, struct sched_grant grant)
 {
-	struct slot_map *slot_map = slot_maps_find(&sched->slot_maps, asker->peer.uid);
-	struct sched_place place;
-
-	review_soon(sched);
-	if (!slot_map || !attach(sched) || !place_thread(sched, slot_map, key_of(asker), &place))
-		return -1;
-	grant->has_sched_slot = true;
-	grant->slot_offset = place.slot * (uint32_t)sizeof(struct sched_slot);
-	grant->slot_owner = place.owner;
-	return slot_map->fd;
-}
-
-void sched_unregister(struct sched *sched, const struct asker *asker)
-{
-	forget(sched, key_of(asker));
+	bpf_map_delete_elem(processes_fd(sched), &pid);
+	count_in_filter(sched, pid, -1);
+	sched->maps.all[grant.slot_map].processes--;
+	if (!--sched->processes)
+		linger(sched);
 }

@@ -1,12 +1,11 @@
 #include "daemon/broker/slot_maps.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#define SLOT_MAP_SIZE (SCHED_USER_SLOTS * sizeof(struct sched_slot))
 #define POLL_US 50
 
 struct insertion {
@@ -56,87 +55,48 @@ static bool insert_promptly(struct insertion insertion)
 }
 
 /* Once frozen, a map can be written by BPF programs alone. */
-static struct slot_map *slot_map_open(struct slot_maps *slot_maps, struct slot_map *slot_map,
-				      uid_t uid)
+int slot_map_create(int outer_fd, __u32 index)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "cyclestat_slots", sizeof(__u32),
-				sizeof(struct sched_slot), SCHED_USER_SLOTS, &options);
-	struct insertion insertion = { slot_maps->outer_fd, fd,
-				       (__u32)(slot_map - slot_maps->all) };
-	void *slots = MAP_FAILED;
+				sizeof(struct sched_bucket), SCHED_BUCKETS, &options);
 
-	if (fd < 0)
-		return NULL;
-	if (bpf_map_freeze(fd) == 0 && insert_promptly(insertion))
-		slots = mmap(NULL, SLOT_MAP_SIZE, PROT_READ, MAP_SHARED, fd, 0);
-	if (slots == MAP_FAILED) {
-		close(fd);
-		return NULL;
-	}
-	*slot_map = (struct slot_map){ .slots = slots, .fd = fd, .uid = uid };
-	return slot_map;
+	if (fd < 0 ||
+	    (!bpf_map_freeze(fd) && insert_promptly((struct insertion){ outer_fd, fd, index })))
+		return fd;
+	close(fd);
+	return -ENOMEM;
 }
 
-static void slot_map_close(struct slot_map *slot_map)
+struct slot_map *slot_maps_find(struct slot_maps *maps, uid_t uid)
 {
-	munmap((void *)slot_map->slots, SLOT_MAP_SIZE);
-	close(slot_map->fd);
-	slot_map->slots = NULL;
-}
-
-void slot_maps_close(struct slot_maps *slot_maps)
-{
-	for (size_t i = 0; i < SCHED_USERS_MAX; i++)
-		if (slot_maps->all[i].slots)
-			slot_map_close(&slot_maps->all[i]);
-}
-
-static struct slot_map *find_vacancy(struct slot_maps *slot_maps)
-{
-	for (size_t i = 0; i < SCHED_USERS_MAX; i++)
-		if (!slot_maps->all[i].slots)
-			return &slot_maps->all[i];
+	for (struct slot_map *map = maps->all; map < maps->all + SCHED_USERS_MAX; map++)
+		if (map->fd && map->uid == uid)
+			return map;
 	return NULL;
 }
 
-struct slot_map *slot_maps_find(struct slot_maps *slot_maps, uid_t uid)
+/* Programs may still have it mapped, so a map never passes to another user. */
+struct slot_map *slot_maps_vacate(struct slot_maps *maps)
+{
+	struct slot_map *unused = NULL;
+
+	for (struct slot_map *map = maps->all; map < maps->all + SCHED_USERS_MAX; map++) {
+		if (!map->fd)
+			return map;
+		if (!map->processes)
+			unused = map;
+	}
+	if (unused) {
+		close(unused->fd);
+		unused->fd = 0;
+	}
+	return unused;
+}
+
+void slot_maps_close(struct slot_maps *maps)
 {
 	for (size_t i = 0; i < SCHED_USERS_MAX; i++)
-		if (slot_maps->all[i].slots && slot_maps->all[i].uid == uid)
-			return &slot_maps->all[i];
-
-	struct slot_map *vacancy = find_vacancy(slot_maps);
-
-	return vacancy ? slot_map_open(slot_maps, vacancy, uid) : NULL;
-}
-
-static bool is_free(const struct slot_map *slot_map, size_t slot)
-{
-	return !__atomic_load_n(&slot_map->slots[slot].owner, __ATOMIC_RELAXED);
-}
-
-static bool is_empty(const struct slot_map *slot_map)
-{
-	for (size_t slot = 0; slot < SCHED_USER_SLOTS; slot++)
-		if (!is_free(slot_map, slot))
-			return false;
-	return true;
-}
-
-void slot_maps_make_room(struct slot_maps *slot_maps)
-{
-	for (size_t i = 0; i < SCHED_USERS_MAX && !find_vacancy(slot_maps); i++)
-		if (is_empty(&slot_maps->all[i]))
-			slot_map_close(&slot_maps->all[i]);
-}
-
-bool slot_map_find_free(struct slot_map *slot_map, __u32 *slot)
-{
-	for (size_t tried = 0; tried < SCHED_USER_SLOTS; tried++) {
-		*slot = slot_map->next_slot++ % SCHED_USER_SLOTS;
-		if (is_free(slot_map, *slot))
-			return true;
-	}
-	return false;
+		if (maps->all[i].fd)
+			close(maps->all[i].fd);
 }

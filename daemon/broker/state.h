@@ -1,10 +1,13 @@
 /* What the parts of the broker share. */
 #pragma once
 
+#include "common/abi/message.h"
 #include "daemon/broker.h"
+#include "daemon/broker/discovery.h"
 #include "daemon/broker/handover.h"
 #include "daemon/broker/liveness.h"
-#include "daemon/broker/sched.h"
+#include "daemon/broker/program.h"
+
 #include "daemon/interrupt_timer.h"
 
 struct broker {
@@ -12,9 +15,12 @@ struct broker {
 	struct catalogue catalogue;
 	struct clock_facts facts;
 
-	/* The rest is opened by broker_serve(), so that no other process inherits it. */
+	/* The rest is opened by broker_prepare(), so that no other process inherits it. */
 	sd_event *loop;
 	sd_event_source *listener;
+	size_t accepted_in_a_row;
+	struct background background;
+	struct programs programs;
 	struct fd_quotas quotas;
 	struct handover handover;
 	struct liveness liveness;
@@ -35,3 +41,9 @@ enum priority {
 
 /* Takes over a socket that was just accepted, and sees its exchange through. */
 void exchange_begin(struct broker *broker, int fd);
+
+/* Takes over a segment that was found, and a connection that was left for its program; or -1s. */
+void exchange_adopt(struct broker *broker, struct ucred peer, int segment_fd, int fd);
+
+/* Keeps a program's connection, and answers what comes on it. False if there is no room. */
+bool exchange_listen(struct connection *connection);

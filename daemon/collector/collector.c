@@ -23,25 +23,20 @@
 static ssize_t take_from_link(struct collector *collector, int link)
 {
 	struct link_message message = { 0 };
-	int fds[2];
-	ssize_t size = link_peek(link, &message, fds);
-	int connection = fds[0], segment = fds[1];
-	struct ucred peer = { .uid = NO_USER };
-	socklen_t peer_size = sizeof(peer);
+	int fd;
+	ssize_t size = link_peek(link, &message, &fd);
 
 	if (size <= 0)
 		return size;
 	interrupt_timer_start(&collector->interrupt_timer);
-	if (message.type == LINK_CONTROL && connection >= 0) {
-		control_accept(collector, connection, message.pid_namespace);
-	} else if (segment >= 0) {
-		getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size);
-		close(connection);
-		admit_segment(collector, peer, message.pid_namespace, segment);
-	} else {
+	if (fd == -EMFILE)
 		log_line("a client was turned away: out of descriptors");
-		close(connection);
-	}
+	else if (fd < 0)
+		store_refuse(&collector->store, message.peer.uid, REFUSED_UNSEALED);
+	else if (message.type == LINK_CONTROL)
+		control_accept(collector, fd, message.pid_namespace);
+	else
+		admit_segment(collector, message.peer, message.pid_namespace, fd);
 	recv(link, NULL, 0, MSG_DONTWAIT);
 	return size;
 }

@@ -64,9 +64,9 @@ echo
 echo "--- With a daemon"
 start_daemon
 region
-setup 2 | sed "/^Resident/,\$d" # the daemon shares those pages, which hides their size
+setup 1.5 | sed "/^Resident/,\$d" # the daemon shares those pages, which hides their size
 echo
 echo "--- While the daemon serves one full dump after another"
 while "$BUILD_DIR/ctl/cyclestatctl" dump --format json; do :; done >/dev/null 2>&1 &
 children+=($!)
-setup 2 | sed -n '/^A new thread/,/^$/p'
+setup 1.5 | sed -n '/^A new thread/,/^$/p'

@@ -86,7 +86,7 @@ static void race_threads(void)
 
 	race(ways, 1);
 	print_ways("A new thread", ways);
-	print_target(&ways[1], &ways[0], NULL, 4);
+	print_target(&ways[1], &ways[0], NULL, 1.4);
 }
 
 static void run_program(long times, char *path)

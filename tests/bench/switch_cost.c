@@ -64,13 +64,16 @@ int main(void)
 	libbpf_set_print(NULL);
 
 	/* Through a daemon, each round would wait a second for the programs to be detached. */
-	struct sched_bpf *bpf = sched_bpf__open_and_load();
+	struct sched_bpf *bpf = sched_bpf__open();
 
-	if (!bpf)
+	if (bpf)
+		bpf_program__set_autoload(bpf->progs.on_switch_without_btf, false);
+	if (!bpf || sched_bpf__load(bpf))
 		return puts("skipped: loading BPF programs needs root") < 0;
 	for (__u32 i = 0; i < FOLLOWED; i++) {
-		bpf->bss->filters.threads[sched_filter_index(sched_thread_key(i, i))] = 1;
-		bpf->bss->filters.tasks[sched_filter_index(i)] = 1;
+		bpf->bss->filters
+			.processes[sched_process_filter_index((__u32)getpid() + 1000 + i)] = 1;
+		bpf->bss->filters.tasks[sched_task_filter_index(i)] = 1;
 	}
 	for (int round = 0; round < ROUNDS; round++) {
 		detached[round] = switch_ns();

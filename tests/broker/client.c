@@ -101,7 +101,7 @@ struct message_features door_features(void)
 
 	close(fd);
 	if (!message_is(&reply.header, MESSAGE_FEATURES))
-		errx(1, "the daemon gave no findings");
+		errx(1, "the daemon gave no features");
 	return reply.features;
 }
 
@@ -132,17 +132,9 @@ struct reply door_grant(struct message_ask ask)
 	return reply;
 }
 
-const volatile struct sched_slot *map_slot(struct reply *reply)
+struct reply door_hello(void)
 {
-	size_t page = (size_t)getpagesize(), within = reply->grant.slot_offset % page;
-	char *mapped = mmap(NULL, page, PROT_READ, MAP_SHARED,
-			    reply->attachments.fds[reply->grant.has_switch_log],
-			    (off_t)(reply->grant.slot_offset - within));
-
-	if (!reply->grant.has_sched_slot || mapped == MAP_FAILED)
-		errx(1, "no slot was granted");
-	attachments_close(&reply->attachments);
-	return (void *)(mapped + within);
+	return door_reply(door_knock(MESSAGE_HELLO, memfd_create("segment", MFD_CLOEXEC)));
 }
 
 void become(uid_t user)

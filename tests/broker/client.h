@@ -42,7 +42,7 @@ struct reply door_prove(int fd, struct message_nonce challenge);
 /* The whole exchange. */
 struct reply door_grant(struct message_ask ask);
 
-/* Maps the slot of a grant that has one, and closes the grant's descriptors. */
-const volatile struct sched_slot *map_slot(struct reply *reply);
+/* Says HELLO with an empty segment, and gives the WELCOME. The connection stays open. */
+struct reply door_hello(void);
 
 void become(uid_t user);

@@ -1,10 +1,13 @@
 /* The broker's front door, with this test in the collector's place. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fuse.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -30,7 +33,8 @@ static void serve(int listen_fd, int link_fd, rlim_t files)
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }), 0);
 	ck_assert_int_eq(sd_event_new(&loop), 0);
 	ck_assert_int_eq(broker_new(&(struct broker_settings){ 0 }, &broker), 0);
-	ck_assert_int_eq(broker_serve(broker, loop, listen_fd, link_fd), 0);
+	ck_assert_int_eq(broker_prepare(broker, loop, link_fd), 0);
+	ck_assert_int_eq(broker_listen(broker, listen_fd), 0);
 	_exit(sd_event_loop(loop) != 0);
 }
 
@@ -94,9 +98,9 @@ static off_t collect(void)
 			 1);
 	ck_assert_int_eq(message_receive(collector_fd, &message, sizeof(message), &got),
 			 sizeof(message));
-	ck_assert_uint_eq(got.fd_count, message.type == LINK_SEGMENT ? 2 : 1);
+	ck_assert_uint_eq(got.fd_count, 1);
 	if (message.type == LINK_SEGMENT)
-		fstat(got.fds[1], &segment);
+		fstat(got.fds[0], &segment);
 	attachments_close(&got);
 	return segment.st_size;
 }
@@ -142,33 +146,6 @@ START_TEST(a_late_hello_still_precedes_a_control_connection)
 }
 END_TEST
 
-START_TEST(the_liveness_is_read_only_and_changes_on_kill_9)
-{
-	start_broker(most_files());
-
-	struct reply reply = door_reply(say_hello(0));
-	int fd = reply.attachments.fds[0];
-	volatile uint32_t *word = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
-	const volatile struct clock_facts *facts =
-		(volatile void *)(word + LIVENESS_FACTS_OFFSET / 4);
-
-	ck_assert(message_is(&reply.header, MESSAGE_WELCOME));
-	ck_assert_uint_ne(reply.welcome.alive, 0);
-	ck_assert_uint_eq(*word, reply.welcome.alive);
-	ck_assert_uint_gt(facts->resolution[CLK_TICKS], 0);
-
-	ck_assert(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED);
-	ck_assert_int_lt(mprotect((void *)word, 4096, PROT_READ | PROT_WRITE), 0);
-	ck_assert_int_lt(write(fd, "x", 1), 0);
-	ck_assert_int_lt(ftruncate(fd, 0), 0);
-	ck_assert_int_lt(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 4096), 0);
-
-	kill(broker_pid, SIGKILL);
-	waitpid(broker_pid, NULL, 0);
-	ck_assert_uint_ne(*word, reply.welcome.alive);
-}
-END_TEST
-
 START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 {
 	const int fds[] = { 0, 0, 0 };
@@ -190,7 +167,6 @@ START_TEST(garbage_is_hung_up_on_and_leaves_nothing_open)
 		ck_assert_int_le(door_reply(fd).size, 0);
 		close(fd);
 	}
-	ck_assert_int_le(door_reply(door_knock(MESSAGE_HELLO, -1)).size, 0);
 	ck_assert_int_le(door_reply(door_knock(MESSAGE_CONTROL, 0)).size, 0);
 	EVENTUALLY(count_descriptors(broker_pid) <= before);
 	say_hello(7);
@@ -251,6 +227,71 @@ START_TEST(an_attached_socket_that_lingers_holds_nobody_up)
 		kill(broker_pid, SIGCONT);
 		door_features();
 	}
+}
+END_TEST
+
+/* Answers a FUSE mount's requests, but for the flush of any close(). */
+static void serve_stuck_file(int fuse)
+{
+	static char request[1 << 17];
+	const struct fuse_in_header *in = (const void *)request;
+
+	for (prctl(PR_SET_PDEATHSIG, SIGKILL); read(fuse, request, sizeof(request)) > 0;) {
+		struct {
+			struct fuse_out_header header;
+			union {
+				struct fuse_init_out init;
+				struct fuse_open_out open;
+			};
+		} out = { { sizeof(out.header), 0, in->unique }, { { 0 } } };
+
+		if (in->opcode == FUSE_INIT) {
+			out.init = (struct fuse_init_out){ .major = 7,
+							   .minor = 31,
+							   .max_write = 4096 };
+			out.header.len += (uint32_t)sizeof(out.init);
+		} else if (in->opcode == FUSE_OPEN) {
+			out.header.len += (uint32_t)sizeof(out.open);
+		} else {
+			out.header.error = -EIO;
+		}
+		if (in->opcode != FUSE_FLUSH && in->opcode != FUSE_INTERRUPT)
+			(void)!write(fuse, &out, out.header.len);
+	}
+	_exit(0);
+}
+
+START_TEST(a_file_that_never_closes_holds_nobody_up)
+{
+	char options[96], path[] = "/tmp/cyclestat-fuse.XXXXXX";
+
+	require_root();
+	start_broker(most_files());
+
+	int fuse = open("/dev/fuse", O_RDWR);
+
+	if (fuse < 0)
+		skip_test("no hardware: FUSE");
+	snprintf(options, sizeof(options), "fd=%d,rootmode=100000,user_id=0,group_id=0", fuse);
+	ck_assert(!close(mkstemp(path)) && !unshare(CLONE_NEWNS) &&
+		  !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	ck_assert_int_eq(mount("stuck", path, "fuse", 0, options), 0);
+
+	pid_t server = fork();
+
+	if (!server)
+		serve_stuck_file(fuse);
+	close(fuse);
+
+	int stuck = open(path, O_RDONLY);
+
+	ck_assert_int_ge(stuck, 0);
+	door_knock(MESSAGE_HELLO, stuck);
+	door_knock(MESSAGE_STATUS, stuck);
+	door_features();
+	door_features();
+	kill(server, SIGKILL);
+	ck_assert(!umount2(path, MNT_DETACH) && !unlink(path));
 }
 END_TEST
 
@@ -343,10 +384,11 @@ Suite *test_suite(void)
 	tcase_set_timeout(tests, 60);
 	tcase_add_test(tests, a_burst_that_left_before_being_accepted_arrives_in_order);
 	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
-	tcase_add_test(tests, the_liveness_is_read_only_and_changes_on_kill_9);
+
 	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
 	tcase_add_test(tests, a_message_with_unknown_fields_gets_the_same_answer);
 	tcase_add_test(tests, an_attached_socket_that_lingers_holds_nobody_up);
+	tcase_add_test(tests, a_file_that_never_closes_holds_nobody_up);
 	tcase_add_test(tests, a_silent_client_is_dropped_and_then_the_broker_sleeps);
 	tcase_add_test(tests, a_flood_costs_only_its_user);
 	suite_add_tcase(suite, tests);

@@ -12,8 +12,6 @@
 
 #include "tests/broker/fixture.h"
 
-#define EVERYTHING (ASK_SWITCH_LOG | ASK_SCHED_SLOT)
-
 static void start(const char *option)
 {
 	daemon_start(option);
@@ -131,7 +129,7 @@ END_TEST
 
 START_TEST(another_process_is_not_counted)
 {
-	struct message_ask ask = ask_for(CLK_NONE, EVERYTHING);
+	struct message_ask ask = ask_for(CLK_NONE, ASK_SWITCH_LOG);
 
 	start(NULL);
 
@@ -147,7 +145,7 @@ END_TEST
 
 START_TEST(a_proof_must_be_fresh_and_the_askers_own)
 {
-	struct message_ask ask = ask_for(CLK_NONE, EVERYTHING);
+	struct message_ask ask = ask_for(CLK_NONE, ASK_SWITCH_LOG);
 	struct reply first, second;
 
 	start(NULL);
@@ -177,7 +175,7 @@ static void *ask_and_leave(void *argument)
 {
 	struct half_exchange *half = argument;
 
-	half->ask = ask_for(CLK_NONE, EVERYTHING);
+	half->ask = ask_for(CLK_NONE, ASK_SWITCH_LOG);
 	half->fd = door_ask(&half->ask, &half->reply);
 	return NULL;
 }
@@ -232,7 +230,7 @@ static struct reply prove_after_exec(int cat)
 	if (!child) {
 		become(NOBODY);
 
-		struct message_ask ask = ask_for(CLK_CPUTICKS, EVERYTHING);
+		struct message_ask ask = ask_for(CLK_CPUTICKS, ASK_SWITCH_LOG);
 		int fd = door_ask(&ask, &reply);
 
 		reply.header.type = MESSAGE_PROOF;
@@ -314,7 +312,8 @@ START_TEST(counters_can_be_kept_to_a_group)
 		if (is_member)
 			assert_counts_this_thread();
 		else
-			assert_refused(door_grant(ask_for(CLK_NONE, EVERYTHING)), CAUSE_RESTRICTED);
+			assert_refused(door_grant(ask_for(CLK_NONE, ASK_SWITCH_LOG)),
+				       CAUSE_RESTRICTED);
 		_exit(0);
 	}
 	ck_assert(daemon_stop());
@@ -339,7 +338,7 @@ static void *check_own_counter(void *unused)
 
 static void run_threads_in_namespace(void)
 {
-	struct message_ask ask = ask_for(CLK_NONE, EVERYTHING);
+	struct message_ask ask = ask_for(CLK_NONE, ASK_SWITCH_LOG);
 	pthread_t threads[THREADS];
 
 	ck_assert_int_eq(getpid(), 1);

@@ -21,9 +21,38 @@ static pid_t start(void)
 	return pid;
 }
 
-static struct reply grant_slot(void)
+struct slots {
+	struct reply reply;
+	const volatile struct sched_bucket *buckets;
+};
+
+static struct slots take_slots(struct reply reply)
 {
-	return door_grant(ask_for(CLK_TICKS, ASK_SCHED_SLOT));
+	ck_assert_uint_ne(reply.welcome.slot_owner, 0);
+
+	void *buckets =
+		mmap(NULL, SCHED_MAP_SIZE, PROT_READ, MAP_SHARED, reply.attachments.fds[1], 0);
+
+	ck_assert(buckets != MAP_FAILED);
+	return (struct slots){ reply, buckets };
+}
+
+static const volatile struct sched_slot *find_slot(const struct slots *slots, pid_t tid)
+{
+	uint32_t owner = slots->reply.welcome.slot_owner;
+	const volatile struct sched_bucket *bucket =
+		&slots->buckets[sched_bucket_index(owner, (uint32_t)tid)];
+
+	for (size_t i = 0; i < SCHED_BUCKET_SLOTS; i++)
+		if (bucket->slots[i].owner == owner && bucket->slots[i].tid == (uint32_t)tid)
+			return &bucket->slots[i];
+	return NULL;
+}
+
+static void *own_slot(void *slots)
+{
+	EVENTUALLY(find_slot(slots, gettid()));
+	return (void *)find_slot(slots, gettid());
 }
 
 struct totals {
@@ -31,19 +60,22 @@ struct totals {
 	uint64_t kernel_wait_ns, kernel_switches;
 };
 
+/* If the kernel skipped the thread's return, the wait is added only as it next leaves. */
 static struct totals read_totals(const volatile struct sched_slot *slot)
 {
 	struct totals totals;
 	char text[128] = "", *next;
 
 	do {
+		EVENTUALLY(slot->state == SCHED_STATE_RUNNING);
+
 		int fd = open("/proc/thread-self/schedstat", O_RDONLY);
 
 		totals.switches = slot->switches;
 		totals.wait_ns = slot->wait_ns;
 		ck_assert_int_gt(read(fd, text, sizeof(text) - 1), 0);
 		close(fd);
-	} while (totals.switches != slot->switches);
+	} while (totals.switches != slot->switches || slot->state != SCHED_STATE_RUNNING);
 	totals.kernel_wait_ns = strtoull(strchr(text, ' '), &next, 10);
 	totals.kernel_switches = strtoull(next, NULL, 10);
 	return totals;
@@ -65,18 +97,12 @@ static pid_t share_cpu_with_a_busy_process(void)
 	return child;
 }
 
-/* Not equal: some kernels leave out the tracepoint for the odd switch. */
-static void assert_near(uint64_t ours, uint64_t kernels)
-{
-	ck_assert_double_eq_tol((double)ours / (double)kernels, 1, 0.05);
-}
-
 static void assert_wait_agrees_with_schedstat(bool sleeps)
 {
 	start();
 
-	struct reply reply = grant_slot();
-	const volatile struct sched_slot *slot = map_slot(&reply);
+	struct slots slots = take_slots(door_hello());
+	const volatile struct sched_slot *slot = own_slot(&slots);
 	pid_t rival = share_cpu_with_a_busy_process();
 
 	/* A thread in this class does not preempt others when it wakes. */
@@ -92,9 +118,11 @@ static void assert_wait_agrees_with_schedstat(bool sleeps)
 	struct totals after = read_totals(slot);
 
 	kill(rival, SIGKILL);
-	assert_near(after.switches - before.switches,
-		    after.kernel_switches - before.kernel_switches);
-	assert_near(after.wait_ns - before.wait_ns, after.kernel_wait_ns - before.kernel_wait_ns);
+	ck_assert_uint_eq(after.switches - before.switches,
+			  after.kernel_switches - before.kernel_switches);
+	ck_assert_double_eq_tol((double)(after.wait_ns - before.wait_ns) /
+					(double)(after.kernel_wait_ns - before.kernel_wait_ns),
+				1, 0.05);
 	ck_assert(daemon_stop());
 }
 
@@ -118,58 +146,73 @@ static uint64_t map_id(int fd)
 	return sum_field(path, "map_id:");
 }
 
-START_TEST(each_user_has_a_map_that_they_cannot_write)
+static void assert_read_only(int fd)
 {
-	start();
-
-	struct reply own = grant_slot(), again = grant_slot();
-	int fd = own.attachments.fds[0];
 	void *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
-	uint64_t own_id = map_id(fd);
 
 	ck_assert(page != MAP_FAILED);
 	ck_assert_int_lt(mprotect(page, 4096, PROT_READ | PROT_WRITE), 0);
 	ck_assert(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) == MAP_FAILED);
-	ck_assert_uint_eq(again.grant.slot_owner, own.grant.slot_owner);
+	ck_assert_int_lt(write(fd, "x", 1), 0);
+	ck_assert_int_lt(ftruncate(fd, 0), 0);
+	ck_assert_int_lt(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 4096), 0);
+}
 
-	/* The same thread, as another user, moves to that user's map. */
-	const volatile struct sched_slot *old_slot = map_slot(&own);
+START_TEST(each_user_has_a_map_that_they_cannot_write)
+{
+	start();
 
-	become(NOBODY);
-	prctl(PR_SET_DUMPABLE, 1);
+	struct reply own = door_hello(), again = door_hello();
+	pid_t child = fork();
 
-	struct reply other = grant_slot();
-
-	ck_assert_uint_ne(map_id(other.attachments.fds[0]), own_id);
-	ck_assert_uint_eq(map_slot(&other)->owner, other.grant.slot_owner);
-	ck_assert_uint_eq(old_slot->owner, 0);
+	if (!child) {
+		become(NOBODY);
+		ck_assert_uint_ne(map_id(door_hello().attachments.fds[1]),
+				  map_id(own.attachments.fds[1]));
+		_exit(0);
+	}
+	assert_child_succeeded(child);
+	assert_read_only(own.attachments.fds[1]);
+	ck_assert_uint_eq(again.welcome.slot_owner, own.welcome.slot_owner);
 	ck_assert(daemon_stop());
 }
 END_TEST
 
-static void *take_slot(void *unused)
+START_TEST(the_liveness_page_is_read_only_and_changes_on_kill_9)
 {
-	struct reply reply = grant_slot();
-	const volatile struct sched_slot *slot = map_slot(&reply);
+	pid_t daemon = start();
+	struct reply reply = door_hello();
+	volatile uint32_t *word =
+		mmap(NULL, 4096, PROT_READ, MAP_SHARED, reply.attachments.fds[0], 0);
 
-	(void)unused;
-	ck_assert_uint_eq(slot->owner, reply.grant.slot_owner);
-	return (void *)slot;
+	ck_assert_uint_ne(reply.welcome.alive, 0);
+	ck_assert_uint_eq(*word, reply.welcome.alive);
+	ck_assert_uint_gt(reply.welcome.facts.resolution[CLK_TICKS], 0);
+	assert_read_only(reply.attachments.fds[0]);
+	kill(daemon, SIGKILL);
+	waitpid(daemon, NULL, 0);
+	ck_assert_uint_ne(*word, reply.welcome.alive);
 }
+END_TEST
 
-static void *pass_slot_and_exec(void *socket_fd)
+static void *pass_slots_and_exec(void *socket_fd)
 {
-	struct reply reply = grant_slot();
+	struct slots slots = take_slots(door_hello());
 	int fd = *(int *)socket_fd;
+	char byte;
 
-	message_send(fd, &reply.grant, sizeof(reply.grant), reply.attachments.fds, 1);
-	ck_assert_int_eq(read(fd, &reply, 1), 1);
+	own_slot(&slots);
+	slots.reply.welcome.alive = (uint32_t)gettid();
+	message_send(fd, &slots.reply.welcome, sizeof(slots.reply.welcome),
+		     slots.reply.attachments.fds, 2);
+	ck_assert_int_eq(read(fd, &byte, 1), 1);
 	dup2(fd, STDIN_FILENO);
-	execlp("cat", "cat", NULL);
+	dup2(fd, STDOUT_FILENO);
+	execlp("sh", "sh", "-c", "sleep 0.01; echo; cat", NULL);
 	_exit(1);
 }
 
-START_TEST(a_slot_ends_when_its_thread_execs)
+START_TEST(a_process_is_followed_until_it_execs)
 {
 	start();
 	for (int from_main_thread = 0; from_main_thread < 2; from_main_thread++) {
@@ -181,18 +224,19 @@ START_TEST(a_slot_ends_when_its_thread_execs)
 		pid_t child = fork();
 
 		if (!child && from_main_thread)
-			pass_slot_and_exec(&pair[1]);
+			pass_slots_and_exec(&pair[1]);
 		if (!child) {
-			pthread_create(&thread, NULL, pass_slot_and_exec, &pair[1]);
+			pthread_create(&thread, NULL, pass_slots_and_exec, &pair[1]);
 			pthread_join(thread, NULL);
 		}
 
-		struct reply reply = door_reply(pair[0]);
-		const volatile struct sched_slot *slot = map_slot(&reply);
+		struct slots slots = take_slots(door_reply(pair[0]));
+		pid_t tid = (pid_t)slots.reply.welcome.alive;
 
-		ck_assert_uint_eq(slot->owner, reply.grant.slot_owner);
+		ck_assert(find_slot(&slots, tid));
 		ck_assert_int_eq(write(pair[0], "", 1), 1);
-		EVENTUALLY(!slot->owner);
+		ck_assert_int_eq(door_reply(pair[0]).size, 1);
+		ck_assert(!find_slot(&slots, tid) && !find_slot(&slots, child));
 		close(pair[0]);
 		assert_child_succeeded(child);
 	}
@@ -200,44 +244,27 @@ START_TEST(a_slot_ends_when_its_thread_execs)
 }
 END_TEST
 
-static size_t count_attachments(pid_t daemon)
+static size_t count_slots(const struct slots *slots)
 {
 	size_t count = 0;
 
-	for (int fd = 0; fd < 100; fd++) {
-		char path[48];
-
-		snprintf(path, sizeof(path), "/proc/%d/fdinfo/%d", daemon, fd);
-		count += sum_field(path, "link_id:") != 0;
-	}
+	for (size_t i = 0; i < SCHED_BUCKETS; i++)
+		for (size_t j = 0; j < SCHED_BUCKET_SLOTS; j++)
+			count += slots->buckets[i].slots[j].owner != 0;
 	return count;
 }
 
-static void *outlast_a_review(void *daemon)
+START_TEST(threads_that_end_leave_no_slot_behind)
 {
-	void *slot = take_slot(NULL);
+	start();
 
-	usleep(1500000);
-	ck_assert_uint_gt(count_attachments(*(pid_t *)daemon), 0);
-	return slot;
-}
-
-START_TEST(a_slot_ends_at_exit_and_the_last_detaches_the_programs)
-{
-	pid_t daemon = start();
+	struct slots slots = take_slots(door_hello());
 	pthread_t thread;
-	void *slot;
 
-	ck_assert_uint_eq(count_attachments(daemon), 0);
-	pthread_create(&thread, NULL, outlast_a_review, &daemon);
-	pthread_join(thread, &slot);
-	EVENTUALLY(!((const volatile struct sched_slot *)slot)->owner);
-	EVENTUALLY(!count_attachments(daemon));
-
-	const volatile struct sched_slot *later = take_slot(NULL);
-	uint64_t switches = later->switches;
-
-	EVENTUALLY(later->switches > switches);
+	for (int i = 0; i < 100; i++)
+		ck_assert(!pthread_create(&thread, NULL, own_slot, &slots) &&
+			  !pthread_join(thread, NULL));
+	EVENTUALLY(count_slots(&slots) == 1);
 	ck_assert(daemon_stop());
 }
 END_TEST
@@ -250,10 +277,15 @@ static bool gets_slot_as(uid_t user)
 	if (!child) {
 		become(user);
 
-		struct reply reply = grant_slot();
+		struct reply reply = door_hello();
 
-		_exit(!reply.grant.has_sched_slot ||
-		      map_slot(&reply)->owner != reply.grant.slot_owner);
+		if (!reply.welcome.slot_owner)
+			_exit(1);
+
+		struct slots slots = take_slots(reply);
+
+		own_slot(&slots);
+		_exit(0);
 	}
 	waitpid(child, &status, 0);
 	return status == 0;
@@ -263,12 +295,15 @@ START_TEST(users_who_have_left_make_room_for_others)
 {
 	start();
 
-	const volatile struct sched_slot *own = take_slot(NULL);
-	uint64_t owner = own->owner;
+	struct slots slots = take_slots(door_hello());
+	const volatile struct sched_slot *own = own_slot(&slots);
 
 	for (uid_t user = 1; user <= SCHED_USERS_MAX; user++)
 		EVENTUALLY(gets_slot_as(50000 + user));
-	ck_assert_uint_eq(grant_slot().grant.slot_owner, owner);
+
+	uint32_t switches = own->switches;
+
+	EVENTUALLY(own->switches != switches);
 	ck_assert(daemon_stop());
 }
 END_TEST
@@ -277,9 +312,10 @@ START_TEST(the_settings_can_turn_bpf_off)
 {
 	daemon_start("--bpf=no");
 
-	struct reply reply = grant_slot();
+	struct reply reply = door_hello();
 
-	ck_assert(message_is(&reply.header, MESSAGE_GRANT) && !reply.grant.has_sched_slot);
+	ck_assert(message_is(&reply.header, MESSAGE_WELCOME) && !reply.welcome.slot_owner);
+	ck_assert_uint_eq(reply.attachments.fd_count, 0);
 	ck_assert(!door_features().bpf.usable);
 	ck_assert(daemon_stop());
 }
@@ -290,7 +326,7 @@ Suite *test_suite(void)
 	return SUITE_OF("slots", wait_after_preemption_agrees_with_schedstat,
 			wait_after_a_wake_up_agrees_with_schedstat,
 			each_user_has_a_map_that_they_cannot_write,
-			a_slot_ends_when_its_thread_execs,
-			a_slot_ends_at_exit_and_the_last_detaches_the_programs,
+			the_liveness_page_is_read_only_and_changes_on_kill_9,
+			a_process_is_followed_until_it_execs, threads_that_end_leave_no_slot_behind,
 			users_who_have_left_make_room_for_others, the_settings_can_turn_bpf_off);
 }

@@ -39,13 +39,13 @@ status_of() {
 	awk -v field="$2:" '$1 == field { print $2 }' "/proc/$1/status"
 }
 
-@test "the broker keeps four capabilities, and the collector none" {
+@test "the broker keeps five capabilities, and the collector none" {
 	require_root
 	start_daemon --user 3000
 	local collector held
 	collector=$(child_of "$DAEMON_PID")
 	# CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN and CAP_SYS_PTRACE, as far as this machine has them.
-	held=$(printf %016x $((0xc000280000 & 0x$(status_of $$ CapPrm))))
+	held=$(printf %016x $((0xc000280004 & 0x$(status_of $$ CapPrm))))
 	is "$held" status_of "$DAEMON_PID" CapPrm
 	is "$held" status_of "$DAEMON_PID" CapBnd
 	for set in CapPrm CapEff CapInh CapAmb; do

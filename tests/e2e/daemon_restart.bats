@@ -59,7 +59,7 @@ step_and_ask() {
 	dumped '.entries[].notes // []'
 }
 
-@test "without systemd a running program keeps its figures, and comes back by itself" {
+@test "without systemd a running program keeps its figures, and is found again" {
 	start_daemon
 	spawn "$CLIENT" steps 100
 	local pid=$!
@@ -123,7 +123,7 @@ step_and_ask() {
 # The journal has totals, tagged runs, exited processes and a running one that was reset. Beside it
 # is what 0.1.0 made of it. Whether the running one's PID is in use here decides what is left out.
 @test "the state that 0.1.0 left opens whole, and again once it is rewritten" {
-	local figures='.entries | map(del(.state, .notes[1]))' expected
+	local figures='.entries | map(del(.state, .notes[1], .paths, .stats[].deviation_binned))' expected
 	expected=$(jq -c "$figures" "$SOURCE_DIR/tests/data/journal1.json")
 	start_daemon
 	stop_daemon
@@ -163,7 +163,9 @@ descriptors() {
 	find "/proc/$COLLECTOR/fd" -mindepth 1 | wc -l
 }
 
-@test "chaos: every sample is counted exactly once, and nothing piles up" {
+# chaos WAY...: ends the daemon in those ways while programs come and go.
+chaos() {
+	local ways=("$@")
 	start_keeper --exited-count 16
 	eventually find_halves
 	local idle
@@ -173,7 +175,7 @@ descriptors() {
 	local chaos=$!
 	for _ in $(seq "${CHAOS_STRIKES:-16}"); do
 		sleep "0.0$((RANDOM % 10))"
-		strike $((RANDOM % 4))
+		strike "${ways[RANDOM % $#]}"
 	done
 	touch enough
 	wait "$chaos"
@@ -186,4 +188,14 @@ descriptors() {
 	strike 0
 	eventually find_halves
 	is 3 cat stored # the socket and the link
+}
+
+@test "chaos: every sample is counted exactly once, and nothing piles up" {
+	chaos 0 2
+}
+
+# A broker that is killed takes with it the HELLO that it holds just then, which only a program that
+# is still running can make good. These are, since they wait for their counters.
+@test "chaos: so it is if the broker is killed too" {
+	CYCLESTAT_EVENTS=page-faults chaos 0 1 2 3
 }

@@ -45,10 +45,10 @@ calls_between_marks() {
 	diff /dev/null calls
 }
 
-@test "with no daemon, recording tries to reach one once a second and does nothing else" {
+@test "nor does it with no daemon" {
 	skip_if_sanitized "it does not run under strace"
 	calls_between_marks record_for_a_while 1100 >calls
-	(($(grep -c connect calls) <= 2 && $(wc -l <calls) <= 24))
+	diff /dev/null calls
 }
 
 # members_of GROUP: systemd's, with the groups inside it spelt out.
@@ -71,12 +71,12 @@ members_of() {
 	run -1 grep -vxFf allowed listed
 }
 
-@test "a hung daemon costs one thread one wait of under 50 ms" {
+@test "a hung daemon costs threads that want counters one wait of under 50 ms" {
 	skip_if_sanitized "it does not run under strace"
 	unset CYCLESTAT_TIMEOUT_MS
 	start_daemon
 	kill -STOP "$DAEMON_PID"
-	strace -f -o trace -e trace='/poll|select|sleep' "$HOST" threads_in_turn
+	CYCLESTAT_EVENTS=page-faults strace -f -o trace -e trace='/poll|select|sleep' "$HOST" threads_in_turn
 	sed -En 's/.*tv_sec=([0-9]+), tv_nsec=([0-9]+).*/\1 \2/p' trace |
 		awk '$1 || $2 { print; waits++; ns = $1 * 1e9 + $2 } END { exit waits > 1 || ns >= 50e6 }'
 	grep -q Timeout trace
@@ -86,7 +86,7 @@ members_of() {
 	local pid
 	start_daemon
 	kill -STOP "$DAEMON_PID"
-	CYCLESTAT_TIMEOUT_MS=600000 spawn "$HOST" everything
+	CYCLESTAT_EVENTS=page-faults CYCLESTAT_TIMEOUT_MS=600000 spawn "$HOST" everything
 	pid=$!
 	eventually grep -q '^State:.S' "/proc/$pid/status"
 	kill_daemon
@@ -96,6 +96,7 @@ members_of() {
 
 @test "descriptors that the program closed and reused are left alone, and no sample is lost" {
 	local pid
+	require_root
 	spawn "$HOST" reuse_descriptors
 	pid=$!
 	eventually test -e ready
@@ -107,7 +108,7 @@ members_of() {
 	shows 'count("scope") == count("growth 299") + 3'
 }
 
-@test "a threaded program that closed them reaches a later daemon as it exits" {
+@test "a threaded program that closed them still reaches a later daemon" {
 	local pid
 	spawn "$HOST" close_beside_a_thread
 	pid=$!

@@ -101,7 +101,7 @@ explains() {
 
 # refused_with ERRNO CAUSE REMEDY
 refused_with() {
-	launch_daemon "$PROGRAMS/without_perf" "$1" cyclestatd
+	launch_daemon "$PROGRAMS/without_perf" "$1" cyclestatd --bpf=no
 	run -0 cyclestatctl status
 	explains cycles "$2" "$3"
 	"$PROGRAMS/off_cpu_work" busy
@@ -110,6 +110,13 @@ refused_with() {
 
 @test "ENOENT from perf_event_open is explained, and timing goes on" {
 	refused_with ENOENT "no such counter" "virtual PMU"
+}
+
+@test "with BPF, cputicks needs no perf event" {
+	require_root
+	launch_daemon "$PROGRAMS/without_perf" EACCES cyclestatd
+	"$PROGRAMS/off_cpu_work" sleepy
+	shows 'stat("work") | .clock == "cputicks" and .sleep_ns > 0'
 }
 
 @test "EACCES from perf_event_open is explained, and timing goes on" {

@@ -36,6 +36,15 @@ some_cpu() {
 	cyclestatctl dump | grep -A2 '^off the CPU .* asleep' | grep -E '^work .* [0-9.]+ms$'
 }
 
+@test "so does a region that begins before the daemon has answered" {
+	require_root
+	start_daemon
+	kill -STOP "$DAEMON_PID"
+	"$PROGRAMS/off_cpu_work" first_region
+	kill -CONT "$DAEMON_PID"
+	shows 'stat("first") | .switches >= 1 and .sleep_ns >= 49e6 and (ms(.sum) | within(0.9; 5))'
+}
+
 @test "sharing a CPU shows as waiting, as schedstat has it" {
 	require_root
 	start_daemon

@@ -38,7 +38,7 @@ static void start(void)
 	CHECK(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, link_fds));
 	CHECK(!pipe(idle_listener) && !sd_event_new(&loop));
 	CHECK(!broker_new(&(struct broker_settings){ .use_bpf = true }, &broker));
-	CHECK(!broker_serve(broker, loop, idle_listener[0], link_fds[0]));
+	CHECK(!broker_prepare(broker, loop, link_fds[0]));
 }
 
 /* Descriptors come only after the right proof, and are as many as the grant says. */
@@ -56,8 +56,7 @@ static void read_reply(struct client *client)
 	if (message_is(&reply.challenge.header, MESSAGE_CHALLENGE))
 		client->challenge = reply.challenge;
 	if (message_is(&reply.grant.header, MESSAGE_GRANT)) {
-		size_t promised = (size_t)reply.grant.has_switch_log + reply.grant.has_sched_slot +
-				  reply.grant.cycles.fd_count;
+		size_t promised = (size_t)reply.grant.has_switch_log + reply.grant.cycles.fd_count;
 
 		for (size_t i = 0; i < EVENTS_MAX; i++)
 			promised += reply.grant.events[i].fd_count;
@@ -74,10 +73,10 @@ static void serve(void)
 
 	do {
 		while (message_receive(link_fds[1], &message, sizeof(message), &got) > 0) {
-			CHECK(got.fd_count == (message.type == LINK_SEGMENT ? 2 : 1));
+			CHECK(got.fd_count == (message.type == LINK_CONTROL));
 			attachments_close(&got);
 		}
-	} while (sd_event_run(loop, 0) > 0);
+	} while (sd_event_run(loop, 0) > 0 || !LIST_EMPTY(&broker->background.jobs));
 	for (size_t i = 0; i < CLIENTS; i++)
 		read_reply(&clients[i]);
 }
@@ -151,7 +150,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *script, size_t size)
 	for (size_t i = 0; i < CLIENTS; i++)
 		hang_up(&clients[i]);
 	serve();
-	CHECK(!broker->accounts.held && !broker_has_backlog(broker));
+	CHECK(!broker->quotas.held && !broker_has_backlog(broker));
 	/* A leak would soon reach this far. */
 	CHECK(fcntl(500, F_GETFD) < 0);
 	return 0;

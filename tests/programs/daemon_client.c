@@ -106,7 +106,7 @@ static struct segment_header *find_own_segment(void)
 
 	REQUIRE(maps);
 	while (!start && fgets(line, sizeof(line), maps))
-		if (strstr(line, "memfd:cyclestat ") && strstr(line, " rw-s "))
+		if (strstr(line, "memfd:cyclestat:") && strstr(line, " rw-s "))
 			sscanf(line, "%p", &start);
 	fclose(maps);
 	REQUIRE(start);

@@ -76,7 +76,8 @@ static void alone(void)
 
 static void record_for_a_while(void)
 {
-	for (int i = 0; i < 10; i++)
+	await_daemon();
+	for (int i = 0; i < 1000; i++)
 		use_every_call(NULL);
 	mark("begin");
 	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + (uint64_t)number_argument() * 1000000;

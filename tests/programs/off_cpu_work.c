@@ -24,6 +24,7 @@ static void run_regions(const char *name, uint64_t work_us, useconds_t sleep_us)
 
 	struct cyclestat *elapsed = cyclestat_get_elapsed(elapsed_name);
 
+	await_daemon();
 	time_regions("set-up", 1);
 
 	uint64_t before = kernel_wait_ns();
@@ -49,6 +50,13 @@ static void sleepy(void)
 static void busy(void)
 {
 	run_regions("work", 10000, 0);
+}
+
+static void first_region(void)
+{
+	CYCLESTAT_SCOPE("first");
+	compute_us(1000);
+	usleep(50000);
 }
 
 static void *sleepy_thread(void *unused)
@@ -108,9 +116,8 @@ static void falling_tids(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(sleepy),	    SCENARIO(busy),
-		SCENARIO(late_thread),	    SCENARIO(falling_tids),
-		SCENARIO(sleepy_when_told),
+		SCENARIO(sleepy),      SCENARIO(busy),	       SCENARIO(first_region),
+		SCENARIO(late_thread), SCENARIO(falling_tids), SCENARIO(sleepy_when_told),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));

@@ -88,6 +88,13 @@ static inline struct cyclestat_figures figures_of(struct cyclestat *stat)
 	return figures;
 }
 
+/* Recording does not wait for the daemon's answer, but reading does. */
+static inline void await_daemon(void)
+{
+	figures_of(cyclestat_get_counter("counter"));
+	usleep(1000);
+}
+
 static inline void in_threads(size_t count, void *(*run)(void *), void *shared)
 {
 	pthread_t threads[count];
@@ -111,12 +118,21 @@ static inline void reap(pid_t child)
 		errx(1, "a child ended with status %#x", (unsigned)status);
 }
 
+/* Without the daemon's map of slots, which all of a user's programs share. */
 static inline long resident_pages(void)
 {
-	char text[64] = "";
-	int fd = open("/proc/self/statm", O_RDONLY);
+	FILE *mappings = fopen("/proc/self/smaps", "re");
+	bool is_slot_map = false;
+	long kib = 0;
 
-	REQUIRE(read(fd, text, sizeof(text) - 1) > 0);
-	close(fd);
-	return strtol(strchr(text, ' '), NULL, 10);
+	REQUIRE(mappings);
+	for (char line[512]; fgets(line, sizeof(line), mappings);) {
+		is_slot_map |= strstr(line, "bpf-map") != NULL;
+		if (!strncmp(line, "Rss:", strlen("Rss:"))) {
+			kib += is_slot_map ? 0 : strtol(line + strlen("Rss:"), NULL, 10);
+			is_slot_map = false;
+		}
+	}
+	fclose(mappings);
+	return kib * 1024 / getpagesize();
 }

@@ -1,7 +1,6 @@
 #include "tests/unit/simulated.h"
 
 #include <check.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +15,7 @@ struct simulation simulation;
 
 static char directory[] = "/tmp/cyclestat-XXXXXX";
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
-static int page_fds[1 + SIMULATED_PARTS], liveness_fd, listen_fd;
+static int page_fds[1 + SIMULATED_PARTS], listen_fd;
 static int part_count, running_part = -1;
 static uint64_t totals[SIMULATED_PARTS], running_ns[SIMULATED_PARTS], enabled_ns, absent_ns;
 static uint64_t register_mask;
@@ -107,7 +106,7 @@ static void *shared_pages(int *fd, size_t count)
 
 static void answer(int fd)
 {
-	struct message_welcome welcome = { .header = MESSAGE_HEADER(MESSAGE_WELCOME), .alive = 1 };
+	struct message_welcome welcome = { .header = MESSAGE_HEADER(MESSAGE_WELCOME) };
 	struct message_grant grant = { .header = MESSAGE_HEADER(MESSAGE_GRANT),
 				       .clock = CLK_CYCLES,
 				       .has_switch_log = 1,
@@ -115,14 +114,13 @@ static void answer(int fd)
 	struct attachments attachments;
 	struct message_ask request;
 
-	poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
-	if (message_receive(fd, &request, sizeof(request), &attachments) <= 0)
-		return;
-	attachments_close(&attachments);
-	if (message_is(&request.header, MESSAGE_HELLO))
-		message_send(fd, &welcome, sizeof(welcome), &liveness_fd, 1);
-	else
-		message_send(fd, &grant, sizeof(grant), page_fds, 1 + (size_t)part_count);
+	while (message_receive(fd, &request, sizeof(request), &attachments) > 0) {
+		attachments_close(&attachments);
+		if (message_is(&request.header, MESSAGE_HELLO))
+			message_send(fd, &welcome, sizeof(welcome), NULL, 0);
+		else if (!sem_wait(&simulation.answers))
+			message_send(fd, &grant, sizeof(grant), page_fds, 1 + (size_t)part_count);
+	}
 }
 
 static void *serve(void *unused)
@@ -146,14 +144,14 @@ static void start_serving(void)
 	ck_assert_int_eq(pthread_create(&thread, NULL, serve, NULL), 0);
 	pthread_detach(thread);
 	setenv("CYCLESTAT_DIR", directory, true);
-	setenv("CYCLESTAT_TIMEOUT_MS", "60000", true);
+	setenv("CYCLESTAT_TIMEOUT_MS", simulation.is_slow ? "1" : "60000", true);
 }
 
 void simulation_start(int parts, uint16_t width)
 {
 	part_count = parts;
 	register_mask = UINT64_MAX >> (64 - width);
-	*(uint32_t *)shared_pages(&liveness_fd, 1) = 1;
+	sem_init(&simulation.answers, 0, simulation.is_slow ? 0 : 1000);
 	simulation.log = shared_pages(&page_fds[0], 2);
 	for (int part = 0; part < parts; part++) {
 		simulation.cycles[part] = shared_pages(&page_fds[1 + part], 1);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ struct simulation {
 	struct perf_event_mmap_page *log;
 	uint64_t hardware; /* what the counter's register holds */
 	uint64_t reads;
+	bool is_slow; /* set it before the start: the daemon then grants only when `answers` is
+			 posted */
+	sem_t answers;
 	void (*during_read)(void); /* called once, as if an interrupt came just then */
 };
 

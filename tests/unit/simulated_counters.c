@@ -6,6 +6,7 @@
 #include "libclient/readout.h"
 #include "tests/harness.h"
 #include "tests/unit/simulated.h"
+#include <unistd.h>
 
 /* A 32-bit program can read no wider counter. */
 #define WIDE (sizeof(long) == 8 ? 48 : 32)
@@ -283,6 +284,50 @@ START_TEST(the_time_off_is_right_when_the_log_has_wrapped)
 }
 END_TEST
 
+static const struct row *row_on(const struct entry *entry, const char *name, enum clock_id clock)
+{
+	for (size_t i = 0; i < entry->row_count; i++)
+		if (!strcmp(entry->rows[i].name, name) && entry->rows[i].clock == clock)
+			return &entry->rows[i];
+	ck_abort_msg("%s has no row on %s", name, clock_names[clock]);
+}
+
+START_TEST(a_late_counter_is_taken_and_nothing_is_mislabelled)
+{
+	struct entry entry = { 0 };
+	uint64_t regions = 0;
+
+	if (!ARCH_READS_PMU)
+		skip_test("no hardware: counters that programs can read on this kind of CPU");
+	simulation.is_slow = true;
+	simulation_start(1, WIDE);
+	region = cyclestat_get("region");
+	struct cyclestat *across = cyclestat_get("across");
+
+	struct cyclestat_span open = cyclestat_begin(across);
+	uint64_t stamp = cyclestat_now();
+
+	simulation_stop();
+	time_work(0);
+	sem_post(&simulation.answers);
+	for (; !simulation.reads; regions++, usleep(200))
+		time_work(0);
+	time_work(1000000000000);
+	cyclestat_end(&open);
+	cyclestat_record(across, cyclestat_now() - stamp);
+
+	ck_assert_int_eq(readout(NULL, &entry), 0);
+	ck_assert_uint_eq(entry.row_count, 3);
+	ck_assert_uint_eq(row_on(&entry, "across", CLK_CPUTICKS)->histogram.count, 2);
+	ck_assert_uint_lt(row_on(&entry, "across", CLK_CPUTICKS)->histogram.max, 1000000000000);
+	ck_assert_uint_gt(row_on(&entry, "region", CLK_CYCLES)->histogram.sum, 0);
+	ck_assert_uint_eq(row_on(&entry, "region", CLK_CYCLES)->histogram.count +
+				  row_on(&entry, "region", CLK_CPUTICKS)->histogram.count,
+			  regions + 2);
+	entry_clear(&entry);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF(
@@ -296,5 +341,6 @@ Suite *test_suite(void)
 		an_end_below_the_start_is_dropped, a_switch_in_the_middle_of_a_read_is_noticed,
 		a_counter_that_someone_else_holds_gives_a_labelled_fallback,
 		with_no_bpf_the_time_off_is_known_and_its_split_is_not,
-		the_time_off_is_right_when_the_log_has_wrapped);
+		the_time_off_is_right_when_the_log_has_wrapped,
+		a_late_counter_is_taken_and_nothing_is_mislabelled);
 }
