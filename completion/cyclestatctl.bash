@@ -37,6 +37,7 @@ _cyclestatctl_value() {
 	*--format) _cyclestatctl_choose table histogram cacao json csv prometheus hdr html ;;
 	*--buckets) _cyclestatctl_choose 3 10 20 40 ;;
 	*--by) _cyclestatctl_choose process program ;;
+	*--budget) _cyclestatctl_choose 1 5 20 none ;;
 	*--clock) _cyclestatctl_choose auto cycles cycles:u cputicks ticks ;;
 	*--statistic) _cyclestatctl_choose p50 p75 p90 p95 p99 p99.9 min max mean trimmed total ;;
 	*--stat | *--exclude) _cyclestatctl_offer < <(_cyclestatctl_names stat) ;;

@@ -151,6 +151,8 @@ static int execute(struct recorder *recorder, char *const command[])
 
 	if (pid < 0)
 		return -pid;
+	if (recorder->attend)
+		recorder->attend(pid, recorder->context);
 	recorder->wait_status = command_wait(pid);
 	return error ? refuse_input(error) : 0;
 }

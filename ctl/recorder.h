@@ -8,12 +8,14 @@
 /* As env and timeout have it, so that it can be told from the command's own failure. */
 #define EXIT_OWN_FAILURE 125
 
-/* Set the first four, and zero the rest. */
+/* Set what comes before the daemon, and zero the rest. */
 struct recorder {
 	enum clock_id clock; /* to insist on */
 	bool by_program;
 	bool repeats; /* so each command gets the same input */
 	FILE *log;    /* takes stderr, and then stdout and a terminal's input are null; or NULL */
+	void (*attend)(pid_t command, void *context); /* while it runs; or NULL */
+	void *context;
 
 	struct private_daemon daemon;
 	struct daemon_status before;

@@ -18,6 +18,7 @@
 #define PATCH_FUNCTIONS_MAX (1U << 20)
 #define PATCH_SITE_SIZE_MAX 28
 #define PATCH_JUMP_SIZE 5
+#define PATCH_SHORT_JUMP_SIZE 2
 
 /*
  * On a connection of its own, a process sends one of these for each file that it has loaded, with
@@ -29,7 +30,8 @@ struct patch_request {
 	char path[1024];
 };
 
-/* Gives false after `timeout_ms`. The patcher waits without limit: plans take the time they take. */
+/* Gives false after `timeout_ms`. The patcher waits without limit: plans take the time they take.
+ */
 static inline bool await_peer(int socket_fd, short event, int timeout_ms)
 {
 	struct pollfd peer = { .fd = socket_fd, .events = event };
@@ -56,13 +58,19 @@ struct patch_function {
 	uint32_t first_site, end_site; /* its own are among these */
 };
 
-/* Whole instructions that a jump to a trampoline replaces. */
+/*
+ * Whole instructions that a jump to a trampoline replaces. Where they are too few, a short jump
+ * leads to a relay: a site in padding, which stays once it is made, as a thread may be about to use
+ * it.
+ */
 struct patch_site {
 	uint64_t address;
 	uint32_t trampoline; /* as an offset in the code */
-	uint32_t size;
+	uint32_t function;   /* as an index in the plan */
+	uint8_t size;
+	bool is_relay;
+	int8_t relay_distance;
 	uint8_t original[PATCH_SITE_SIZE_MAX];
-	uint32_t function; /* as an index in the plan */
 };
 
 /* A trampoline passes a hook its function's id, and the code begins with the hooks' addresses. */

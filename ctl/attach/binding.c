@@ -115,31 +115,40 @@ static uint64_t chosen_implementation(const struct target_process *process,
 	return 0;
 }
 
-size_t process_resolve_ifunc(const struct target_process *process, struct module *module,
-			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX])
+static bool names_vdso_function(const struct module *module, uint64_t address)
 {
+	struct code text = module_bytes(module, address, PF_R);
+
+	return (text.size > 7 && !memcmp(text.bytes, "__vdso_", 7)) ||
+	       (text.size > 9 && !memcmp(text.bytes, "__kernel_", 9));
+}
+
+const char *process_resolve_ifunc(const struct target_process *process, struct module *module,
+				  const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX],
+				  size_t *count)
+{
+	static const char unknown[] = "it is an IFUNC, and its implementation cannot be found";
 	struct instruction instruction;
 	struct extent extent, choice;
-	size_t count = 0;
 
 	choices[0] = chosen_implementation(process, module, ifunc);
-	if (choices[0])
-		return 1;
+	*count = choices[0] != 0;
+	if (*count)
+		return NULL;
 	if (!module_find_extent(module, ifunc->address, &extent))
-		return 0;
+		return unknown;
 	/* The resolver returns one of the functions whose addresses it takes. */
 	for (struct code code = extent.code; code.size;
 	     code = code_after(code, instruction.length)) {
-		if (!isa_decode(module->isa, code, &instruction))
-			return 0;
-		if (!module_find_extent(module, instruction.reference, &choice) ||
-		    choice.code.address != instruction.reference)
-			continue;
-		if (count == IFUNC_CHOICES_MAX)
-			return 0;
-		choices[count++] = instruction.reference;
+		if (!isa_decode(module->isa, code, &instruction) || *count == IFUNC_CHOICES_MAX)
+			return unknown;
+		if (names_vdso_function(module, instruction.reference))
+			return "it is an IFUNC that leads into the kernel's vDSO";
+		if (module_find_extent(module, instruction.reference, &choice) &&
+		    choice.code.address == instruction.reference)
+			choices[(*count)++] = instruction.reference;
 	}
-	return count;
+	return *count ? NULL : unknown;
 }
 
 static struct location find_definition(const struct target_process *process, const struct isa *isa,

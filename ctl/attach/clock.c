@@ -3,7 +3,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock/selfcheck.h"
@@ -27,9 +26,7 @@ static int open_on_cpu(const struct counter_recipe *recipe, enum clock_id id, si
 			.exclude_hv = id == CLK_CYCLES_USER,
 		};
 
-		fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-		if (fd < 0)
-			fd = -errno;
+		fd = counter_open_event(&event, -1, cpu);
 	}
 	return fd;
 }

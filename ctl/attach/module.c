@@ -39,6 +39,7 @@ struct module *module_open(int fd, const char *path, int root_fd)
 	module->name = basename(module->path);
 	module->device = status.st_dev;
 	module->inode = status.st_ino;
+	module->modified = status.st_mtim;
 	module->isa = isa_of(&header);
 	module_read_symbols(module, root_fd);
 	return module;

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdwfl.h>
 #include <sys/types.h>
+#include <time.h>
 
 #include "ctl/attach/isa.h"
 
@@ -21,6 +22,7 @@ struct module {
 	int fd;
 	dev_t device;
 	ino_t inode;
+	struct timespec modified;
 	const struct isa *isa; /* NULL for a machine that is not supported */
 	bool is_loaded;
 	uint64_t bias;

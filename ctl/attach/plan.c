@@ -67,18 +67,16 @@ static const char *add_match(struct routines *routines, const struct match *matc
 	struct routine *choices[IFUNC_CHOICES_MAX];
 	size_t count = 1;
 
-	if (module_refusal(match->module))
-		return module_refusal(match->module);
-	if (match->symbol->is_ifunc)
-		count = process_resolve_ifunc(routines->process, match->module, match->symbol,
-					      addresses);
-	if (!count)
-		return "it is an IFUNC, and its implementation cannot be found";
+	const char *refusal = module_refusal(match->module);
+
+	if (!refusal && match->symbol->is_ifunc)
+		refusal = process_resolve_ifunc(routines->process, match->module, match->symbol,
+						addresses, &count);
+	if (refusal)
+		return refusal;
 	for (size_t i = 0; i < count; i++) {
 		choices[i] = routine_at(routines, (struct location){ match->module, addresses[i] });
-
-		const char *refusal = check_routine(routines, choices[i]);
-
+		refusal = check_routine(routines, choices[i]);
 		if (refusal)
 			return refusal;
 	}

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,14 +11,16 @@
 #include "common/abi/names.h"
 #include "ctl/attach/memory.h"
 
-static struct module *add_module(struct target_process *process, int fd, const char *path)
+struct module *process_add_module(struct target_process *process, int fd, const char *path)
 {
 	struct stat status = { 0 };
 
 	fstat(fd, &status);
 	for (size_t i = 0; i < process->module_count; i++) {
 		if (process->modules[i]->device == status.st_dev &&
-		    process->modules[i]->inode == status.st_ino) {
+		    process->modules[i]->inode == status.st_ino &&
+		    !memcmp(&process->modules[i]->modified, &status.st_mtim,
+			    sizeof(status.st_mtim))) {
 			close(fd);
 			return process->modules[i];
 		}
@@ -57,7 +60,7 @@ static void add_mapping(struct target_process *process, char *line)
 		return;
 
 	int fd = openat(process->proc_fd, link, O_RDONLY | O_CLOEXEC);
-	struct module *module = fd < 0 ? NULL : add_module(process, fd, path);
+	struct module *module = fd < 0 ? NULL : process_add_module(process, fd, path);
 
 	if (module)
 		module_set_mapping(module, offset, start);
@@ -161,7 +164,7 @@ struct module *process_add_file(struct target_process *process, const char *path
 		return NULL;
 	}
 
-	struct module *module = add_module(process, fd, path);
+	struct module *module = process_add_module(process, fd, path);
 
 	if (!module)
 		warnx("%s is not an executable or a shared library", path);
@@ -191,4 +194,14 @@ bool process_has_patched(const struct target_process *process, struct module *mo
 					       isa->uprobe);
 	free(live);
 	return is_patched;
+}
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }

@@ -22,6 +22,9 @@ struct target_process {
 bool process_open(struct target_process *process, pid_t pid);
 void process_close(struct target_process *process);
 
+/* Takes fd, and gives the module that it is, new or known. NULL unless it is ELF. */
+struct module *process_add_module(struct target_process *process, int fd, const char *path);
+
 /* A file that it may load later, unless it has already. NULL, with the cause printed. */
 struct module *process_add_file(struct target_process *process, const char *path);
 
@@ -33,10 +36,17 @@ bool process_read(const struct target_process *process, struct location from, vo
 bool process_has_patched(const struct target_process *process, struct module *module,
 			 struct code code);
 
+/* Each module takes descriptors, as does each probe on an older kernel. */
+void raise_descriptor_limit(void);
+
 /* In binding.c. What the loader has put, or will put, in a GOT slot; no module if unknown. */
 struct location process_follow_slot(const struct target_process *process, struct location slot);
 
-/* The implementations that an IFUNC may stand for: just one, if the process has chosen. */
+/*
+ * The implementations that an IFUNC may stand for: just one, if the process has chosen. Gives why
+ * they cannot be timed, or NULL.
+ */
 #define IFUNC_CHOICES_MAX 16
-size_t process_resolve_ifunc(const struct target_process *process, struct module *module,
-			     const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX]);
+const char *process_resolve_ifunc(const struct target_process *process, struct module *module,
+				  const struct symbol *ifunc, uint64_t choices[IFUNC_CHOICES_MAX],
+				  size_t *count);

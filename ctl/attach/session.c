@@ -195,7 +195,7 @@ static void session_close(struct session *session)
 		close(session->signal_fd);
 }
 
-int attach_session(const struct attach_options *options)
+int probe_session(const struct attach_options *options)
 {
 	struct session session = { .options = options, .process = PROCESS_NONE, .signal_fd = -1 };
 	pid_t pid =

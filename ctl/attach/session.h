@@ -10,9 +10,12 @@ struct attach_options {
 	struct plan_request request;
 	enum clock_id clock;
 	uint64_t duration_ns; /* 0 for no limit */
+	uint32_t budget_ppm;  /* likewise */
 	bool lists_only;
+	bool wants_uprobes;
 	struct output output;
 };
 
-/* Gives the exit status. */
-int attach_session(const struct attach_options *options);
+/* These give the exit status. Where a command cannot be patched, the second calls the first. */
+int probe_session(const struct attach_options *options);
+int patch_session(const struct attach_options *options);

@@ -84,11 +84,3 @@ struct frame_rule module_frame_rule(struct module *module, uint64_t address)
 	free(frame);
 	return rule;
 }
-
-bool module_frame_is_empty(struct module *module, uint64_t address)
-{
-	struct frame_rule rule = module_frame_rule(module, address);
-
-	return rule.reg == module->isa->stack_register &&
-	       rule.offset == module->isa->pushed_by_call;
-}

@@ -21,4 +21,12 @@ void module_read_unwind_ranges(struct module *module);
 struct frame_rule module_frame_rule(struct module *module, uint64_t address);
 
 /* Whether the stack holds nothing of the function there, as at its first instruction. */
-bool module_frame_is_empty(struct module *module, uint64_t address);
+static inline bool frame_rule_is_empty(const struct isa *isa, struct frame_rule rule)
+{
+	return rule.reg == isa->stack_register && rule.offset == isa->pushed_by_call;
+}
+
+static inline bool module_frame_is_empty(struct module *module, uint64_t address)
+{
+	return frame_rule_is_empty(module->isa, module_frame_rule(module, address));
+}

@@ -7,36 +7,47 @@
 #include <unistd.h>
 
 #include "common/base/parse.h"
+#include "ctl/attach/meter.h"
 #include "ctl/attach/session.h"
 #include "ctl/verbs.h"
 
 /* Each function takes 30 kB of the kernel's memory. */
 #define FUNCTIONS_MAX 1000
 
+#define DEFAULT_BUDGET_PPM 50000
+#define BUDGET_MAX_PERCENT 10000
+
 static const char usage[] =
-	"Usage: cyclestatctl attach [OPTION...] -p PID [FILE:]FUNCTION...\n"
-	"       cyclestatctl attach [OPTION...] [FILE:]FUNCTION... -- COMMAND [ARGUMENT...]\n"
+	"Usage: cyclestatctl attach [OPTION...] [[FILE:]FUNCTION...] -- COMMAND [ARGUMENT...]\n"
+	"       cyclestatctl attach [OPTION...] -p PID [FILE:]FUNCTION...\n"
 	"\n"
-	"Times functions of a program that was not built with cyclestat, until it exits or\n"
-	"Ctrl-C. FUNCTION is a symbol, a C++ name or a glob. FILE is a loaded file, such as\n"
-	"libz, or the path of one that is loaded later. It needs root.\n"
+	"Times the functions of a program that was not built with cyclestat: all of them, or\n"
+	"those named. FUNCTION is a symbol, a C++ or Rust name, or a glob. FILE is a loaded\n"
+	"file, such as libz, or the path of one that is loaded later. On x86-64 a command is\n"
+	"patched. Anything else takes kernel probes, which need root and named functions.\n"
 	"\n"
 	"  -p, --pid PID            a running process\n"
+	"      --budget PERCENT     the most slowdown to allow: 5, another number, or none\n"
 	"  -d, --duration TIME      stop after this long, such as 10s or 500ms\n"
 	"      --clock CLOCK        " CLOCK_CHOICES "\n"
-	"      --drop-tail-calls    probe nothing outside the functions named\n"
-	"  -l, --list               only show where the probes would go\n" OUTPUT_HELP;
+	"      --drop-tail-calls    touch nothing outside the functions named\n"
+	"      --uprobes            use kernel probes on a command too\n"
+	"  -l, --list               only show what would be timed\n" OUTPUT_HELP;
 
 enum {
-	OPTION_CLOCK = 256,
-	OPTION_DROP_TAIL_CALLS
+	OPTION_BUDGET = 256,
+	OPTION_CLOCK,
+	OPTION_DROP_TAIL_CALLS,
+	OPTION_UPROBES
 };
 
 static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
+	{ "budget", required_argument, NULL, OPTION_BUDGET },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "clock", required_argument, NULL, OPTION_CLOCK },
 	{ "drop-tail-calls", no_argument, NULL, OPTION_DROP_TAIL_CALLS },
+	{ "uprobes", no_argument, NULL, OPTION_UPROBES },
 	{ "list", no_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
 	OUTPUT_LONG_OPTIONS,
@@ -58,6 +69,24 @@ static bool parse_pid(const char *text, pid_t *pid)
 	return false;
 }
 
+static bool parse_budget(const char *text, uint32_t *ppm)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (!strcasecmp(text, "none")) {
+		*ppm = 0;
+		return true;
+	}
+	if (percent >= 0.01 && percent <= BUDGET_MAX_PERCENT && !end[*end == '%']) {
+		*ppm = (uint32_t)(percent * 10000);
+		return true;
+	}
+	warnx("--budget takes a percentage from 0.01 to %d, or none; not '%s'", BUDGET_MAX_PERCENT,
+	      text);
+	return false;
+}
+
 static bool parse_option(int option, struct attach_options *options)
 {
 	switch (option) {
@@ -65,6 +94,10 @@ static bool parse_option(int option, struct attach_options *options)
 		return parse_pid(optarg, &options->pid);
 	case 'd':
 		return duration_option("--duration", optarg, &options->duration_ns);
+	case OPTION_BUDGET:
+		return parse_budget(optarg, &options->budget_ppm);
+	case OPTION_UPROBES:
+		return options->wants_uprobes = true;
 	case OPTION_CLOCK:
 		if (parse_clock(optarg, &options->clock))
 			return true;
@@ -82,10 +115,15 @@ static bool parse_option(int option, struct attach_options *options)
 	}
 }
 
+static bool patches(const struct attach_options *options)
+{
+	return native_isa == &isa_x86_64 && options->command && !options->wants_uprobes;
+}
+
 static const char *find_mistake(const struct attach_options *options)
 {
-	if (!options->request.pattern_count)
-		return "name at least one function";
+	if (!options->request.pattern_count && !patches(options))
+		return "for kernel probes, name at least one function";
 	if (options->command && !*options->command)
 		return "a command must follow --";
 	if (options->pid && options->command)
@@ -99,6 +137,7 @@ int verb_attach(int argc, char **argv)
 {
 	struct attach_options options = {
 		.request = { .function_limit = FUNCTIONS_MAX, .follows_tail_calls = true },
+		.budget_ppm = DEFAULT_BUDGET_PPM,
 	};
 	int own = 1, option;
 
@@ -120,9 +159,11 @@ int verb_attach(int argc, char **argv)
 		warnx("%s; see `cyclestatctl attach --help`", find_mistake(&options));
 		return EXIT_USAGE;
 	}
-	if (geteuid() && (options.pid || options.command)) {
-		warnx("attach needs root, because probes rewrite a program's code; use sudo");
+	if (geteuid() && (options.pid || options.command) && !patches(&options)) {
+		warnx("this needs root, for kernel probes; use sudo");
 		return EXIT_FAILURE;
 	}
-	return output_check(&options.output) ? EXIT_FAILURE : attach_session(&options);
+	if (output_check(&options.output))
+		return EXIT_FAILURE;
+	return patches(&options) ? patch_session(&options) : probe_session(&options);
 }

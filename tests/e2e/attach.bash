@@ -6,19 +6,31 @@ require_probes() {
 		skip_for_hardware "x86-64 or arm64"
 }
 
+require_patcher() {
+	[[ $(uname -m) == x86_64 ]] || skip_for_hardware x86-64
+	[[ -z ${SANITIZER:-} ]] || skip "sanitizer: such builds have no patcher"
+}
+
+# is_unchanged ARGUMENT... -- COMMAND...: it prints the same under attach as it does into `plain`.
+is_unchanged() {
+	cyclestatctl attach -o out.json "$@" >attached 2>report || { tail report && false; }
+	while [[ $1 != -- ]]; do shift; done
+	"${@:2}" >plain 2>/dev/null
+	cmp plain attached
+}
+
 # holds NAME CONDITION: of that stat, in jq. ms(TICKS) is in milliseconds.
 holds() {
 	jq -e --arg name "$1" '.entries[0].stats[] | select(.name == $name) | .hz as $hz |
 		def ms(ticks): ticks * 1000 / $hz; '"$2" out.json >/dev/null && return
 	echo "not true of $1: $2"
-	jq -c '.entries[0].stats[] | del(.bins)' out.json
+	jq -c '.entries[0] | .notes, (.stats[] | select(.name == $name) | del(.bins))' --arg name "$1" out.json
 	return 1
 }
 
-# time_scenario SCENARIO COUNT ARGUMENT...: fails if the probes change what the program prints.
+# time_scenario SCENARIO COUNT ARGUMENT...: with kernel probes.
 time_scenario() {
-	cyclestatctl attach -o out.json --clock cputicks "${@:3}" -- "$PROGRAMS/probed" "$1" "$2" >probed
-	"$PROGRAMS/probed" "$1" "$2" | diff - probed
+	is_unchanged --uprobes --clock cputicks "${@:3}" -- "$PROGRAMS/probed" "$1" "$2"
 }
 
 compile() {

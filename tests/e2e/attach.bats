@@ -1,4 +1,4 @@
-# What attach measures. tests/programs/probed.c has the scenarios.
+# What kernel probes measure. tests/programs/probed.c has the scenarios.
 load ../harness
 load attach
 
@@ -24,7 +24,7 @@ setup() {
 	local cpu
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 	spawn taskset -c "$cpu" "$PROGRAMS/probed" tick 1000000000000
-	taskset -c "$cpu" cyclestatctl attach -o out.json --clock cputicks descend -- \
+	taskset -c "$cpu" cyclestatctl attach --uprobes -o out.json --clock cputicks descend -- \
 		"$PROGRAMS/probed" descend 4
 	holds descend '.count == 20 and ms(.p50) < 8 and .wait_ns > 10e6 and .sleep_ns < .wait_ns / 2'
 }
@@ -63,7 +63,7 @@ setup() {
 }
 
 @test "a C++ program throws through probed functions and runs on" {
-	run -0 --separate-stderr cyclestatctl attach -o out.json shop::recover shop::pack \
+	run -0 --separate-stderr cyclestatctl attach --uprobes -o out.json shop::recover shop::pack \
 		'shop::basket::weigh(int) const' -- "$PROGRAMS/thrower"
 	[ "$output" = "caught 100" ]
 	holds 'shop::recover(int)' '.count == 300 and .dropped == {}'
@@ -81,7 +81,7 @@ setup() {
 	time_scenario choose 70 choose
 	holds choose '.count == 70 and .dropped == {}'
 	strip --keep-symbol choose -o stripped "$PROGRAMS/probed"
-	cyclestatctl attach -o out.json choose -- ./stripped choose 70
+	cyclestatctl attach --uprobes -o out.json choose -- ./stripped choose 70
 	holds choose '.count == 70 and .dropped == {}'
 }
 
@@ -138,7 +138,7 @@ setup() {
 @test "sqlite3_step is counted exactly in Debian's sqlite3" {
 	local query='with recursive n(i) as (select 1 union all select i + 1 from n limit 1000)
 		select i from n'
-	cyclestatctl attach -o out.json 'sqlite3_st?p' sqlite3_finalize -- \
+	cyclestatctl attach --uprobes -o out.json 'sqlite3_st?p' sqlite3_finalize -- \
 		sqlite3 -init /dev/null :memory: "$query" >rows
 	diff rows <(seq 1000)
 	holds sqlite3_step '.count == 1001 and .dropped == {}'
@@ -147,7 +147,7 @@ setup() {
 
 @test "a program whose every function is probed gives the same output" {
 	local query='create table t(a); insert into t values (1), (2.5), (hex(7)); select sum(a) from t'
-	cyclestatctl attach -o out.json 'sqlite3_*' 'libc:mem*' 'libc:str*' malloc free -- \
+	cyclestatctl attach --uprobes -o out.json 'sqlite3_*' 'libc:mem*' 'libc:str*' malloc free -- \
 		sqlite3 :memory: "$query" >probed
 	[ "$(<probed)" = 40.5 ]
 	jq -e '.entries[0].stats | length > 30' out.json

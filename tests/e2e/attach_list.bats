@@ -136,8 +136,10 @@ symbol_is_named() {
 	[[ $output == *"not '12x'"* ]]
 	run -2 cyclestatctl attach --clock sundial tick -- true
 	[[ $output == *"unknown clock 'sundial'"* ]]
-	run -2 cyclestatctl attach -- true
+	run -2 cyclestatctl attach --uprobes -- true
 	[[ $output == *"at least one function"* ]]
+	run -2 cyclestatctl attach --budget 5x -- true
+	[[ $output == *"not '5x'"* ]]
 	echo text >plain
 	run -1 list ./plain:main
 	[[ $output == *"not an executable"* ]]

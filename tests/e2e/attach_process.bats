@@ -85,7 +85,7 @@ is_unprobed() {
 @test "a command outlives a tool that is killed" {
 	mkfifo pace
 	exec {PACE}<>pace
-	spawn cyclestatctl attach tick -- "$PROGRAMS/probed" tick 1000 paced <pace >said
+	spawn cyclestatctl attach --uprobes tick -- "$PROGRAMS/probed" tick 1000 paced <pace >said
 	TOOL=$!
 	eventually grep -q ready said
 	TARGET=$(pgrep -P "$TOOL")
@@ -168,7 +168,7 @@ is_unprobed() {
 }
 
 @test "a path reaches a program behind a wrapper" {
-	cyclestatctl attach -o out.json "$PROGRAMS/probed:tick" -- env A=1 "$PROGRAMS/probed" tick 9
+	cyclestatctl attach --uprobes -o out.json "$PROGRAMS/probed:tick" -- env A=1 "$PROGRAMS/probed" tick 9
 	holds tick '.count == 9'
 }
 
@@ -180,7 +180,7 @@ is_unprobed() {
 	compile -no-pie main.c f.c -o fixed
 	compile -static main.c f.c -o static
 	for program in dynamic fixed static; do
-		cyclestatctl attach -o out.json f -- "./$program"
+		cyclestatctl attach --uprobes -o out.json f -- "./$program"
 		holds f '.count == 2 and .dropped == {}'
 	done
 }
@@ -188,6 +188,6 @@ is_unprobed() {
 @test "a process that is gone, and a user who is not root, get the cause" {
 	run -1 cyclestatctl attach -p 2147483647 tick
 	[[ $output == *"No such process"* ]]
-	run -1 as_nobody cyclestatctl attach tick -- "$PROGRAMS/probed" tick 1
+	run -1 as_nobody cyclestatctl attach --uprobes tick -- "$PROGRAMS/probed" tick 1
 	[[ $output == *"needs root"* ]]
 }

@@ -1,10 +1,24 @@
-/* Root reads the files of any user's process: plans probes for every function of any bytes. */
+/* Root reads the files of any user's process: plans for every function of any bytes. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "ctl/attach/memory.h"
-#include "ctl/attach/plan.h"
+#include "ctl/attach/patch/planner.h"
+
+static void plan_patches(const char *path)
+{
+	struct planner planner = { .request = &(struct plan_request){ 0 } };
+
+	process_open(&planner.files, 0);
+
+	struct module *module = process_add_file(&planner.files, path);
+	int fd = module ? planner_plan(&planner, module) : -1;
+
+	if (fd >= 0)
+		close(fd);
+	planner_clear(&planner);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -33,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	plan_clear(&plan);
 	process_close(&process);
+	plan_patches(path);
 	free(pattern);
 	free(path);
 	close(fd);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "common/abi/names.h"
-#include "ctl/attach/isa.h"
+#include "ctl/attach/patch/skim.h"
 #include "tests/harness.h"
 
 #define ADDRESS 0x10000
@@ -140,10 +140,55 @@ START_TEST(any_bytes_decode_within_bounds_or_not_at_all)
 }
 END_TEST
 
+/* Mostly an opcode after the usual prefixes, since random bytes seldom have those. */
+static void make_up_x86(uint8_t *bytes, size_t size)
+{
+	static const uint8_t prefixes[] = { 0x66, 0x67, 0xf2, 0xf3, 0x64 };
+
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)random_u64();
+	if (!random_below(3))
+		*bytes++ = prefixes[random_below(sizeof(prefixes))];
+	if (random_below(2))
+		*bytes++ = (uint8_t)(0x40 + random_below(16));
+	if (!random_below(3))
+		*bytes = 0x0f;
+}
+
+START_TEST(skimming_agrees_with_capstone)
+{
+	int compared = 0;
+
+	for (int round = 0; round < 100000; round++) {
+		uint8_t bytes[15];
+		struct code code = { bytes, sizeof(bytes), ADDRESS };
+		struct instruction known;
+		struct step step;
+
+		make_up_x86(bytes, sizeof(bytes));
+		if (!skim(code, &step) || !isa_decode(&isa_x86_64, code, &known) || step.is_fixed)
+			continue;
+		/* Capstone cuts a jump's target to 16 bits, even where REX overrides this prefix.
+		 */
+		if (step.flow == FLOW_JUMP && bytes[0] == 0x66)
+			continue;
+		compared++;
+		if (step.length != known.length || step.flow != known.flow ||
+		    step.is_conditional != known.is_conditional ||
+		    (step.flow == FLOW_JUMP && step.target != known.target) ||
+		    (step.distance_at && step.target != known.reference))
+			ck_abort_msg("%02x %02x %02x %02x %02x: %d, not %d", bytes[0], bytes[1],
+				     bytes[2], bytes[3], bytes[4], step.length, known.length);
+	}
+	ck_assert_int_gt(compared, 50000);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("attach_decode", x86_conditions_agree_with_the_manual,
 			arm64_conditions_agree_with_the_manual,
 			x86_instructions_newer_than_capstone_are_measured_but_not_probed,
-			every_form_of_exit_is_known, any_bytes_decode_within_bounds_or_not_at_all);
+			every_form_of_exit_is_known, any_bytes_decode_within_bounds_or_not_at_all,
+			skimming_agrees_with_capstone);
 }

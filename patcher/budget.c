@@ -1,0 +1,125 @@
+/*
+ * Keeps timing within its share of the threads' time on the CPU. All of the command's processes
+ * draw on one credit. While that is overdrawn, a thread whose latest calls cost more than they
+ * earned patches out the function that it called most, which is one of the shortest.
+ */
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
+#include "patcher/patcher.h"
+
+#define WINDOW_SAMPLES 64
+/* Patching a function out costs about as much as timing a thousand calls. */
+#define SAMPLES_MIN (1000 / SAMPLE_STRIDE)
+#define PPM 1000000
+
+static PER_THREAD struct {
+	uint32_t ids[WINDOW_SAMPLES];
+	uint32_t count;
+	uint64_t charged;
+	uint64_t cpu_ns; /* at its start */
+} window;
+
+/* The running median of what an entry hook takes, with one more reading of the timer. */
+static uint64_t hook_ticks;
+
+void budget_start(void)
+{
+	hook_ticks = UINT64_MAX;
+	for (int i = 0; i < 8; i++) {
+		uint64_t began = timer_read();
+
+		timer_read();
+		hook_ticks = min_u64(hook_ticks, timer_read() - began + 1);
+	}
+}
+
+void budget_note_cost(uint64_t ticks)
+{
+	uint64_t median = PEEK(hook_ticks);
+
+	POKE(hook_ticks, ticks > median ? median + median / 16 + 1 : median - median / 16);
+}
+
+/* A thread that was preempted meanwhile did not spend all that time. */
+void budget_charge(uint64_t ticks)
+{
+	window.charged += min_u64(ticks, board->hz / 2000);
+}
+
+static struct function *most_called(void)
+{
+	struct function *most = NULL;
+	uint32_t most_count = 0;
+
+	for (uint32_t i = 0; i < window.count; i++) {
+		struct function *function = &functions[window.ids[i]];
+		uint32_t count = 0;
+
+		for (uint32_t j = i; j < window.count; j++)
+			count += window.ids[j] == window.ids[i];
+		if (count > most_count && PEEK(function->is_on) &&
+		    !(function->flags & PATCH_IS_PINNED) &&
+		    PEEK(function->samples) >= SAMPLES_MIN) {
+			most = function;
+			most_count = count;
+		}
+	}
+	return most;
+}
+
+/* A forked child's clock starts again. */
+static uint64_t cpu_ticks_of_window(void)
+{
+	uint64_t before = window.cpu_ns;
+
+	window.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	return (window.cpu_ns - (window.cpu_ns < before ? 0 : before)) / 100 * (board->hz / 10000) /
+	       1000;
+}
+
+/* The extra reading of the timer in hook_ticks stands for the saving of registers. */
+static bool close_window(void)
+{
+	uint64_t cost =
+		(uint64_t)window.count * SAMPLE_STRIDE * 2 * PEEK(hook_ticks) + window.charged;
+	uint64_t earned =
+		saturating_sub(cpu_ticks_of_window(), cost) / 100 * board->budget_ppm / (PPM / 100);
+	int64_t credit = ADD(board->credit, (int64_t)(earned - cost));
+
+	ADD(board->spent, cost);
+	window.charged = 0;
+	for (uint32_t i = 0; i < window.count; i++) {
+		struct function *function = &functions[window.ids[i]];
+
+		if (PEEK(function->samples) < SAMPLES_MIN)
+			ADD(function->samples, 1);
+	}
+	return board->budget_ppm && credit < 0 && cost > earned;
+}
+
+void budget_settle(void)
+{
+	if (!window.count || objects_have_stopped())
+		return;
+
+	struct function *costliest = close_window() ? most_called() : NULL;
+
+	if (PEEK(board->has_stopped)) {
+		objects_patch_out_all();
+	} else if (costliest) {
+		uint64_t began = timer_read();
+
+		objects_patch_out(costliest);
+		budget_charge(timer_read() - began);
+	}
+	window.count = 0;
+}
+
+bool budget_sample(struct function *function)
+{
+	if (window.count == WINDOW_SAMPLES)
+		budget_settle();
+	window.count %= WINDOW_SAMPLES;
+	window.ids[window.count++] = (uint32_t)(function - functions);
+	return window.count == WINDOW_SAMPLES / 2;
+}

@@ -1,0 +1,200 @@
+/* What patching must not disturb: `patched SCENARIO COUNT` prints the same with it as without. */
+#include <err.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "tests/programs/probed.h"
+
+#define THREADS 4
+#define XSAVE_HEADER 512
+#define XSAVE_XMM 160
+#define XSAVE_END 2688
+
+struct registers {
+	uint64_t general[9], flags;
+	_Alignas(128) uint8_t vectors[4096];
+};
+
+void call_with_registers(struct registers *registers);
+long use_red_zone(long), call_soon(void), loop_to_entry(long), jump_if_odd(long), ping(long);
+long jump_by_pointer(long, long (*)(long)), jump_by_plt(long), unfit_data(void);
+
+static volatile long total;
+static sigjmp_buf escape;
+static volatile sig_atomic_t signals_seen;
+
+PROBED long work(long round)
+{
+	usleep(2000);
+	return total = round;
+}
+
+PROBED long mix(long value)
+{
+	return (value * 31 + 7) % 1000003;
+}
+
+PROBED long mix_twice(long value)
+{
+	return mix(mix(value)) + 1;
+}
+
+static void fill(uint8_t *bytes, size_t size, long seed)
+{
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)((long)i * 37 + seed + 1);
+}
+
+/* A sleep now and then sends the library down its slow paths, which call libc. */
+static long run_registers(long round)
+{
+	const uint64_t arithmetic_flags = 0x8d5;
+	static struct registers before, after;
+	uint32_t enabled, unused;
+
+	__asm__("xgetbv" : "=a"(enabled), "=d"(unused) : "c"(0));
+	fill((uint8_t *)before.general, sizeof(before.general), round);
+	before.flags = (uint64_t)round * 0x9e3779b9 >> 8 & arithmetic_flags;
+	memcpy(before.vectors + 24, &(uint32_t){ 0x1f80 }, 4); /* MXCSR, as at the start */
+	fill(before.vectors + XSAVE_XMM, 256, round);
+	before.vectors[XSAVE_HEADER] = enabled & 0xe6;
+	fill(before.vectors + XSAVE_HEADER + 64, XSAVE_END - XSAVE_HEADER - 64, round);
+	after = before;
+	if (round % 50 == 0)
+		usleep(100);
+	errno = EDOM;
+	call_with_registers(&after);
+	after.flags &= arithmetic_flags;
+	if (errno != EDOM || memcmp(before.general, after.general, sizeof(after.general)) != 0 ||
+	    before.flags != after.flags ||
+	    memcmp(before.vectors + XSAVE_XMM, after.vectors + XSAVE_XMM, XSAVE_END - XSAVE_XMM) !=
+		    0)
+		errx(1, "a register changed in round %ld", round);
+	return round;
+}
+
+static long run_shapes(long round)
+{
+	return use_red_zone(round) + call_soon() + loop_to_entry(round % 4 + 1) +
+	       jump_if_odd(round) + jump_by_pointer(round, work) + jump_by_plt(-round) +
+	       ping(100 + round) + unfit_data();
+}
+
+PROBED long count_frames(long depth)
+{
+	void *frames[64];
+
+	return total = depth ? count_frames(depth - 1) : backtrace(frames, 64);
+}
+
+static void *mix_often(void *result)
+{
+	for (int i = 0; i < 200000; i++)
+		*(long *)result = mix_twice(*(long *)result);
+	return NULL;
+}
+
+static long run_threads(long round)
+{
+	pthread_t threads[THREADS];
+	long results[THREADS], sum = 0;
+
+	for (int i = 0; i < THREADS; i++) {
+		results[i] = round + i;
+		pthread_create(&threads[i], NULL, mix_often, &results[i]);
+	}
+	for (int i = 0; i < THREADS; i++) {
+		pthread_join(threads[i], NULL);
+		sum += results[i];
+	}
+	return sum;
+}
+
+PROBED void on_alarm(int number)
+{
+	total = mix(number);
+	if (++signals_seen % 2)
+		siglongjmp(escape, 1);
+}
+
+/* Most signals land in a hook, and every other one never returns to it. */
+static long run_signals(long round)
+{
+	static char stack[1 << 16];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGALRM,
+		  &(struct sigaction){ .sa_handler = on_alarm,
+				       .sa_flags = round % 2 ? SA_ONSTACK : 0 },
+		  NULL);
+	signals_seen = 0;
+	if (!sigsetjmp(escape, true))
+		setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
+	while (signals_seen < 200)
+		total = mix_twice(total);
+	signal(SIGALRM, SIG_IGN);
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	return work(round);
+}
+
+/* Strict mode kills for any system call but read, write and the exit of a thread. */
+static long run_sandbox(long round)
+{
+	long value = mix(round);
+
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
+		value = -1;
+	for (int i = 0; i < 1000000; i++)
+		value = mix_twice(value);
+	if (write(STDOUT_FILENO, "survived\n", 9) < 0)
+		value = -1;
+	return syscall(SYS_exit, value < 0);
+}
+
+static long run_crash(long round)
+{
+	return round < 100 ? mix(round) : raise(SIGKILL);
+}
+
+PROBED long leave_by_exit(long round)
+{
+	exit(work(round) < 0);
+}
+
+static const struct scenario {
+	const char *name;
+	long (*run)(long round);
+} scenarios[] = {
+	{ "registers", run_registers }, { "shapes", run_shapes },   { "backtrace", count_frames },
+	{ "threads", run_threads },	{ "signals", run_signals }, { "sandbox", run_sandbox },
+	{ "crash", run_crash },		{ "exit", leave_by_exit },  { "mix", mix_twice },
+};
+
+int main(int argc, char **argv)
+{
+	const struct scenario *scenario = scenarios;
+	unsigned long sum = 0;
+
+	if (argc != 3)
+		errx(2, "usage: patched SCENARIO COUNT");
+	while (strcmp(scenario->name, argv[1]) != 0)
+		if (++scenario == scenarios + sizeof(scenarios) / sizeof(*scenarios))
+			errx(2, "no such scenario");
+	for (long round = 0, count = strtol(argv[2], NULL, 10); round < count; round++)
+		sum = sum * 31 + (unsigned long)scenario->run(round);
+	printf("%lu\n", sum);
+	return 0;
+}
