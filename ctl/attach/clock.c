@@ -26,7 +26,7 @@ static int open_on_cpu(const struct counter_recipe *recipe, enum clock_id id, si
 			.exclude_hv = id == CLK_CYCLES_USER,
 		};
 
-		fd = counter_open_event(&event, -1, cpu);
+		fd = counter_open_event(&event, -1, (int)cpu);
 	}
 	return fd;
 }
