@@ -22,6 +22,7 @@ static bool has_business(const struct thread *thread)
 
 	return link_is_due() || thread->link_generation != LOAD(daemon_link.generation) ||
 	       state == GRANT_ANSWERED || (state == GRANT_WANTED && LOAD(daemon_link.can_ask)) ||
+	       (state == GRANT_IDLE && clocks_need_counter(&thread->clocks)) ||
 	       polls_too_much(thread);
 }
 
@@ -60,10 +61,14 @@ static void do_business(struct thread *thread)
 		process_note_clock(CLK_CPUTICKS, CAUSE_NO_DAEMON);
 		thread = thread_change_clock(thread, CLK_TICKS);
 	}
+	grant_want_counter(&thread->grant, &thread->clocks);
 	link_ask(&thread->grant);
-	clocks_refresh(&thread->clocks);
+	if (!thread->clocks.cycles.part_count)
+		clocks_refresh(&thread->clocks);
 }
 
+/* It never reads the cycles: that would hide a gap at the caller's stamp from cyclestat_record().
+ */
 void thread_check_in(void)
 {
 	struct thread *thread = current_thread;
@@ -74,7 +79,9 @@ void thread_check_in(void)
 	if (!thread_is_live(thread) || !has_business(thread) || LOAD(thread->lap_guard))
 		return;
 
-	struct stamp before = clocks_stamp(&thread->clocks, TIMEBASE_THREAD);
+	struct stamp before = thread->clocks.clock == CLK_CPUTICKS
+				      ? clocks_stamp(&thread->clocks, TIMEBASE_THREAD)
+				      : (struct stamp){ 0 };
 
 	if (!critical_enter(&section))
 		return;

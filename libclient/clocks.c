@@ -7,8 +7,8 @@
 /* A thread that is being single-stepped is switched out during every attempt. */
 #define STAMP_ATTEMPTS 8
 
-/* About 100 us. */
-#define STATE_LIFE_CYCLES (UINT64_C(1) << 18)
+/* How often a thread whose counter has stopped asks for another. */
+#define REPLACEMENT_INTERVAL_NS NS_PER_SECOND
 
 static bool reads_pages(const struct clocks *clocks)
 {
@@ -19,25 +19,24 @@ static void set_expiry(const struct clocks *clocks, struct clock_state *state, u
 {
 	struct timebase *own = &state->timebases[TIMEBASE_THREAD];
 	uint64_t expiry = ticks + watch_patience_ticks(&state->position);
-	uint64_t cycles = 0;
 
 	state->timebases[TIMEBASE_ELAPSED].expiry = expiry;
 	if (!clocks->cycles.part_count)
 		own->expiry = expiry + own->source.offset;
-	else if (own->source.index && source_read(&own->source, own->source.seen, &cycles))
-		own->expiry = cycles + STATE_LIFE_CYCLES;
+	else if (own->source.index)
+		own->expiry = clocks->cycles.last_value + TRUSTED_CYCLES;
 	else
 		own->expiry = 0;
 }
 
-static void set_timebases(const struct clocks *clocks, struct clock_state *state)
+static void set_timebases(struct clocks *clocks, struct clock_state *state)
 {
 	struct clock_source elapsed = { .word = state->position.word,
 					.seen = state->position.seen };
 	struct clock_source own = elapsed;
 
 	if (reads_pages(clocks))
-		own = counter_source(&clocks->cycles, &state->totals.missed_ns);
+		own = counter_source(&clocks->cycles, &state->totals.gaps);
 	else
 		own.offset = -state->off_ticks;
 	state->timebases[TIMEBASE_THREAD].source = own;
@@ -57,7 +56,7 @@ static bool is_up_to_date(const struct clocks *clocks, const struct clock_state 
 	const struct clock_source *own = &state->timebases[TIMEBASE_THREAD].source;
 
 	return is_current(own) && is_current(&state->timebases[TIMEBASE_ELAPSED].source) &&
-	       (own->index || !reads_pages(clocks));
+	       (!reads_pages(clocks) || (own->index && state->totals.gaps == clocks->cycles.gaps));
 }
 
 static void choose_path(struct clocks *clocks)
@@ -73,9 +72,9 @@ static void choose_path(struct clocks *clocks)
 /* The cycles since the last stamp that was good are not all in the count. */
 static void note_gap(struct clocks *clocks, struct count count)
 {
-	if (count.is_counting && (clocks->is_lost || count.missed_ns != clocks->missed_ns)) {
+	if (count.is_counting && (clocks->is_lost || count.gaps != clocks->gaps)) {
 		clocks->gap_at = count.value;
-		clocks->missed_ns = count.missed_ns;
+		clocks->gaps = count.gaps;
 	}
 	clocks->is_lost = !count.is_counting;
 	clocks->has_gaps |= clocks->is_lost || clocks->gap_at;
@@ -114,7 +113,7 @@ static void install_state(struct clocks *clocks, struct clock_state *next)
 	STORE(clocks->state, next);
 	clocks->is_unwatched = !watch_counts_switches(&next->position);
 	compiler_barrier();
-	if (reads_pages(clocks) && (clocks->is_lost || next->totals.missed_ns != clocks->missed_ns))
+	if (reads_pages(clocks) && (clocks->is_lost || next->totals.gaps != clocks->gaps))
 		note_gap(clocks, counter_read(&clocks->cycles));
 	choose_path(clocks);
 }
@@ -143,6 +142,8 @@ static enum drop_reason renew(struct clocks *clocks)
 
 	if (!guard_acquire(&clocks->guard))
 		return DROP_REENTERED;
+	if (reads_pages(clocks))
+		note_gap(clocks, counter_read(&clocks->cycles));
 	if (is_up_to_date(clocks, state) && watch_sees_all(&clocks->watch, &state->position))
 		set_expiry(clocks, state, ticks);
 	else
@@ -159,11 +160,22 @@ void clocks_start(struct clocks *clocks, uint32_t serial, uint32_t tid)
 	clocks->watch.tid = tid;
 	clocks->watch.needs_time_off = clocks->clock == CLK_CPUTICKS;
 	watch_start(&clocks->watch, &state->position);
+	clocks->cycles.is_clock = true;
+	clocks->gaps = counter_read(&clocks->cycles).gaps;
 	set_timebases(clocks, state);
 	clocks->state = state;
 	clocks->is_unwatched = !watch_counts_switches(&state->position);
-	clocks->missed_ns = counter_read(&clocks->cycles).missed_ns;
 	choose_path(clocks);
+}
+
+bool clocks_need_counter(const struct clocks *clocks)
+{
+	return clocks->is_lost && clock_ns(CLOCK_MONOTONIC) >= clocks->next_request_ns;
+}
+
+void clocks_note_request(struct clocks *clocks)
+{
+	clocks->next_request_ns = clock_ns(CLOCK_MONOTONIC) + REPLACEMENT_INTERVAL_NS;
 }
 
 void clocks_set_care(struct clocks *clocks, bool needs_care)
@@ -202,13 +214,13 @@ static bool try_stamp(struct clocks *clocks, enum timebase_id timebase, struct s
 
 	note_gap(clocks, count);
 	stamp->value = count.value;
-	stamp->totals.missed_ns = count.missed_ns;
+	stamp->totals.gaps = count.gaps;
 	if (!count.is_counting)
 		stamp->fault = DROP_NOT_COUNTING;
 	return true;
 }
 
-struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
+struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase)
 {
 	struct stamp stamp = { .fault = NOT_DROPPED };
 
@@ -218,11 +230,11 @@ struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
 
 		if (fault != NOT_DROPPED)
 			return (struct stamp){ .totals = clocks->state->totals, .fault = fault };
-		if (try_stamp(clocks, timebase, &stamp)) {
-			clocks_confirm(clocks, timebase, &stamp);
+		if (try_stamp(clocks, timebase, &stamp))
 			return stamp;
-		}
 	}
+	if (clocks->cycles.part_count)
+		note_gap(clocks, (struct count){ .is_counting = false });
 	stamp.fault = DROP_NOT_COUNTING;
 	return stamp;
 }
@@ -237,26 +249,44 @@ void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct sta
 	    (is_same && !state_has_expired(state, timebase, stamp->value)))
 		return;
 
-	/* With no quick path to keep open, renewing would only lengthen the region. */
-	if (was_sound && !LOAD(clocks->quick))
+	/* With no quick path to keep open or count to check, this would only lengthen the region.
+	 */
+	if (was_sound && !LOAD(clocks->quick) && !reads_pages(clocks))
 		return;
 
 	enum drop_reason fault = renew(clocks);
 
 	state = LOAD(clocks->state);
+	if (timebase == TIMEBASE_THREAD && clocks->is_lost) {
+		stamp->fault = DROP_NOT_COUNTING; /* nothing is left to check it against */
+		return;
+	}
+	if (timebase == TIMEBASE_THREAD && stamp->totals.gaps != clocks->gaps) {
+		/* It may have been taken just after the counter leapt. */
+		stamp->value = clocks->gap_at;
+		stamp->totals.gaps = clocks->gaps;
+	}
 	if (was_sound)
 		return;
 	stamp->fault = fault;
 	if (fault != NOT_DROPPED || state->totals.epoch == stamp->totals.epoch)
 		return;
 
-	uint32_t missed_ns = stamp->totals.missed_ns;
+	uint32_t gaps = stamp->totals.gaps;
 
 	stamp->totals = state->totals;
-	stamp->totals.missed_ns = missed_ns;
+	stamp->totals.gaps = gaps;
 	if (timebase == TIMEBASE_ELAPSED || !clocks->cycles.part_count)
 		stamp->value =
 			state->position.pair.ticks + state->timebases[timebase].source.offset;
+}
+
+struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
+{
+	struct stamp stamp = clocks_read(clocks, timebase);
+
+	clocks_confirm(clocks, timebase, &stamp);
+	return stamp;
 }
 
 void clocks_discount(struct clocks *clocks, const struct stamp *since)

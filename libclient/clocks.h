@@ -17,7 +17,7 @@
 /* Running totals. What a region saw is their difference. */
 struct thread_totals {
 	uint64_t epoch;
-	uint32_t missed_ns;    /* the thread ran, but its counter did not */
+	uint32_t gaps;	       /* in what its counter saw of the thread */
 	uint32_t watch_starts; /* off_cpu covers only the time since the last */
 	struct off_cpu off_cpu;
 };
@@ -45,8 +45,9 @@ struct clocks {
 
 	/* The clock's last reading before it missed some cycles, and whether it is doing so now. */
 	uint64_t gap_at;
-	uint32_t missed_ns;
+	uint32_t gaps;
 	bool is_lost;
+	uint64_t next_request_ns; /* for a counter to replace one that is lost */
 
 	struct counter cycles;
 	struct watch watch;
@@ -64,6 +65,10 @@ struct stamp {
 /* The clock, and the counter and the log if there are any, are in place. */
 void clocks_start(struct clocks *clocks, uint32_t serial, uint32_t tid);
 
+/* A pinned counter that others crowded out never starts again, so the thread asks for another. */
+bool clocks_need_counter(const struct clocks *clocks);
+void clocks_note_request(struct clocks *clocks);
+
 void clocks_set_care(struct clocks *clocks, bool needs_care);
 
 /* Brings `quick` up to date, and says whether there is one. */
@@ -71,6 +76,9 @@ bool clocks_refresh(struct clocks *clocks);
 
 /* Works on every clock, at any time. */
 struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase);
+
+/* Its first half, which needs clocks_confirm(). */
+struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase);
 
 /* Renews the state if it has expired, and mends a stamp that an unseen absence has spoilt. */
 void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct stamp *stamp);
@@ -88,7 +96,7 @@ ALWAYS_INLINE bool state_has_expired(const struct clock_state *state, enum timeb
 ALWAYS_INLINE void totals_copy(struct thread_totals *copy, const struct thread_totals *totals)
 {
 	copy->epoch = totals->epoch;
-	copy->missed_ns = totals->missed_ns;
+	copy->gaps = totals->gaps;
 	copy->watch_starts = totals->watch_starts;
 	copy->off_cpu.switches = totals->off_cpu.switches;
 	copy->off_cpu.off_ns = totals->off_cpu.off_ns;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libclient/kept_fd.h"
+#include "libclient/settings.h"
 
 /* A thread that is being single-stepped is switched out during every attempt. */
 #define READ_ATTEMPTS 8
@@ -60,12 +61,32 @@ void counter_close(struct counter *counter)
 }
 
 /*
- * At most one part runs. The others' pages stand as of when they stopped, so their running times
- * and its own add up to its enabled time, unless the thread ran with none of them counting.
+ * At most one part runs. Its enabled time less the running times of all is how long the thread has
+ * run uncounted, less however long it ran before that part was opened.
  */
-static struct clock_source gather_parts(const struct counter *counter, uint32_t *missed_ns)
+struct coverage {
+	uint32_t part;
+	uint32_t missed_ns;
+};
+
+/* So each part is compared with itself. A signal handler that comes in between only adds a gap. */
+static uint32_t count_gaps(struct counter *counter, struct coverage coverage)
 {
-	struct clock_source source = { .word = &counter->parts[0].page->lock };
+	for (uint32_t i = 0; !counter->has_counted && i < counter->part_count; i++)
+		counter->missed_ns[i] = coverage.missed_ns;
+	if (counter->missed_ns[coverage.part] != coverage.missed_ns)
+		counter->gaps++;
+	compiler_barrier();
+	counter->missed_ns[coverage.part] = coverage.missed_ns;
+	counter->has_counted = true;
+	return counter->gaps;
+}
+
+/* The pages of the parts that do not run stand as of when they stopped. */
+static struct clock_source gather_parts(const struct counter *counter, struct coverage *coverage)
+{
+	struct clock_source source = { .word = &counter->parts[0].page->lock,
+				       .offset = counter->base };
 	uint64_t missed = 0;
 
 	for (uint32_t i = 0; i < counter->part_count; i++) {
@@ -79,9 +100,10 @@ static struct clock_source gather_parts(const struct counter *counter, uint32_t 
 			source.index = state.index;
 			source.unused_bits = state.unused_bits;
 			missed += state.enabled_ns;
+			coverage->part = i;
 		}
 	}
-	*missed_ns = (uint32_t)missed;
+	coverage->missed_ns = (uint32_t)missed;
 	return source;
 }
 
@@ -94,27 +116,29 @@ static uint32_t sum_of_locks(const struct counter *counter)
 	return sum;
 }
 
-struct clock_source counter_source(const struct counter *counter, uint32_t *missed_ns)
+struct clock_source counter_source(struct counter *counter, uint32_t *gaps)
 {
+	struct coverage coverage = { 0 };
 	struct clock_source source;
 
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		uint32_t locks = sum_of_locks(counter);
 
-		source = gather_parts(counter, missed_ns);
+		source = gather_parts(counter, &coverage);
 		if (sum_of_locks(counter) == locks)
-			return source;
+			break;
+		source.index = 0;
 	}
-	source.index = 0;
+	*gaps = source.index ? count_gaps(counter, coverage) : counter->gaps;
 	return source;
 }
 
-static struct count read_pages(const struct counter *counter)
+static struct count read_pages(struct counter *counter)
 {
 	struct count count = { 0 };
 
 	for (int attempt = 0; !count.is_counting && attempt < READ_ATTEMPTS; attempt++) {
-		struct clock_source source = counter_source(counter, &count.missed_ns);
+		struct clock_source source = counter_source(counter, &count.gaps);
 
 		if (!source.index)
 			return (struct count){ 0 };
@@ -136,11 +160,12 @@ static bool read_parts(const struct counter *counter, struct part_totals *totals
 }
 
 /* Among several parts, only a second reading shows which is running. */
-static struct count read_files(const struct counter *counter)
+static struct count read_files(struct counter *counter)
 {
 	struct part_totals earlier[PMUS_MAX] = { { 0 } };
 	struct part_totals totals[PMUS_MAX];
-	struct count count = { 0 };
+	struct count count = { .value = counter->base };
+	struct coverage coverage = { 0 };
 	uint32_t running_parts = 0;
 
 	if ((counter->part_count > 1 && !read_parts(counter, earlier)) ||
@@ -148,20 +173,21 @@ static struct count read_files(const struct counter *counter)
 		return count;
 	for (uint32_t i = 0; i < counter->part_count; i++) {
 		count.value += totals[i].value;
-		count.missed_ns -= (uint32_t)totals[i].running_ns;
+		coverage.missed_ns -= (uint32_t)totals[i].running_ns;
 		if (totals[i].running_ns != earlier[i].running_ns) {
-			count.missed_ns += (uint32_t)totals[i].enabled_ns;
+			coverage.part = i;
+			coverage.missed_ns += (uint32_t)totals[i].enabled_ns;
 			running_parts++;
 		}
 	}
 	count.is_counting = running_parts == 1;
+	if (count.is_counting)
+		count.gaps = count_gaps(counter, coverage);
 	return count;
 }
 
-struct count counter_read(const struct counter *counter)
+static struct count read_count(struct counter *counter)
 {
-	if (!counter->part_count)
-		return (struct count){ 0 };
 	if (!counter->by_read)
 		return read_pages(counter);
 
@@ -170,4 +196,88 @@ struct count counter_read(const struct counter *counter)
 
 	errno = saved_errno;
 	return count;
+}
+
+/* A timer that states no rate is the TSC or counts nanoseconds, and is never far below 1 GHz. */
+static bool is_possible(uint64_t cycles, uint64_t ticks)
+{
+	uint64_t hz = settings.timer_is_usable ? timer_stated_hz() : 0;
+	double ns = (double)ticks * (hz ? 1e9 / (double)hz : 1);
+
+	return cycles <= TRUSTED_CYCLES || (double)cycles <= ns * CYCLES_PER_NS_MAX;
+}
+
+/* The clock goes on from beyond every stamp that was believed, and what spans this is dropped. */
+static void step_over(struct counter *counter, struct count *count, uint64_t last_value)
+{
+	counter->base += last_value + TRUSTED_CYCLES - count->value;
+	*count = (struct count){ last_value + TRUSTED_CYCLES, ++counter->gaps, true };
+}
+
+/* The timer is read on the lenient side of each count, so that an interrupt is never a leap. */
+static struct count read_clock(struct counter *counter)
+{
+	uint64_t last_ticks = LOAD(counter->last_ticks), last_value = LOAD(counter->last_value);
+	uint64_t ticks = ticks_now();
+	struct count count = read_count(counter);
+	uint64_t cycles = count.value - last_value;
+
+	if (!count.is_counting)
+		return count;
+	if (last_ticks && !is_possible(cycles, saturating_sub(ticks, last_ticks)) &&
+	    !is_possible(cycles, saturating_sub(ticks_now(), last_ticks)))
+		step_over(counter, &count, last_value);
+	STORE(counter->last_value, count.value);
+	STORE(counter->last_ticks, ticks);
+	return count;
+}
+
+struct count counter_read(struct counter *counter)
+{
+	if (!counter->part_count)
+		return (struct count){ 0 };
+	return counter->is_clock ? read_clock(counter) : read_count(counter);
+}
+
+/* One that programs may not read runs all the same. */
+enum cause counter_obstacle(const struct counter *counter)
+{
+	for (uint32_t i = 0; !counter->by_read && i < counter->part_count; i++) {
+		const volatile struct perf_event_mmap_page *page = counter->parts[i].page;
+
+		if (page->time_running && page->time_running == page->time_enabled)
+			return CAUSE_NO_USER_ACCESS;
+	}
+	return CAUSE_TAKEN;
+}
+
+/* A page keeps its address, since code that a signal handler interrupted may be about to read it.
+ */
+static void move_part(union counter_part *to, union counter_part *from, bool by_read)
+{
+	size_t size = (size_t)getpagesize();
+
+	if (by_read) {
+		struct kept_fd *old = to->file;
+
+		to->file = from->file;
+		from->file = old;
+	} else if (mremap((void *)from->page, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+			  (void *)to->page) != MAP_FAILED) {
+		from->page = NULL;
+	}
+}
+
+void counter_replace(struct counter *counter, struct counter *fresh)
+{
+	struct count count = counter_read(fresh);
+
+	if (!count.is_counting || fresh->part_count != counter->part_count ||
+	    fresh->by_read != counter->by_read)
+		return;
+	for (uint32_t i = 0; i < counter->part_count; i++)
+		move_part(&counter->parts[i], &fresh->parts[i], counter->by_read);
+	counter->base = 0;
+	counter->has_counted = false;
+	step_over(counter, &count, counter->last_value);
 }

@@ -13,19 +13,32 @@ struct clock_source {
 	uint64_t offset;
 };
 
+/* A clock's stamps are believed for this many cycles, about 100 us, after counter_read(). */
+#define TRUSTED_CYCLES (UINT64_C(1) << 18)
+
+union counter_part {
+	const volatile struct perf_event_mmap_page *page;
+	struct kept_fd *file;
+};
+
 struct counter {
 	uint32_t part_count; /* 0 if there is no such counter */
 	bool by_read;
-	union {
-		const volatile struct perf_event_mmap_page *page;
-		struct kept_fd *file;
-	} parts[PMUS_MAX];
+	bool is_clock; /* so its readings are held against the timer */
+	bool has_counted;
+	union counter_part parts[PMUS_MAX];
+
+	uint32_t gaps; /* moves whenever the count may have missed some of the thread */
+	uint32_t missed_ns[PMUS_MAX]; /* as last seen while each part ran */
+
+	uint64_t base; /* added to the count, to carry a clock over a leap or onto new parts */
+	uint64_t last_value, last_ticks;
 };
 
 struct count {
 	uint64_t value;
-	uint32_t missed_ns; /* moves whenever the thread ran uncounted */
-	bool is_counting;   /* if not, the value may be stale */
+	uint32_t gaps;
+	bool is_counting; /* if not, the value may be stale */
 };
 
 /* False if the source is out of date. Reading a counter that was withdrawn may trap. */
@@ -49,9 +62,15 @@ enum cause counter_open(struct counter *counter, const struct granted_counter *g
 void counter_close(struct counter *counter);
 
 /* For one that is read through pages. The index is 0 if it cannot be read now. */
-struct clock_source counter_source(const struct counter *counter, uint32_t *missed_ns);
+struct clock_source counter_source(struct counter *counter, uint32_t *gaps);
 
-struct count counter_read(const struct counter *counter);
+struct count counter_read(struct counter *counter);
+
+/* Why a new counter does not count. */
+enum cause counter_obstacle(const struct counter *counter);
+
+/* Has a clock go on with the parts of `fresh`, which is left to be closed. The lock is held. */
+void counter_replace(struct counter *counter, struct counter *fresh);
 
 /* Maps what perf keeps for an event, and closes the descriptor. NULL, with the cause. */
 const volatile struct perf_event_mmap_page *perf_map(int fd, size_t pages, enum cause *cause);

@@ -33,7 +33,7 @@ static void want(struct grant *grant, uint32_t tid, enum clock_id clock, uint8_t
 void grant_want_all(struct grant *grant, uint32_t tid)
 {
 	want(grant, tid, settings.clock, ASK_SWITCH_LOG_UNLESS_BPF);
-	grant->wants_only_log = false;
+	grant->keeps_clock = false;
 	grant->ask.event_count = settings.event_count;
 	memcpy(grant->ask.events, settings.events, sizeof(settings.events));
 }
@@ -47,7 +47,16 @@ void grant_want_log(struct grant *grant, const struct clocks *clocks)
 	    clocks->watch.log.page)
 		return;
 	want(grant, clocks->watch.tid, CLK_TICKS, ASK_SWITCH_LOG);
-	grant->wants_only_log = true;
+	grant->keeps_clock = true;
+}
+
+void grant_want_counter(struct grant *grant, struct clocks *clocks)
+{
+	if (grant->state != GRANT_IDLE || !clocks_need_counter(clocks))
+		return;
+	clocks_note_request(clocks);
+	want(grant, clocks->watch.tid, clocks->clock, 0);
+	grant->keeps_clock = true;
 }
 
 static bool is_sound(const struct message_grant *answer, const struct attachments *attachments)
@@ -117,10 +126,7 @@ static void check_cycles(struct grant *grant)
 
 	if (!cycles->part_count || counter_read(cycles).is_counting)
 		return;
-	grant->answer.cycles.cause = CAUSE_TAKEN;
-	if (!cycles->by_read &&
-	    cycles->parts[0].page->time_running == cycles->parts[0].page->time_enabled)
-		grant->answer.cycles.cause = CAUSE_NO_USER_ACCESS;
+	grant->answer.cycles.cause = (uint8_t)counter_obstacle(cycles);
 	counter_close(cycles);
 }
 
@@ -141,7 +147,7 @@ static void note_clock(const struct message_grant *answer, enum clock_id clock)
 		process_note_clock(wanted, cause ? cause : CAUSE_FAILED);
 }
 
-static void note_events(const struct grant *grant, const struct message_grant *answer)
+static void note_events(struct grant *grant, const struct message_grant *answer)
 {
 	for (size_t i = 0; i < settings.event_count; i++) {
 		enum cause cause = cause_of(&answer->events[i]);
@@ -171,7 +177,7 @@ enum clock_id grant_choose_clock(struct grant *grant, enum clock_id unasked)
 {
 	if (!daemon_link.has_daemon && grant->state == GRANT_IDLE && !settings.clock)
 		process_note_clock(CLK_CPUTICKS, daemon_link.obstacle);
-	if (grant->state == GRANT_IDLE || grant->wants_only_log)
+	if (grant->state == GRANT_IDLE || grant->keeps_clock)
 		return unasked;
 	check_cycles(grant);
 
@@ -199,6 +205,8 @@ uint8_t grant_take(struct grant *grant, struct clocks *clocks, struct counter *e
 	if (clock_counts_cycles(clocks->clock) && !clocks->cycles.part_count) {
 		clocks->cycles = grant->cycles;
 		grant->cycles.part_count = 0;
+	} else if (clocks->is_lost && grant->answer.clock == clocks->clock) {
+		counter_replace(&clocks->cycles, &grant->cycles);
 	}
 	for (size_t i = 0; i < EVENTS_MAX; i++) {
 		if (grant->events[i].part_count && !events[i].part_count) {

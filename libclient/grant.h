@@ -14,7 +14,7 @@ enum grant_state {
 struct grant {
 	enum grant_state state;
 	struct message_ask ask;
-	bool wants_only_log;
+	bool keeps_clock;	     /* it is only for a log, or to replace a counter */
 	struct message_grant answer; /* its causes also say what could not be opened here */
 	struct switch_log log;
 	struct counter cycles;
@@ -28,6 +28,9 @@ void grant_want_all(struct grant *grant, uint32_t tid);
 
 /* Wants a switch log, if nothing else is wanted and the daemon has turned out to give no slots. */
 void grant_want_log(struct grant *grant, const struct clocks *clocks);
+
+/* Wants a counter, if nothing else is wanted and the thread's own has stopped. */
+void grant_want_counter(struct grant *grant, struct clocks *clocks);
 
 /* Takes the descriptors that it keeps out of `attachments`. */
 void grant_receive(struct grant *grant, const struct message_grant *answer,

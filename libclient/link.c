@@ -55,6 +55,15 @@ bool link_is_due(void)
 	       (poll_at_ns && clock_ns(CLOCK_MONOTONIC) >= poll_at_ns);
 }
 
+static enum cause obstacle_of(int error)
+{
+	if (error == EACCES || error == EPERM)
+		return CAUSE_SOCKET_DENIED;
+	if (error == EAGAIN)
+		return CAUSE_TIMEOUT;
+	return error == EMFILE ? CAUSE_LIMIT : CAUSE_NO_DAEMON;
+}
+
 /* Takes over a socket on which a WELCOME is due; or, for a negative errno, only hangs up. */
 static void set_connection(int fd)
 {
@@ -64,9 +73,7 @@ static void set_connection(int fd)
 	daemon_link.asker = NULL; /* it will ask again */
 	daemon_link.awaits_welcome = daemon_link.connection;
 	daemon_link.has_daemon |= fd >= 0 || fd == -EAGAIN;
-	daemon_link.obstacle = fd == -EAGAIN   ? CAUSE_TIMEOUT
-			       : fd == -EMFILE ? CAUSE_LIMIT
-					       : CAUSE_NO_DAEMON;
+	daemon_link.obstacle = obstacle_of(-fd);
 	STORE(daemon_link.can_ask, daemon_link.connection != NULL);
 	plan_poll(true);
 }

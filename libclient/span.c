@@ -24,13 +24,13 @@ static void add_extras(struct span *span)
 	span->totals.epoch |= EPOCH_HAS_EXTRAS;
 }
 
-static void toggle_events(const struct thread *thread, struct span_extras *extras)
+static void toggle_events(struct thread *thread, struct span_extras *extras)
 {
 	for (uint32_t i = 0; extras->counted_events >> i; i++) {
 		struct count count = counter_read(&thread->events[i]);
 
 		TOGGLE(extras->events[i], count.value);
-		TOGGLE(extras->events_missed_ns[i], count.missed_ns);
+		TOGGLE(extras->events_missed_ns[i], count.gaps);
 		if (!count.is_counting)
 			extras->counted_events &= (uint8_t) ~(1U << i);
 	}
@@ -44,7 +44,7 @@ static void toggle(const struct thread *thread, struct span *span, const struct 
 	TOGGLE(span->foreground, thread->foreground);
 	if (span->depth)
 		TOGGLE(span->self_sum, thread->times_on[timebase_of(span)]->self_sum);
-	TOGGLE(totals->missed_ns, now->totals.missed_ns);
+	TOGGLE(totals->gaps, now->totals.gaps);
 	TOGGLE(totals->watch_starts, now->totals.watch_starts);
 	TOGGLE(totals->off_cpu.switches, now->totals.off_cpu.switches);
 	TOGGLE(totals->off_cpu.off_ns, now->totals.off_cpu.off_ns);
@@ -80,12 +80,23 @@ static void run(struct thread *thread, struct span *span)
 	span->extras.is_paused = false;
 }
 
+/* The events are read before the stamp is confirmed, so that they do not count that work. */
+static struct stamp take_last_stamp(struct thread *thread, struct span *span)
+{
+	struct stamp now = clocks_read(&thread->clocks, timebase_of(span));
+
+	check_owner(thread, span);
+	if (!span->extras.is_paused)
+		toggle_events(thread, &span->extras);
+	clocks_confirm(&thread->clocks, timebase_of(span), &now);
+	return now;
+}
+
 static void stop_at(struct thread *thread, struct span *span, const struct stamp *now)
 {
 	check_owner(thread, span);
 	if (span->extras.is_paused)
 		return;
-	toggle_events(thread, &span->extras);
 	toggle(thread, span, now);
 	span->extras.is_paused = true;
 }
@@ -144,7 +155,7 @@ static void add_foreground(struct thread *thread, const struct span *span, const
 
 static void check_value(struct span *span)
 {
-	if (timebase_of(span) == TIMEBASE_THREAD && span->totals.missed_ns)
+	if (timebase_of(span) == TIMEBASE_THREAD && span->totals.gaps)
 		set_fault(span, DROP_NOT_COUNTING);
 	if (span->value > INT64_MAX)
 		set_fault(span, DROP_BACKWARDS);
@@ -213,7 +224,7 @@ void span_finish(struct thread *thread, struct span *span, uint64_t work)
 		return;
 	}
 
-	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
+	struct stamp now = take_last_stamp(thread, span);
 
 	span_finish_at(thread, span, work, &now);
 }
@@ -245,7 +256,7 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 	struct thread *thread = owner_of(thread_get(), span);
 
 	if (can_toggle(thread, span, true)) {
-		struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
+		struct stamp now = take_last_stamp(thread, span);
 
 		stop_at(thread, span, &now);
 	}
@@ -266,7 +277,7 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 static void finish_phase(struct thread *thread, struct span *phase)
 {
 	struct scope_times *times = thread->times_on[timebase_of(phase)];
-	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(phase));
+	struct stamp now = take_last_stamp(thread, phase);
 	struct sample sample = { 0 };
 
 	stop_at(thread, phase, &now);

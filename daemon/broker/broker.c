@@ -11,6 +11,23 @@
 #define ACCEPT_RETRY_US 10000
 #define PREPARING_NS_MAX (2 * NS_PER_SECOND)
 
+static void note_facts(struct broker *broker)
+{
+	const struct message_features *features = &broker->catalogue.features;
+
+	broker->facts.timer_hz = features->has_timer ? features->clocks[CLK_TICKS].hz : 0;
+	for (size_t i = 0; i < CLK_COUNT; i++) {
+		broker->facts.overhead[i] = features->clocks[i].overhead;
+		broker->facts.resolution[i] = features->clocks[i].resolution;
+	}
+}
+
+void broker_check_again(struct broker *broker)
+{
+	if (catalogue_check_again(&broker->catalogue))
+		note_facts(broker);
+}
+
 int broker_new(const struct broker_settings *settings, struct broker **broker)
 {
 	struct broker *made = calloc(1, sizeof(*made));
@@ -20,14 +37,7 @@ int broker_new(const struct broker_settings *settings, struct broker **broker)
 	made->settings = *settings;
 	made->warm_up_fd = -1;
 	catalogue_init(&made->catalogue, settings->clock);
-
-	const struct message_features *features = &made->catalogue.features;
-
-	made->facts.timer_hz = features->has_timer ? features->clocks[CLK_TICKS].hz : 0;
-	for (size_t i = 0; i < CLK_COUNT; i++) {
-		made->facts.overhead[i] = features->clocks[i].overhead;
-		made->facts.resolution[i] = features->clocks[i].resolution;
-	}
+	note_facts(made);
 	*broker = made;
 	return 0;
 }
@@ -68,7 +78,11 @@ struct daemon_defaults broker_defaults(const struct broker *broker, bool allowed
 	const struct message_features *features = &broker->catalogue.features;
 	bool needs_note = features->set_clock && features->set_clock != features->default_clock;
 
-	if (!allowed || needs_note || !features->clocks[CLK_CPUTICKS].support.usable)
+	/* It is when a thread asks that a PMU which was taken is tried again. */
+	bool may_change = features->clocks[CLK_CYCLES].support.cause == CAUSE_TAKEN ||
+			  features->clocks[CLK_CYCLES_USER].support.cause == CAUSE_TAKEN;
+
+	if (!allowed || needs_note || may_change || !features->clocks[CLK_CPUTICKS].support.usable)
 		return (struct daemon_defaults){ .clock = CLK_NONE };
 	return (struct daemon_defaults){ .clock = features->default_clock,
 					 .has_bpf = features->bpf.usable };

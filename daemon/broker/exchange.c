@@ -155,6 +155,8 @@ static enum outcome on_control(struct connection *connection)
 static enum outcome on_status(struct connection *connection)
 {
 	struct broker *broker = connection->broker;
+	broker_check_again(broker);
+
 	struct message_features features =
 		catalogue_features(&broker->catalogue, connection_is_allowed(connection));
 
@@ -185,6 +187,7 @@ static enum outcome on_ask(struct connection *connection, struct message_ask ask
 	if (ask.flags & ASK_SWITCH_LOG_UNLESS_BPF && !connection->has_slots &&
 	    !connection->awaits_welcome)
 		ask.flags |= ASK_SWITCH_LOG;
+	broker_check_again(connection->broker);
 	offer_open(offer, &connection->broker->catalogue, &ask, connection->asker.tid);
 	if (!offer->fd_count)
 		return answer(connection, &offer->grant, sizeof(offer->grant), 0);

@@ -9,6 +9,12 @@
 #include "common/clock/selfcheck.h"
 #include "common/clock/timer.h"
 
+static void choose_default(struct message_features *features)
+{
+	features->default_clock =
+		(uint8_t)choose_clock(features->clocks, features->set_clock, features->has_timer);
+}
+
 void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock)
 {
 	struct message_features *features = &catalogue->features;
@@ -24,8 +30,21 @@ void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock)
 		.has_timer = timer_is_usable(),
 	};
 	self_check(&catalogue->recipes[catalogue->cycles_event], features->clocks);
-	features->default_clock =
-		(uint8_t)choose_clock(features->clocks, set_clock, features->has_timer);
+	choose_default(features);
+}
+
+bool catalogue_check_again(struct catalogue *catalogue)
+{
+	struct message_features *features = &catalogue->features;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (now_ns < catalogue->check_at_ns ||
+	    !self_check_again(&catalogue->recipes[catalogue->cycles_event], features->clocks))
+		return false;
+	catalogue->check_at_ns = now_ns + NS_PER_SECOND;
+	features->event_count = 0;
+	choose_default(features);
+	return true;
 }
 
 void catalogue_set_bpf(struct catalogue *catalogue, int error)
@@ -35,8 +54,7 @@ void catalogue_set_bpf(struct catalogue *catalogue, int error)
 	features->bpf = support_of_errno(error);
 	if (!error)
 		features->clocks[CLK_CPUTICKS] = features->clocks[CLK_TICKS];
-	features->default_clock =
-		(uint8_t)choose_clock(features->clocks, features->set_clock, features->has_timer);
+	choose_default(features);
 }
 
 /* These happen only in the kernel, so leaving the kernel out would always count 0. */
@@ -132,7 +150,7 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 		      const struct message_ask *ask, pid_t tid)
 {
 	const struct clock_info *clocks = catalogue->features.clocks;
-	const struct counter_recipe *recipe = &catalogue->recipes[catalogue->cycles_event];
+	struct counter_recipe recipe = catalogue->recipes[catalogue->cycles_event];
 	struct message_grant *grant = &offer->grant;
 	enum clock_id wanted = ask->clock ? ask->clock : catalogue->features.set_clock;
 	enum clock_id clock = choose_clock(clocks, wanted, !(ask->flags & ASK_NO_TIMER));
@@ -140,11 +158,14 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 	if (ask->flags & ASK_SWITCH_LOG)
 		add_switch_log(offer, tid);
 	if (clock_counts_cycles(clock)) {
+		recipe.is_pinned =
+			true; /* or taking turns with `perf stat` would lose the long samples */
+
 		struct support opened = support_of_errno(counter_open_all(
-			recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
+			&recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));
 
 		opened.by_read = clocks[clock].support.by_read;
-		grant->cycles = add_counter(offer, opened, recipe->count);
+		grant->cycles = add_counter(offer, opened, recipe.count);
 		if (!opened.usable) {
 			clock = CLK_CPUTICKS;
 			cause = opened.cause;

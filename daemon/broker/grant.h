@@ -9,6 +9,7 @@ struct catalogue {
 	struct message_features features; /* its events are tried when first wanted */
 	struct counter_recipe recipes[EVENT_TYPES_MAX];
 	size_t cycles_event;
+	uint64_t check_at_ns; /* the earliest that the self-check may run again */
 };
 
 /* A grant that has been opened, and waits for the asker's proof. */
@@ -21,6 +22,9 @@ struct offer {
 
 /* Runs the self-check. `set_clock` is for programs that leave the choice. */
 void catalogue_init(struct catalogue *catalogue, enum clock_id set_clock);
+
+/* Tries a PMU that was taken again, at most once a second. Says whether it did. */
+bool catalogue_check_again(struct catalogue *catalogue);
 
 /* Says whether BPF could be loaded: 0 or a negative errno. With it, `cputicks` needs no event. */
 void catalogue_set_bpf(struct catalogue *catalogue, int error);

@@ -39,6 +39,9 @@ enum priority {
 	PRIORITY_ACCEPT,
 };
 
+/* Repeats a self-check that found the PMU taken, if that is due. It never sleeps. */
+void broker_check_again(struct broker *broker);
+
 /* Takes over a socket that was just accepted, and sees its exchange through. */
 void exchange_begin(struct broker *broker, int fd);
 

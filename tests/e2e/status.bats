@@ -15,6 +15,15 @@ explains() {
 	[[ -z $output && ${stderr:-} == *"not running"*"systemctl start cyclestatd"* ]]
 }
 
+@test "a socket that is denied is not taken for a daemon that is not running" {
+	start_daemon
+	chmod 0 "$CYCLESTAT_DIR/ipc/socket"
+	run -1 as_nobody cyclestatctl status
+	[[ $output == *"Permission denied"* && $output != *"not running"* ]]
+	CYCLESTAT_REPORT=stderr run -0 as_nobody "$PROGRAMS/off_cpu_work" busy
+	[[ $output == *"deny cyclestatd's socket"* && $output != *"not running"* ]]
+}
+
 @test "it takes only --check" {
 	run -2 cyclestatctl status now
 	[[ $output == *"'now'"* ]]

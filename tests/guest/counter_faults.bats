@@ -11,19 +11,20 @@ take_counters() {
 }
 
 # bats test_tags=all
-@test "a multiplexed counter gives right samples or counted drops" {
-	begin CYCLESTAT_CLOCK=cycles:u known_work first=loop:1 stop 200*known=work:1 stop
+@test "beside events that take turns, on the thread or on its CPU, no sample is lost" {
+	begin CYCLESTAT_CLOCK=cycles:u known_work first=loop:1 stop 5*known=work:20 stop
 	take_counters 12 "$PID"
+	take_counters 12 any
 	proceed
 	dump
-	expect_stat known '.clock == "cycles:u" and .count + .dropped.not_counting == 200 and
-		.count > 0 and lost > 0 and all(.min, .max; near(1 | ms; 5000))'
+	expect_stat known '.clock == "cycles:u" and .count == 5 and lost == 0 and
+		all(.min, .max; near(20 | ms; 20000))'
 }
 
 # bats test_tags=all
 @test "while someone else has the counters samples are dropped, and then they resume" {
 	begin CYCLESTAT_CLOCK=cycles:u known_work 5*before=work:1 stop 5*during=work:1 stop \
-		5*after=work:1 stop
+		30*meanwhile=sleep:50 5*after=work:1 stop
 	take_counters 8
 	proceed
 	guest kill -KILL "$RIVAL"
@@ -39,6 +40,16 @@ take_counters() {
 	record CYCLESTAT_CLOCK=cycles known_work 5*known=work:1
 	expect_stat known '.clock == "cputicks" and .count == 5 and (ns | near(5 | ms; 100000))'
 	expect 'noted("cycles.*other users of the PMU")'
+}
+
+# bats test_tags=arm64-once,armv7-once
+@test "a daemon that starts while the counters are taken says so, and gives them once they are free" {
+	take_counters 8
+	guest systemctl restart cyclestatd
+	guest_as alice cyclestatctl status | grep 'other users of the PMU'
+	guest "kill -KILL $RIVAL; sleep 1"
+	record CYCLESTAT_CLOCK=cycles known_work 5*known=work:1
+	expect_stat known '.clock == "cycles" and .count == 5'
 }
 
 # bats test_tags=arm64

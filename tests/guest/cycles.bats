@@ -113,3 +113,26 @@ expect_long_regions() {
 @test "status shows that cycles are the default" {
 	guest_as alice cyclestatctl status | grep -E '^cycles +default '
 }
+
+# bats test_tags=arm64-once,armv7-once,smp
+@test "status --check passes" {
+	run -0 guest_as alice cyclestatctl status --check
+	grep -E '^cycles +across sleep .* 16 +0 +0  ok' <<<"$output"
+	grep -E '^cycles:u +beside other events .* 8 +0 +0  ok' <<<"$output"
+}
+
+# bats test_tags=arm64-once
+@test "status --check fails when the library misreads the counters" {
+	guest 'mkdir /tmp/faulty && cp /usr/bin/cyclestatctl /tmp/faulty/ &&
+		cp /opt/arm64/faulty_check /tmp/faulty/cyclestat-check'
+	run -1 guest_as alice /tmp/faulty/cyclestatctl status --check
+	grep -E '^cycles +known work +read\(2\) .* FAILED' <<<"$output"
+}
+
+# bats test_tags=arm64-once
+@test "the first program after the service starts is on cycles" {
+	guest systemctl stop cyclestatd.socket cyclestatd
+	guest "systemctl start cyclestatd && su alice -c 'CYCLESTAT_NAME=$NAME known_work first=loop:1000'"
+	dump
+	expect_stat first '.clock == "cycles" and .count == 1'
+}

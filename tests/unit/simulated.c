@@ -1,21 +1,16 @@
 #include "tests/unit/simulated.h"
 
 #include <check.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "common/abi/message.h"
+#include "tests/unit/simulated_daemon.h"
 
 struct simulation simulation;
 
-static char directory[] = "/tmp/cyclestat-XXXXXX";
-static struct sockaddr_un address = { .sun_family = AF_UNIX };
-static int page_fds[1 + SIMULATED_PARTS], listen_fd;
+static int page_fds[1 + SIMULATED_PARTS];
 static int part_count, running_part = -1;
 static uint64_t totals[SIMULATED_PARTS], running_ns[SIMULATED_PARTS], enabled_ns, absent_ns;
 static uint64_t register_mask;
@@ -104,47 +99,17 @@ static void *shared_pages(int *fd, size_t count)
 	return pages;
 }
 
-static void answer(int fd)
+static bool answer_ask(int fd, const struct message_ask *ask)
 {
-	struct message_welcome welcome = { .header = MESSAGE_HEADER(MESSAGE_WELCOME) };
 	struct message_grant grant = { .header = MESSAGE_HEADER(MESSAGE_GRANT),
 				       .clock = CLK_CYCLES,
 				       .has_switch_log = 1,
 				       .cycles.fd_count = (uint8_t)part_count };
-	struct attachments attachments;
-	struct message_ask request;
 
-	while (message_receive(fd, &request, sizeof(request), &attachments) > 0) {
-		attachments_close(&attachments);
-		if (message_is(&request.header, MESSAGE_HELLO))
-			message_send(fd, &welcome, sizeof(welcome), NULL, 0);
-		else if (!sem_wait(&simulation.answers))
-			message_send(fd, &grant, sizeof(grant), page_fds, 1 + (size_t)part_count);
-	}
-}
-
-static void *serve(void *unused)
-{
-	for (int fd; (fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd))
-		answer(fd);
-	return unused;
-}
-
-static void start_serving(void)
-{
-	pthread_t thread;
-
-	ck_assert_ptr_nonnull(mkdtemp(directory));
-	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s/ipc", directory);
-	ck_assert_int_eq(mkdir(address.sun_path, 0700), 0);
-	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SOCKET_PATH, directory);
-	listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	ck_assert_int_eq(bind(listen_fd, (struct sockaddr *)&address, sizeof(address)), 0);
-	ck_assert_int_eq(listen(listen_fd, 8), 0);
-	ck_assert_int_eq(pthread_create(&thread, NULL, serve, NULL), 0);
-	pthread_detach(thread);
-	setenv("CYCLESTAT_DIR", directory, true);
-	setenv("CYCLESTAT_TIMEOUT_MS", simulation.is_slow ? "1" : "60000", true);
+	(void)ask;
+	if (!sem_wait(&simulation.answers))
+		message_send(fd, &grant, sizeof(grant), page_fds, 1 + (size_t)part_count);
+	return true;
 }
 
 void simulation_start(int parts, uint16_t width)
@@ -159,13 +124,7 @@ void simulation_start(int parts, uint16_t width)
 		simulation.cycles[part]->pmc_width = width;
 	}
 	simulate_schedule(0, register_mask / 2 + 2); /* as far from overflow as can be */
-	start_serving();
-}
-
-void simulation_stop(void)
-{
-	unlink(address.sun_path);
-	*strrchr(address.sun_path, '/') = '\0';
-	rmdir(address.sun_path);
-	rmdir(directory);
+	simulated_daemon_start(answer_ask);
+	if (simulation.is_slow)
+		setenv("CYCLESTAT_TIMEOUT_MS", "1", true);
 }

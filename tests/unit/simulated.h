@@ -12,6 +12,11 @@
 uint64_t simulated_pmu_read(uint32_t counter);
 #define PMU_READ simulated_pmu_read
 
+#include "common/clock/timer.h"
+
+/* Simulated work takes no time, so the timer is said to be slow enough to allow any count. */
+#define timer_stated_hz() 1
+
 #define SIMULATED_PARTS 2
 
 struct simulation {
@@ -29,7 +34,6 @@ extern struct simulation simulation;
 
 /* The first part counts from the start. */
 void simulation_start(int parts, uint16_t width);
-void simulation_stop(void);
 
 /* The running part counts this many cycles, in as many nanoseconds. */
 void simulate_work(uint64_t cycles);

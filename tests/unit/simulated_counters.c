@@ -6,6 +6,7 @@
 #include "libclient/readout.h"
 #include "tests/harness.h"
 #include "tests/unit/simulated.h"
+#include "tests/unit/simulated_daemon.h"
 #include <unistd.h>
 
 /* A 32-bit program can read no wider counter. */
@@ -22,7 +23,7 @@ static void start(int parts, uint16_t width)
 	simulation_start(parts, width);
 	region = cyclestat_get("region");
 	cyclestat_now();
-	simulation_stop();
+	simulated_daemon_stop();
 }
 
 static void time_work(uint64_t cycles)
@@ -237,7 +238,7 @@ START_TEST(a_counter_that_someone_else_holds_gives_a_labelled_fallback)
 	simulate_uncounted_work(1000);
 	simulate_schedule(-1, 0);
 	cyclestat_record(cyclestat_get("region"), 1);
-	simulation_stop();
+	simulated_daemon_stop();
 	ck_assert_int_eq(readout(NULL, &entry), 0);
 	ck_assert_int_eq(entry.rows[0].clock, CLK_CPUTICKS);
 	ck_assert_uint_eq(entry.note_count, 1);
@@ -307,7 +308,7 @@ START_TEST(a_late_counter_is_taken_and_nothing_is_mislabelled)
 	struct cyclestat_span open = cyclestat_begin(across);
 	uint64_t stamp = cyclestat_now();
 
-	simulation_stop();
+	simulated_daemon_stop();
 	time_work(0);
 	sem_post(&simulation.answers);
 	for (; !simulation.reads; regions++, usleep(200))
