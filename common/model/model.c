@@ -44,8 +44,12 @@ void entry_clear(struct entry *entry)
 }
 /* NOLINTEND(misc-no-recursion) */
 
+/* NOLINTNEXTLINE(misc-no-recursion): a slice has no slices. */
 void snapshot_clear(struct snapshot *snapshot)
 {
+	for (size_t i = 0; i < snapshot->slice_count; i++)
+		snapshot_clear(&snapshot->slices[i]);
+	free(snapshot->slices);
 	for (size_t i = 0; i < snapshot->entry_count; i++)
 		entry_clear(&snapshot->entries[i]);
 	free(snapshot->entries);

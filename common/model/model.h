@@ -127,6 +127,12 @@ struct snapshot {
 	struct entry *entries;
 	size_t entry_count;
 	size_t entry_room; /* as row_room */
+	/*
+	 * A past window again, if that was asked for: a snapshot for each slice of time in which
+	 * something was recorded, ordered by start. One program's slices never overlap.
+	 */
+	struct snapshot *slices;
+	size_t slice_count, slice_room;
 };
 
 /*
