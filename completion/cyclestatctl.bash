@@ -34,8 +34,9 @@ _cyclestatctl_takes_value() {
 _cyclestatctl_value() {
 	case $verb$prev in
 	diff--format) _cyclestatctl_choose table markdown json html ;;
-	*--format) _cyclestatctl_choose table histogram cacao json csv prometheus hdr html ;;
+	*--format) _cyclestatctl_choose table tree histogram cacao html json csv folded pprof prometheus hdr ;;
 	*--buckets) _cyclestatctl_choose 3 10 20 40 ;;
+	dump--by) _cyclestatctl_choose process program thread ;;
 	*--by) _cyclestatctl_choose process program ;;
 	*--budget) _cyclestatctl_choose 1 5 20 none ;;
 	*--clock) _cyclestatctl_choose auto cycles cycles:u cputicks ticks ;;

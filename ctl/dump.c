@@ -16,7 +16,7 @@
 static const char usage[] =
 	"Usage: cyclestatctl dump [OPTION...] [PID|NAME...]\n"
 	"Reports the figures of running and exited processes.\n\n"
-	"      --by process|program add up each program's processes, or keep them apart\n"
+	"      --by GROUP           a part for each process (default), program or thread name\n"
 	"      --stat GLOB          only the stats whose names match\n"
 	"      --interval DURATION  wait that long, and report just that window\n"
 	"      --file SNAPSHOT      read a saved snapshot (- is standard input)\n" OUTPUT_HELP;
@@ -34,7 +34,7 @@ static bool take_option(struct dump_request *request, int option)
 	switch (option) {
 	case 'b':
 		request->grouping_chosen = true;
-		return parse_grouping(optarg, &request->query.by_program);
+		return parse_query_grouping(optarg, &request->query);
 	case 's':
 		request->query.stat_glob = optarg;
 		return true;
@@ -67,6 +67,12 @@ static bool parse_arguments(struct dump_request *request, int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "h" OUTPUT_SHORT_OPTIONS, options, NULL)) != -1)
 		if (!take_option(request, option))
 			return false;
+	if (request->query.by_thread &&
+	    (request->output.writer == report_prometheus || request->output.writer == report_hdr)) {
+		warnx("that format has no place for a thread's name: choose another for --by "
+		      "thread");
+		return false;
+	}
 	if (request->file && request->interval_ns) {
 		warnx("--interval watches the daemon, so it cannot go with --file");
 		return false;
@@ -153,6 +159,19 @@ static bool explain_emptiness(const struct dump_request *request)
 	return query->stat_glob || query->target_count;
 }
 
+static void explain_whole_entries(const struct snapshot *snapshot)
+{
+	size_t whole = 0;
+
+	for (size_t i = 0; i < snapshot->entry_count; i++)
+		whole += !snapshot->entries[i].thread && snapshot->entries[i].row_count;
+	if (whole)
+		warnx("%zu of these are shown whole: threads are not kept in a program's total, "
+		      "nor "
+		      "in a snapshot that was saved without --by thread",
+		      whole);
+}
+
 static void hint_at_file(const struct dump_request *request)
 {
 	const char *target = request->query.target_count ? request->query.targets[0] : "";
@@ -177,6 +196,8 @@ int verb_dump(int argc, char **argv)
 		    (snapshot.entry_count || !explain_emptiness(&request)) &&
 		    !output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
 
+	if (done && request.query.by_thread)
+		explain_whole_entries(&snapshot);
 	if (!done)
 		hint_at_file(&request);
 	snapshot_clear(&snapshot);

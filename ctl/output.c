@@ -6,8 +6,10 @@
 #include <locale.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "common/base/parse.h"
+#include "ctl/format/stacks.h"
 #include "ctl/snapshot/snapshot.h"
 
 static const struct {
@@ -18,6 +20,8 @@ static const struct {
 	{ "cacao", report_cacao }, { "json", report_json },
 	{ "csv", report_csv },	   { "prometheus", report_prometheus },
 	{ "hdr", report_hdr },	   { "html", report_html },
+	{ "tree", report_tree },   { "folded", report_folded },
+	{ "pprof", report_pprof },
 };
 
 /* NULL for any other suffix, which means a snapshot. */
@@ -27,9 +31,11 @@ static report_writer *writer_for_suffix(const char *path)
 		const char *suffix;
 		report_writer *writer;
 	} suffixes[] = {
-		{ ".html", report_html }, { ".htm", report_html },	  { ".csv", report_csv },
-		{ ".txt", report_table }, { ".prom", report_prometheus }, { ".hdr", report_hdr },
-		{ ".hlog", report_hdr },
+		{ ".html", report_html },	{ ".htm", report_html },
+		{ ".csv", report_csv },		{ ".txt", report_table },
+		{ ".prom", report_prometheus }, { ".hdr", report_hdr },
+		{ ".hlog", report_hdr },	{ ".folded", report_folded },
+		{ ".pprof", report_pprof },
 	};
 	const char *suffix = strrchr(path, '.');
 
@@ -48,7 +54,7 @@ static bool choose_format(struct output *output, const char *name)
 			return true;
 		}
 	}
-	warnx("unknown format '%s': choose from " OUTPUT_FORMATS, name);
+	warnx("unknown format '%s': choose from " FORMATS_FOR_PEOPLE ", " FORMATS_FOR_TOOLS, name);
 	return false;
 }
 
@@ -91,6 +97,9 @@ bool output_option(struct output *output, int option, const char *argument)
 	switch (option) {
 	case OPTION_FORMAT:
 		return choose_format(output, argument);
+	case OPTION_DETAILS:
+		output->options.details = true;
+		return true;
 	case OPTION_PERCENTILES:
 		return add_percentiles(&output->options.percentiles, argument);
 	case OPTION_SUBTRACT_OVERHEAD:
@@ -125,9 +134,44 @@ int output_check(const struct output *output)
 		warnx("Prometheus works out percentiles itself: ask it for histogram_quantile()");
 		return -EINVAL;
 	}
+	if (output->writer == report_pprof && !output->path && isatty(STDOUT_FILENO)) {
+		warnx("a pprof profile is binary: save it with -o FILE");
+		return -EINVAL;
+	}
 	if (!output->path || is_stdout(output->path))
 		return 0;
 	return explain(output->path, report_check_path(output->path));
+}
+
+/* A file keeps the runs apart, but a table for each would bury the reader. */
+static int write_pooled(report_writer *writer, FILE *out, const struct snapshot *snapshot,
+			const struct report_options *options)
+{
+	struct snapshot pooled = *snapshot;
+	int error = 0;
+
+	pooled.entries = NULL;
+	pooled.entry_count = pooled.entry_room = 0;
+	for (size_t i = 0; !error && i < snapshot->entry_count; i++) {
+		struct entry entry = snapshot->entries[i], *copy = snapshot_add_entry(&pooled);
+
+		entry.run = 0;
+		error = copy ? entry_copy(copy, &entry) : -ENOMEM;
+	}
+	error = error ?: snapshot_fold_by_program(&pooled) ?: writer(out, &pooled, options);
+	snapshot_clear(&pooled);
+	return error;
+}
+
+static int write_for_people(FILE *out, const struct snapshot *snapshot,
+			    const struct report_options *options)
+{
+	report_writer *writer = options->details ? report_details : report_table;
+
+	for (size_t i = 0; snapshot->by_program && i < snapshot->entry_count; i++)
+		if (snapshot->entries[i].run)
+			return write_pooled(writer, out, snapshot, options);
+	return writer(out, snapshot, options);
 }
 
 int output_write(const struct output *output, FILE *out, const struct snapshot *snapshot)
@@ -137,12 +181,16 @@ int output_write(const struct output *output, FILE *out, const struct snapshot *
 	int error = 0;
 
 	options.unicode = terminal_takes_unicode();
+	if ((writer == report_folded || writer == report_pprof) && !stack_clocks(snapshot))
+		warnx("no scope was recorded, so there are no stacks");
+	if (writer == report_table)
+		writer = write_for_people;
 	if (output->path) {
 		error = is_stdout(output->path)
 				? writer(stdout, snapshot, &options)
 				: report_save(output->path, writer, snapshot, &options);
 		explain(output->path, error);
-		writer = report_table;
+		writer = write_for_people;
 	}
 	if (!out)
 		return error;
@@ -177,5 +225,15 @@ bool parse_grouping(const char *text, bool *by_program)
 	if (*by_program || !strcasecmp(text, "process"))
 		return true;
 	warnx("--by takes process or program, not '%s'", text);
+	return false;
+}
+
+bool parse_query_grouping(const char *text, struct query *query)
+{
+	query->by_program = !strcasecmp(text, "program");
+	query->by_thread = !strcasecmp(text, "thread");
+	if (query->by_program || query->by_thread || !strcasecmp(text, "process"))
+		return true;
+	warnx("--by takes process, program or thread, not '%s'", text);
 	return false;
 }

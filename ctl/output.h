@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "common/model/query.h"
 #include "common/report/report.h"
 
 /* Zeroed, it asks for the table and no file. */
@@ -16,6 +17,7 @@ struct output {
 
 enum {
 	OPTION_FORMAT = 0x1000,
+	OPTION_DETAILS,
 	OPTION_PERCENTILES,
 	OPTION_SUBTRACT_OVERHEAD,
 };
@@ -24,16 +26,20 @@ enum {
 #define OUTPUT_SHORT_OPTIONS "o:"
 /* clang-format off */
 #define OUTPUT_LONG_OPTIONS                                                 \
+	{ "details", no_argument, NULL, OPTION_DETAILS },                   \
 	{ "format", required_argument, NULL, OPTION_FORMAT },               \
 	{ "output", required_argument, NULL, 'o' },                         \
 	{ "percentiles", required_argument, NULL, OPTION_PERCENTILES },     \
 	{ "subtract-overhead", no_argument, NULL, OPTION_SUBTRACT_OVERHEAD }
 /* clang-format on */
-#define OUTPUT_FORMATS "table, histogram, cacao, json, csv, prometheus, hdr, html"
-#define OUTPUT_HELP                                                                    \
-	"      --format FORMAT      " OUTPUT_FORMATS "\n"                              \
-	"  -o, --output FILE        save in FILE: a snapshot, or as its suffix says\n" \
-	"      --percentiles LIST   show these, as in 50,95,99.9\n"                    \
+#define FORMATS_FOR_PEOPLE "table, tree, histogram, cacao, html"
+#define FORMATS_FOR_TOOLS "json, csv, folded, pprof, prometheus, hdr"
+#define OUTPUT_HELP                                                                           \
+	"      --details            every stat, and the tables that the default leaves out\n" \
+	"      --format FORMAT      " FORMATS_FOR_PEOPLE ",\n"                                \
+	"                           " FORMATS_FOR_TOOLS "\n"                                  \
+	"  -o, --output FILE        save in FILE: a snapshot, or as its suffix says\n"        \
+	"      --percentiles LIST   show these, as in 50,95,99.9\n"                           \
 	"      --subtract-overhead  take the cost of an empty region off each sample\n"
 
 /*
@@ -61,3 +67,6 @@ bool terminal_takes_unicode(void);
 
 /* The argument of --by. False, with the mistake printed, if it is neither word. */
 bool parse_grouping(const char *text, bool *by_program);
+
+/* The same for the verbs that also take `thread`. */
+bool parse_query_grouping(const char *text, struct query *query);

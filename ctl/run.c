@@ -105,19 +105,6 @@ static int run_all(struct run *run)
 	return status;
 }
 
-/* The file keeps the runs apart, but a table for each would bury the reader. */
-static int write_pooled(struct run *run)
-{
-	const struct output table = { .options = run->output.options };
-	int error = output_write(&run->output, NULL, &run->snapshot);
-
-	for (size_t i = 0; i < run->snapshot.entry_count; i++)
-		run->snapshot.entries[i].run = 0;
-	return (snapshot_fold_by_program(&run->snapshot)
-			?: output_write(&table, stderr, &run->snapshot))
-		       ?: error;
-}
-
 static int report(struct run *run)
 {
 	if (!run->snapshot.entry_count)
@@ -126,11 +113,7 @@ static int report(struct run *run)
 
 	int error = query_apply(&run->query, &run->snapshot);
 
-	if (!error && run->repeat > 1 && run->query.by_program &&
-	    (run->output.path || !run->output.writer))
-		error = write_pooled(run);
-	else
-		error = error ?: output_write(&run->output, stderr, &run->snapshot);
+	error = error ?: output_write(&run->output, stderr, &run->snapshot);
 	return error ? EXIT_OWN_FAILURE : 0;
 }
 

@@ -26,14 +26,6 @@ static void add_coverage(struct table *table, uint64_t measured, uint64_t count)
 	table_text(table, measured < count ? format_count(measured).text : "");
 }
 
-static bool any_is_watched(const struct ranking *ranking)
-{
-	for (size_t i = 0; i < ranking->count; i++)
-		if (row_is_watched(ranking->rows[i].row))
-			return true;
-	return false;
-}
-
 static void add_off_cpu(struct table *table, const struct ranking *ranking,
 			const struct ranked *ranked)
 {
@@ -105,12 +97,9 @@ static void add_work(struct table *table, const struct ranking *ranking,
 
 	if (!row->work || !row->histogram.count)
 		return;
-
-	double total = ranked_mean(ranked) * (double)row->histogram.count;
-
 	add_stat(table, ranking, row);
 	table_number(table, format_count(row->work));
-	table_number(table, format_sample(row, total / (double)row->work));
+	table_number(table, ranked_cost_of_work(ranked));
 	table_text(table,
 		   row_has_rate(row) ? "" : format_join(row_sample_unit(row) ?: "", " ").text);
 	table_append(table, "per ");
@@ -209,64 +198,19 @@ static void print_drops(struct table *table, const struct ranking *ranking)
 	table_end(table);
 }
 
-static void add_clock_note(struct table *table, const struct ranked *ranked, bool unresolved)
-{
-	const struct row *row = ranked->row;
-
-	table_text(table, clock_names[row->clock]);
-	if (row_has_rate(row)) {
-		table_append(table, ": ");
-		table_append(table, format_join(format_scaled((double)row->hz).text, "Hz").text);
-	} else {
-		table_append(table, clock_counts_cycles(row->clock) ? ": figures are in cycles"
-								    : ": in ticks of unknown rate");
-	}
-	if (ranked->overhead) {
-		table_append(table, "; an empty region reads ");
-		table_append(table, format_sample(row, (double)ranked->overhead).text);
-		table_append(table, ranked->subtracted ? " (subtracted)" : "");
-	}
-	if (unresolved) {
-		table_append(table, "; ~ is at or below its resolution, ");
-		table_append(table, format_sample(row, (double)(row->resolution ?: 1)).text);
-	}
-}
-
 static void print_notes(struct table *table, const struct ranking *ranking)
 {
-	const struct ranked *example = NULL;
-	bool unresolved = false, binned = false, timed = false, nested = false;
+	bool nested = false;
 
+	for (size_t i = 0; i < ranking->count; i++)
+		nested |= ranking->rows[i].row->has_self &&
+			  ranking->rows[i].self != ranking->rows[i].time_open;
 	table_begin(table, "<");
-	for (size_t i = 0; i < ranking->count; i++) {
-		const struct ranked *ranked = &ranking->rows[i];
-		const struct histogram *histogram = &ranked->row->histogram;
-
-		binned |= histogram->extremes_binned;
-		nested |= ranked->row->has_self && ranked->self != ranked->total;
-		if (ranked->row->kind == KIND_TIME && ranked->row->clock && histogram->count) {
-			timed = true;
-			unresolved |= ranked_sample(ranked, histogram->min).text[0] == '~';
-			if (!example || example->row->is_overhead)
-				example = ranked;
-		}
-		if (ranked->ends_clock && example) {
-			add_clock_note(table, example, unresolved);
-			example = NULL;
-			unresolved = false;
-		}
-	}
+	add_clock_notes(table, ranking);
 	if (nested)
 		table_text(table,
 			   "A scope's share is that of its self time, without the scopes inside.");
-	if (timed && !any_is_watched(ranking))
-		table_text(table,
-			   "Time waiting and asleep is unknown: `cyclestatctl status` says why.");
-	if (binned)
-		table_text(table,
-			   "In a window or after a reset, min and max are right to one bin.");
-	for (size_t i = 0; i < ranking->entry->note_count; i++)
-		table_name(table, ranking->entry->notes[i].text);
+	add_entry_notes(table, ranking);
 	table_end(table);
 }
 

@@ -52,6 +52,8 @@ static struct ranked with_totals(const struct row *row, const struct row *overhe
 		ranked.total = row->kind == KIND_POOL ? row->pool.alloc_bytes : row->counter;
 	if (row->has_self)
 		ranked.self = saturating_sub(row->self, row->histogram.sum - ranked.total);
+	/* While the outermost call is still open, only the self time has grown. */
+	ranked.time_open = row->recursive ? max_u64(row_time_open(row), ranked.self) : ranked.total;
 	return ranked;
 }
 
@@ -74,7 +76,8 @@ static int order_by_total(const void *a, const void *b)
 {
 	const struct ranked *first = a, *second = b;
 
-	return compare_u64(second->total, first->total) ?: row_compare(first->row, second->row);
+	return compare_u64(second->time_open, first->time_open)
+		       ?: row_compare(first->row, second->row);
 }
 
 static void set_shares(struct ranked *rows, size_t count, const struct entry *entry)
@@ -99,6 +102,8 @@ static void set_shares(struct ranked *rows, size_t count, const struct entry *en
 	for (size_t i = 0; i < count; i++) {
 		bool is_scope = rows[i].row->has_self;
 
+		rows[i].whole = whole;
+		rows[i].among_scopes = has_scopes;
 		rows[i].share = (double)(is_scope ? rows[i].self : rows[i].total) / (double)whole;
 		if (is_scope == has_scopes)
 			rows[i].cumulative = cumulative += rows[i].share;
@@ -190,7 +195,15 @@ struct formatted ranked_percentile(const struct ranked *ranked, uint32_t rank)
 struct formatted ranked_total(const struct ranked *ranked)
 {
 	return format_join(ranked->row->histogram.sum_overflowed ? ">" : "",
-			   format_sample(ranked->row, (double)ranked->total).text);
+			   format_sample(ranked->row, (double)ranked->time_open).text);
+}
+
+struct formatted ranked_cost_of_work(const struct ranked *ranked)
+{
+	const struct row *row = ranked->row;
+
+	return format_sample(row, ranked_mean(ranked) * (double)row->histogram.count /
+					  (double)row->work);
 }
 
 static double event_per_call(const struct row *row, const char *name)

@@ -11,6 +11,9 @@ struct ranked {
 	uint64_t overhead;   /* of an empty region: the program's own measure, or the clock's */
 	uint64_t subtracted; /* from each sample */
 	uint64_t total, self;
+	uint64_t time_open; /* the total, with the time of a recursive call counted once */
+	uint64_t whole;	    /* of which its clock's shares are parts; 0 if there are none */
+	bool among_scopes;
 	double share;	   /* of self time for a scope; negative if there is none */
 	double cumulative; /* negative for a span among scopes, which overlaps them */
 
@@ -43,6 +46,12 @@ static inline uint64_t ranked_less_overhead(const struct ranked *ranked, uint64_
 	return saturating_sub(raw_value, ranked->subtracted);
 }
 
+/* Negative if its clock has no shares. */
+static inline double ranked_share_of(const struct ranked *ranked, uint64_t time)
+{
+	return ranked->whole ? (double)time / (double)ranked->whole : -1;
+}
+
 /* These have the overhead taken off. The row must have samples. */
 double ranked_mean(const struct ranked *ranked);
 struct moments ranked_trimmed(const struct ranked *ranked);
@@ -52,6 +61,7 @@ struct formatted ranked_format(const struct ranked *ranked, double value);
 struct formatted ranked_sample(const struct ranked *ranked, uint64_t raw_value);
 struct formatted ranked_percentile(const struct ranked *ranked, uint32_t rank);
 struct formatted ranked_total(const struct ranked *ranked);
+struct formatted ranked_cost_of_work(const struct ranked *ranked); /* of a unit of it */
 
 /* Negative unless both were counted. */
 double row_instructions_per_cycle(const struct row *row);

@@ -11,7 +11,8 @@
 /* Zeroed, it gives plain ASCII and raw figures. */
 struct report_options {
 	bool subtract_overhead;
-	bool unicode;			/* the reader's terminal takes UTF-8 */
+	bool details; /* for cyclestatctl: report_details() in place of report_table() */
+	bool unicode; /* the reader's terminal takes UTF-8 */
 	struct percentiles percentiles; /* none for each format's usual ones */
 };
 
@@ -22,6 +23,10 @@ typedef int report_writer(FILE *out, const struct snapshot *snapshot,
 report_writer report_table;
 report_writer report_cacao;
 
+report_writer report_details;
+report_writer report_tree;
+report_writer report_folded;
+report_writer report_pprof;
 report_writer report_histogram;
 report_writer report_json;
 report_writer report_csv;

@@ -51,6 +51,13 @@ void table_append(struct table *table, const char *name)
 	free(text);
 }
 
+void table_fact(struct table *table, const char *before, const char *fact, const char *after)
+{
+	table_append(table, before);
+	table_append(table, fact);
+	table_append(table, after);
+}
+
 void table_name(struct table *table, const char *name)
 {
 	table_text(table, "");
@@ -61,6 +68,11 @@ void table_name(struct table *table, const char *name)
 void table_number(struct table *table, struct formatted formatted)
 {
 	table_text(table, formatted.text);
+}
+
+void table_share(struct table *table, double share)
+{
+	table_text(table, share < 0 ? "" : format_percent(share).text);
 }
 
 void table_skip(struct table *table, size_t cells)

@@ -50,10 +50,12 @@ void table_begin(struct table *table, const char *headings);
 void table_text(struct table *table, const char *safe_text);
 void table_name(struct table *table, const char *name); /* escapes it; NULL is empty */
 void table_number(struct table *table, struct formatted formatted);
+void table_share(struct table *table, double share); /* empty if it is negative */
 void table_skip(struct table *table, size_t cells);
 
-/* Adds to the cell that was filled last, escaping the text. */
+/* Each adds to the cell that was filled last, escaping the text. */
 void table_append(struct table *table, const char *name);
+void table_fact(struct table *table, const char *before, const char *fact, const char *after);
 
 /* Prints the table and a blank line, unless it has no rows. */
 void table_end(struct table *table);

@@ -6,16 +6,20 @@
 #include "common/base/saturate.h"
 #include "ctl/top/top.h"
 
-static double per_call(const struct row *row, uint64_t ns)
+static double per_call(const struct off_cpu *off_cpu, uint64_t calls, uint64_t ns)
 {
-	if (!row_is_watched(row) || !off_cpu_is_split(&row->off_cpu))
-		return -1;
-	return (double)ns / (double)(row->histogram.count - row->unwatched);
+	return calls && off_cpu_is_split(off_cpu) ? (double)ns / (double)calls : -1;
 }
 
-double top_value(const struct top_view *view, const struct ranked *ranked, enum top_column column)
+double top_value(const struct top_view *view, const struct top_line *line, enum top_column column)
 {
+	const struct ranked *ranked = &line->ranked;
 	const struct row *row = ranked->row;
+	const struct branch *path = line->branch.is_path ? &line->branch : NULL;
+	const struct off_cpu *off_cpu = path ? &path->totals.off_cpu : &row->off_cpu;
+	uint64_t watched = path			 ? branch_watched(path)
+			   : row_is_watched(row) ? row->histogram.count - row->unwatched
+						 : 0;
 	const struct histogram *histogram = &row->histogram;
 	uint64_t events = row->kind == KIND_COUNTER ? row->counter
 			  : row->kind == KIND_POOL  ? row->pool.allocs
@@ -23,11 +27,12 @@ double top_value(const struct top_view *view, const struct ranked *ranked, enum 
 
 	switch (column) {
 	case TOP_RATE:
-		return (double)events * 1e9 / (double)view->window.interval_ns;
+		return (double)(path ? path->totals.count : events) * 1e9 /
+		       (double)view->window.interval_ns;
 	case TOP_SHARE:
-		return ranked->share;
+		return path ? path->share : ranked->share;
 	case TOP_TOTAL:
-		return (double)ranked->total;
+		return (double)(path ? path->total : ranked->time_open);
 	case TOP_P50:
 	case TOP_P99:
 		if (!histogram->count)
@@ -35,9 +40,9 @@ double top_value(const struct top_view *view, const struct ranked *ranked, enum 
 		return (double)ranked_less_overhead(
 			ranked, histogram_quantile(histogram, column == TOP_P50 ? 50 : 99, 100));
 	case TOP_WAITING:
-		return per_call(row, row->off_cpu.wait_ns);
+		return per_call(off_cpu, watched, off_cpu->wait_ns);
 	case TOP_ASLEEP:
-		return per_call(row, row->off_cpu.sleep_ns);
+		return per_call(off_cpu, watched, off_cpu->sleep_ns);
 	default:
 		return 0;
 	}
@@ -72,11 +77,78 @@ static int order_lines(const void *a, const void *b, void *context)
 	return by_unit ?: view->reversed ? -order : order;
 }
 
-static bool passes_filter(const struct top_view *view, const struct entry *entry,
-			  const struct row *row)
+static bool passes_filter(const struct top_view *view, const struct entry *entry, const char *stat)
 {
-	return strcasestr(row->name, view->filter) || strcasestr(entry->name, view->filter) ||
+	return strcasestr(stat, view->filter) || strcasestr(entry->name, view->filter) ||
 	       !strcmp(format_integer(entry->pid).text, view->filter);
+}
+
+static void list_rows(struct top_view *view, const struct ranking *ranking)
+{
+	for (size_t i = 0; i < ranking->count; i++) {
+		struct top_line line = { .entry = ranking->entry, .ranked = ranking->rows[i] };
+		const struct row *row = line.ranked.row;
+
+		if (!passes_filter(view, line.entry, row->name))
+			continue;
+		line.key = top_value(view, &line, view->sort);
+		if (is_in_own_unit(view->sort) && row_has_rate(row))
+			line.key = row_ns(row, line.key);
+		view->lines[view->line_count++] = line;
+	}
+}
+
+static struct top_line line_of_branch(const struct entry *entry, const struct branch *branch,
+				      uint64_t place)
+{
+	static const struct row no_stat = { .name = "" };
+	struct top_line line = { .entry = entry, .branch = *branch, .place = place };
+
+	line.ranked = branch->ranked ? *branch->ranked : (struct ranked){ .row = &no_stat };
+	line.branch.ranked = NULL;
+	return line;
+}
+
+static uint64_t hash_name(uint64_t hash, const char *name)
+{
+	do
+		hash = (hash ^ (uint8_t)*name) * UINT64_C(0x100000001b3);
+	while (*name++);
+	return hash;
+}
+
+/* Lists the branches that were active and pass the filter, and those above them. */
+static int list_tree(struct top_view *view, const struct ranking *ranking)
+{
+	const struct entry *entry = ranking->entry;
+	struct tree tree;
+	int error = tree_make(&tree, ranking, &entry->paths);
+	struct {
+		bool listed;
+		uint64_t place;
+	} *marks = calloc(tree.count + 1, sizeof(*marks));
+
+	for (size_t i = tree.count; marks && i--;) {
+		const struct branch *branch = &tree.branches[i];
+
+		marks[i].listed |= (branch->totals.count || branch->total) &&
+				   passes_filter(view, entry, branch->name);
+		if (branch->parent != NO_PATH)
+			marks[branch->parent].listed |= marks[i].listed;
+	}
+	for (size_t i = 0; marks && i < tree.count; i++) {
+		const struct branch *branch = &tree.branches[i];
+
+		marks[i].place =
+			hash_name(branch->depth ? marks[branch->parent].place : 1, branch->name);
+		if (marks[i].listed)
+			view->lines[view->line_count++] =
+				line_of_branch(entry, branch, marks[i].place);
+	}
+	error = marks ? error : -ENOMEM;
+	free(marks);
+	free(tree.branches);
+	return error;
 }
 
 static int list_entry(struct top_view *view, const struct entry *entry)
@@ -84,18 +156,10 @@ static int list_entry(struct top_view *view, const struct entry *entry)
 	struct ranking ranking;
 	int error = ranking_make(&ranking, entry, view->subtract_overhead);
 
-	for (size_t i = 0; i < ranking.count; i++) {
-		const struct ranked *ranked = &ranking.rows[i];
-
-		if (!passes_filter(view, entry, ranked->row))
-			continue;
-
-		double key = top_value(view, ranked, view->sort);
-
-		if (is_in_own_unit(view->sort) && row_has_rate(ranked->row))
-			key = row_ns(ranked->row, key);
-		view->lines[view->line_count++] = (struct top_line){ entry, *ranked, key };
-	}
+	if (view->as_tree)
+		error = error ?: list_tree(view, &ranking);
+	else
+		list_rows(view, &ranking);
 	free(ranking.rows);
 	return error;
 }
@@ -104,7 +168,8 @@ static bool is_chosen(const struct top_view *view, const struct top_line *line)
 {
 	const struct entry *chosen = &view->chosen;
 
-	return chosen->row_count && !strcmp(chosen->id, line->entry->id) &&
+	return chosen->row_count && view->chosen_place == line->place &&
+	       !strcmp(chosen->id, line->entry->id) &&
 	       !entry_compare_program(chosen, line->entry) &&
 	       !row_compare(chosen->rows, line->ranked.row);
 }
@@ -120,7 +185,8 @@ int top_list(struct top_view *view)
 	int error = 0;
 
 	for (size_t i = 0; i < view->window.entry_count; i++)
-		row_count += view->window.entries[i].row_count;
+		row_count +=
+			view->window.entries[i].row_count + view->window.entries[i].paths.count;
 	free(view->lines);
 	view->line_count = view->cursor = 0;
 	view->lines = calloc(row_count + 1, sizeof(*view->lines));
@@ -128,7 +194,8 @@ int top_list(struct top_view *view)
 		return -ENOMEM;
 	for (size_t i = 0; !error && i < view->window.entry_count; i++)
 		error = list_entry(view, &view->window.entries[i]);
-	qsort_r(view->lines, view->line_count, sizeof(*view->lines), order_lines, view);
+	if (!view->as_tree)
+		qsort_r(view->lines, view->line_count, sizeof(*view->lines), order_lines, view);
 	for (size_t i = 0; i < view->line_count; i++)
 		if (is_chosen(view, &view->lines[i]))
 			view->cursor = i;
@@ -150,6 +217,8 @@ void top_move(struct top_view *view, long lines)
 
 	entry.rows = &row;
 	entry.row_count = 1;
+	entry.paths.count = 0;
+	view->chosen_place = view->lines[view->cursor].place;
 	entry_clear(&view->chosen);
 	entry_copy(&view->chosen, &entry); /* without it, the cursor just goes to the top */
 }

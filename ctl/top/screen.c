@@ -127,11 +127,14 @@ static struct formatted spread(const struct histogram *histogram)
 	return line;
 }
 
-static struct formatted cell(const struct top_view *view, const struct ranked *ranked,
+static struct formatted cell(const struct top_view *view, const struct top_line *line,
 			     enum top_column column)
 {
+	const struct ranked *ranked = &line->ranked;
 	const struct row *row = ranked->row;
-	double value = top_value(view, ranked, column);
+	const struct branch *path = line->branch.is_path ? &line->branch : NULL;
+	enum clock_id clock = path ? path->clock : row->clock;
+	double value = top_value(view, line, column);
 	bool is_off_cpu = column == TOP_WAITING || column == TOP_ASLEEP;
 
 	if (value < 0)
@@ -143,16 +146,19 @@ static struct formatted cell(const struct top_view *view, const struct ranked *r
 	case TOP_SHARE:
 		return format_percent(value);
 	case TOP_TOTAL:
+		if (path)
+			return format_sample(path->scale, value);
 		return row->kind == KIND_POOL ? format_bytes(value) : ranked_total(ranked);
 	case TOP_P50:
 	case TOP_P99:
-		return ranked_percentile(ranked,
-					 column == TOP_P50 ? PERCENTILE(50) : PERCENTILE(99));
+		return format_join(path && !path->is_whole_row ? "*" : "",
+				   ranked_percentile(ranked, column == TOP_P50 ? PERCENTILE(50)
+									       : PERCENTILE(99))
+					   .text);
 	case TOP_SPREAD:
 		return spread(&row->histogram);
 	case TOP_CLOCK:
-		return format_join(row->clock ? clock_names[row->clock] : kind_names[row->kind],
-				   "");
+		return format_join(clock ? clock_names[clock] : kind_names[row->kind], "");
 	default:
 		return format_ns(value);
 	}
@@ -161,6 +167,19 @@ static struct formatted cell(const struct top_view *view, const struct ranked *r
 static struct formatted pid_suffix(const struct entry *entry)
 {
 	return entry->pid ? format_join(":", format_integer(entry->pid).text) : format_join("", "");
+}
+
+static const char *stat_name(const struct top_line *line)
+{
+	return line->branch.name ?: line->ranked.row->name;
+}
+
+/* However deep it is, a name keeps half of its column. */
+static void draw_stat(int y, int x, int width, const struct top_line *line)
+{
+	int indent = (int)min_u64(2 * (uint64_t)line->branch.depth, (uint64_t)width / 2);
+
+	draw_name(y, x + indent, width - indent, stat_name(line), "");
 }
 
 static void lay_out(const struct top_view *view, int widths[TOP_COLUMN_COUNT])
@@ -176,7 +195,8 @@ static void lay_out(const struct top_view *view, int widths[TOP_COLUMN_COUNT])
 		const struct entry *entry = view->lines[i].entry;
 
 		process = max_u64(process, strlen(entry->name) + strlen(pid_suffix(entry).text));
-		stat = max_u64(stat, strlen(view->lines[i].ranked.row->name));
+		stat = max_u64(stat, 2 * (uint64_t)view->lines[i].branch.depth +
+					     strlen(stat_name(&view->lines[i])));
 	}
 
 	uint64_t room = left > 16 ? (uint64_t)left : 16;
@@ -197,16 +217,17 @@ static void draw_line(const struct top_view *view, const struct top_line *line, 
 	for (enum top_column i = 0; i < TOP_COLUMN_COUNT; x += widths[i++] + 1) {
 		if (widths[i] < 0 || x >= COLS)
 			continue;
-		attr_set(look | (!line && i == view->sort ? A_UNDERLINE : 0), 0, NULL);
+		attr_set(look | (!line && !view->as_tree && i == view->sort ? A_UNDERLINE : 0), 0,
+			 NULL);
 		if (line && i == TOP_SPREAD && !look)
 			attr_set(A_NORMAL, accent, NULL);
 		if (line && i == TOP_PROCESS) {
 			draw_name(y, x, widths[i], line->entry->name, pid_suffix(line->entry).text);
 		} else if (line && i == TOP_STAT) {
-			draw_name(y, x, widths[i], line->ranked.row->name, "");
+			draw_stat(y, x, widths[i], line);
 		} else {
-			struct formatted text = line ? cell(view, &line->ranked, i)
-						     : format_join(columns[i].heading, "");
+			struct formatted text =
+				line ? cell(view, line, i) : format_join(columns[i].heading, "");
 			int indent =
 				columns[i].left_aligned ? 0 : widths[i] - (int)strlen(text.text);
 
@@ -295,7 +316,8 @@ static void draw_status(const struct top_view *view)
 		snprintf(text, sizeof(text), "%zu %s in the last %s, by %s%s%s%s%s",
 			 view->line_count, view->line_count == 1 ? "stat" : "stats",
 			 format_ns((double)view->window.interval_ns).text,
-			 columns[view->sort].heading, view->reversed ? " reversed" : "",
+			 view->as_tree ? "path" : columns[view->sort].heading,
+			 view->reversed && !view->as_tree ? " reversed" : "",
 			 view->filter[0] ? ", matching " : "", view->filter,
 			 view->paused ? ", paused" : "");
 	attr_set(A_BOLD, accent, NULL);
@@ -315,8 +337,8 @@ static void draw_keys(const struct top_view *view)
 		draw_text(LINES - 1, 0, COLS, "Esc back  Up/Down scroll  Space pause  q quit");
 	} else {
 		draw_text(LINES - 1, 0, COLS,
-			  "Enter open  / filter  < > sort  r reverse  p by program  Space pause  q "
-			  "quit");
+			  "Enter open  / filter  t tree  < > sort  r flip  p program  Space pause  "
+			  "q quit");
 	}
 }
 

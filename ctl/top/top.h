@@ -1,7 +1,7 @@
 /* What `top` shows: verb.c keeps it up to date and takes keys, and screen.c draws it. */
 #pragma once
 
-#include "common/report/ranking.h"
+#include "common/report/tree.h"
 
 enum top_column {
 	TOP_PROCESS,
@@ -22,6 +22,10 @@ struct top_line {
 	const struct entry *entry;
 	struct ranked ranked;
 	double key; /* of the sort, if that is by a figure */
+
+	/* In the tree alone. The branch's own `ranked` is gone. */
+	struct branch branch;
+	uint64_t place; /* a hash of the names above it */
 };
 
 struct top_view {
@@ -32,6 +36,7 @@ struct top_view {
 	int error; /* why the daemon gave no reading */
 	bool subtract_overhead;
 	bool paused;
+	bool as_tree;
 	enum top_column sort;
 	bool reversed;
 	char filter[64];
@@ -39,11 +44,12 @@ struct top_view {
 
 	size_t cursor, first_shown;
 	struct entry chosen; /* a copy with one row, by which the cursor finds its line again */
-	bool opened;	     /* the chosen stat fills the screen */
-	size_t scroll;	     /* of that */
+	uint64_t chosen_place;
+	bool opened;   /* the chosen stat fills the screen */
+	size_t scroll; /* of that */
 };
 
-/* Filters and sorts the window's rows into lines. 0 or a negative errno. */
+/* Filters and sorts the window's rows, or arranges its paths, into lines. 0 or a negative errno. */
 int top_list(struct top_view *view);
 
 /* Moves the cursor, as far as there are lines. */
@@ -53,7 +59,7 @@ void top_move(struct top_view *view, long lines);
 bool top_is_on_chosen(const struct top_view *view);
 
 /* A column's figure in the row's own unit, or per second; negative if it is unknown. */
-double top_value(const struct top_view *view, const struct ranked *ranked, enum top_column column);
+double top_value(const struct top_view *view, const struct top_line *line, enum top_column column);
 
 /* False, with the cause printed, if there is no terminal to draw on. */
 bool top_screen_open(void);

@@ -26,6 +26,7 @@ static const char usage[] =
 	"Shows what each stat recorded in the last interval.\n\n"
 	"      --by process|program add up each program's processes, or keep them apart\n"
 	"      --stat GLOB          only the stats whose names match\n"
+	"      --tree               start with the tree of paths\n"
 	"      --interval DURATION  the time between readings (default 1s)\n"
 	"      --subtract-overhead  take the cost of an empty region off each sample\n";
 
@@ -55,6 +56,9 @@ static bool take_option(struct top *top, int option)
 	case 'O':
 		top->view.subtract_overhead = true;
 		return true;
+	case 't':
+		top->view.as_tree = true;
+		return true;
 	case 'h':
 		fputs(usage, stdout);
 		exit(EXIT_SUCCESS);
@@ -70,6 +74,7 @@ static bool parse_arguments(struct top *top, int argc, char **argv)
 		{ "stat", required_argument, NULL, 's' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "subtract-overhead", no_argument, NULL, 'O' },
+		{ "tree", no_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -185,7 +190,8 @@ static void take_key_in_list(struct top *top, int key)
 
 	if (movement(key) || is_enter(key)) {
 		top_move(view, movement(key));
-		view->opened = is_enter(key) && view->line_count;
+		view->opened = is_enter(key) && view->line_count &&
+			       *view->lines[view->cursor].ranked.row->name;
 		view->scroll = 0;
 		return;
 	}
@@ -195,6 +201,8 @@ static void take_key_in_list(struct top *top, int key)
 		view->sort = (view->sort + TOP_SPREAD - 1) % TOP_SPREAD;
 	else if (key == 'r')
 		view->reversed = !view->reversed;
+	else if (key == 't')
+		view->as_tree = !view->as_tree;
 	else if (key == '/')
 		view->editing_filter = true;
 	else if (key == KEY_ESCAPE)

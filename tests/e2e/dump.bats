@@ -21,7 +21,7 @@ has_naps() {
 }
 
 @test "a version 1 snapshot reads as it always did, within 100 columns" {
-	TZ=UTC saved >table
+	TZ=UTC saved --details >table
 	diff "$SOURCE_DIR/tests/data/version1.txt" table
 	run ! grep '.\{101\}' table
 }
@@ -30,9 +30,11 @@ has_naps() {
 	synthesize ramp.json 'once([measured("size"; "byte"; [range(100) + 1])])'
 	local dump=(cyclestatctl dump --file ramp.json --percentiles '75,p95' --percentiles '99.9%, p75')
 	for format in table histogram cacao hdr; do
-		run -0 "${dump[@]}" --format "$format"
+		run -0 "${dump[@]}" --format "$format" --details
 		[[ $output =~ mean\ +p75\ +p95\ +p99.9\ +max && $output =~ \ 50.5\ +75\ +95\ +100\ +100\  ]]
 	done
+	run -0 "${dump[@]}"
+	[[ $output =~ mean\ +p75\ +p95\ +p99.9\ +max && $output =~ \ 50.5\ +75\ +95\ +100\ +100\  ]]
 	"${dump[@]}" --format histogram | grep -F '; p75 75, p95 95, p99.9 100'
 	"${dump[@]}" --format html | grep 'p75 75.*p95 95'
 	"${dump[@]}" --format json | holds '.entries[0].stats[0].percentiles == {p75: 75, p95: 95, "p99.9": 100}'
@@ -95,7 +97,7 @@ has_naps() {
 	cyclestatctl dump --file later.json --format json >loaded.json
 	[[ $(jq -c '.entries[0] | [.dropped, .stats[0].dropped]' loaded.json) == \
 		'[{"limit":2,"unknown":7},{"other_thread":1,"unknown":7}]' ]]
-	cyclestatctl dump --file later.json | grep '^parse  *7  unknown'
+	cyclestatctl dump --file later.json --details | grep '^parse  *7  unknown'
 	cyclestatctl dump --file later.json --format csv | grep dropped_unknown
 	cyclestatctl dump --file later.json --format prometheus | grep 'reason="unknown"} 7$'
 }
@@ -128,7 +130,7 @@ has_naps() {
 @test "mistakes on the command line exit 2" {
 	run -2 saved --format xml
 	[[ $output == *"unknown format 'xml'"*table* ]]
-	run -2 saved --by thread
+	run -2 saved --by core
 	run -2 saved --interval 1s
 	run -2 saved --nonsense
 	for duration in 0 -1s 5x nan 1e99h ''; do

@@ -215,8 +215,9 @@ START_TEST(a_window_holds_only_what_was_recorded_in_it)
 
 	ck_assert_int_eq(window_between(&snapshot, &later, &window), 0);
 	ck_assert_uint_eq(window.entry_count, 5);
-	for (size_t i = 0; i < 4; i++)
-		ck_assert_uint_eq(first_count(&window, i), 3 + i);
+	ck_assert_uint_eq(first_count(&window, 0), 6); /* totals come first */
+	for (size_t i = 0; i < 3; i++)
+		ck_assert_uint_eq(first_count(&window, 1 + i), 3 + i);
 	ck_assert(!window.entries[4].row_count && window.entries[4].note_count);
 	clear_all();
 }

@@ -100,7 +100,7 @@ START_TEST(the_table_ranks_within_each_clock_and_aligns_wide_names)
 	add_time(entry, "small", 100, 2500);
 	add_time(entry, "解析", 750000, 1);
 	use_cycles(add_time(entry, "e\xcc\x81", 120, 1000));
-	text = render(report_table, &snapshot, (struct report_options){ 0 });
+	text = render(report_details, &snapshot, (struct report_options){ 0 });
 	assert_shown("app: pid 7, uid 0, running\n\n"
 		     "stat   count   share   mean    p50    p99    max  total  clock\n"
 		     "e\xcc\x81      1,000  100.0%    120    120    120    120   120k  cycles\n"
@@ -118,14 +118,14 @@ START_TEST(shares_of_self_time_add_up_and_survive_a_glob)
 	add_scope(entry, "middle", 800, 300);
 	add_scope(entry, "inner", 500, 500);
 	add_time(entry, "span", 700, 1);
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("outer 1 10.0% 10.0% 900ns 900ns 900ns 900ns 900ns 100ns cputicks\n"
 		     "middle 1 30.0% 40.0% 800ns 800ns 800ns 800ns 800ns 300ns cputicks\n"
 		     "span 1 70.0% 700ns 700ns 700ns 700ns 700ns cputicks\n"
 		     "inner 1 50.0% 90.0% 500ns 500ns 500ns 500ns 500ns 500ns cputicks\n"
 		     "(in no scope) 10.0% 100ns cputicks\n");
 	ck_assert_int_eq(query_apply(&(struct query){ .stat_glob = "mid*" }, &snapshot), 0);
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("middle 1 30.0% ");
 	assert_shown("(in no scope) 10.0% 100ns");
 }
@@ -136,14 +136,14 @@ START_TEST(a_row_that_drops_may_have_skewed_says_so_on_its_line)
 	struct row *row = add_time(add_entry(&snapshot, "app", 1), "step", 100, 990);
 
 	row->dropped[DROP_OTHER_THREAD] = 10;
-	show(report_table, false);
+	show(report_details, false);
 	assert_absent("cputicks, ");
 	row->dropped[DROP_OTHER_THREAD] = 11;
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("cputicks, 11 dropped\n");
 	row->dropped[DROP_OTHER_THREAD] = 0;
 	row->dropped[DROP_NOT_COUNTING] = 1;
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("cputicks, 1 dropped\n");
 }
 END_TEST
@@ -151,7 +151,7 @@ END_TEST
 START_TEST(no_samples_give_no_percentiles)
 {
 	add_time(add_entry(&snapshot, "app", 7), "idle", 0, 0);
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("idle 0 - - - - - - cputicks\n");
 	show(report_json, false);
 	assert_shown("\"min\": null, \"max\": null, \"p50\": null");
@@ -167,7 +167,7 @@ START_TEST(a_slow_timer_is_marked_as_unable_to_resolve)
 	row->clock = CLK_TICKS;
 	row->hz = 54000000;
 	row->resolution = 1;
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("empty 100 100.0% ~15.4ns ~0 ~18.5ns 1.00us 1.54us ticks\n");
 	assert_shown("ticks: 54.0MHz; ~ is at or below its resolution, 18.5ns\n");
 }
@@ -178,13 +178,13 @@ START_TEST(sleep_shows_and_unknown_is_never_zero)
 	struct entry *entry = add_entry(&snapshot, "app", 7);
 
 	add_time(entry, "blind", 1000, 10)->unwatched = 10;
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("waiting and asleep is unknown");
 	add_time(entry, "nap", 1000000, 10)->off_cpu =
 		(struct off_cpu){ 10, 200001000, 1000, 200000000 };
 	add_time(entry, "no_bpf", 1000, 10)->off_cpu =
 		(struct off_cpu){ .switches = 2, .off_ns = 50 };
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("cputicks 20.0ms asleep\n");
 	assert_shown("nap 10 1.00us 200ms 100ns 20.0ms\nblind unknown unknown unknown\n"
 		     "no_bpf 2 unknown unknown 50.0ns\n");
@@ -198,10 +198,10 @@ START_TEST(overhead_is_shown_and_comes_off_down_to_zero)
 	add_samples(&row->histogram, 124, 1);
 	use_cycles(row);
 	row->overhead = 24;
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("x 4 100.0% 38.5 10 124 124 154 cycles\n");
 	assert_shown("an empty region reads 24\n");
-	show(report_table, true);
+	show(report_details, true);
 	assert_shown("x 4 100.0% 25 ~0 100 100 100 cycles\n");
 	assert_shown("an empty region reads 24 (subtracted)");
 	show(report_csv, true);
@@ -219,7 +219,7 @@ START_TEST(work_events_and_outliers_show)
 	row->unit = strdup("byte");
 	row->events[row->event_count++] =
 		(struct event_total){ (uint32_t)event_find("instructions"), 16350, 5 };
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown("idct 4,360 2.50 cycles per byte\n");
 	assert_shown("idct instructions 16,350 3270 5\n");
 	assert_shown("trimmed mean deviation discarded\nidct 100 100 0 1\n");
@@ -236,7 +236,7 @@ START_TEST(instructions_per_cycle_need_a_long_region_or_the_cycles_event)
 		(struct event_total){ (uint32_t)event_find("instructions"), 60000, 1 };
 	ck_assert_double_lt(row_instructions_per_cycle(row), 0);
 	add_samples(&row->histogram, 39900, 1);
-	show(report_table, false);
+	show(report_details, false);
 	assert_shown(" 3.00 1\n");
 	row->events[row->event_count++] =
 		(struct event_total){ (uint32_t)event_find("cycles"), 30000, 1 };
@@ -278,8 +278,9 @@ END_TEST
 
 START_TEST(no_snapshot_makes_a_format_emit_controls_or_markup)
 {
-	report_writer *const writers[] = { report_table, report_cacao, report_histogram,
-					   report_json,	 report_csv,   report_hdr,
+	report_writer *const writers[] = { report_table,   report_tree,	 report_folded,
+					   report_details, report_cacao, report_histogram,
+					   report_json,	   report_csv,	 report_hdr,
 					   report_html };
 
 	for (int i = 0; i < 100; i++)
