@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void section_heading(struct table *table, const struct entry *entry, uint64_t interval_ns)
+void section_heading(struct table *table, const struct entry *entry,
+		     const struct snapshot *snapshot)
 {
 	table_begin(table, "<");
 	table->is_title = true;
@@ -24,10 +25,13 @@ void section_heading(struct table *table, const struct entry *entry, uint64_t in
 	if (entry->run)
 		table_fact(table, ", run ", format_integer(entry->run).text, "");
 	table_append(table, entry->running ? ", running" : ", exited");
-	if (interval_ns)
-		table_fact(table, ", a window of ", format_ns((double)interval_ns).text, "");
+	if (snapshot->interval_ns)
+		table_fact(table, ", a window of ", format_ns((double)snapshot->interval_ns).text,
+			   "");
 	else if (entry->wall_ns)
 		table_fact(table, ", ", format_ns((double)entry->wall_ns).text, " in all");
+	if (snapshot->interval_ns && snapshot->time_ns)
+		table_fact(table, " up to ", format_time_of_day(snapshot->time_ns).text, "");
 	if (!entry->row_count)
 		table_append(table, ", no stats");
 	table_end(table);
@@ -190,7 +194,7 @@ int report_entries(struct table *table, const struct snapshot *snapshot,
 			break;
 		}
 		ranking.percentiles = options->percentiles;
-		section_heading(table, ranking.entry, snapshot->interval_ns);
+		section_heading(table, ranking.entry, snapshot);
 		write(table, &ranking, options);
 		free(ranking.rows);
 	}

@@ -7,7 +7,8 @@
 #include "common/report/tree.h"
 
 /* Who the entry is, and how long it ran. */
-void section_heading(struct table *table, const struct entry *entry, uint64_t interval_ns);
+void section_heading(struct table *table, const struct entry *entry,
+		     const struct snapshot *snapshot);
 
 /* Times, then plain values. */
 void section_summary(struct table *table, const struct ranking *ranking);

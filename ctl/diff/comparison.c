@@ -8,6 +8,7 @@
 #include "common/base/saturate.h"
 #include "common/model/query.h"
 #include "ctl/diff/judge.h"
+#include "ctl/diff/locate.h"
 
 /* A run or a thread that had to fall back on another clock should not fail the whole gate. */
 #define FALLBACK_MAX 0.25
@@ -343,11 +344,14 @@ int comparison_make(struct comparison *comparison, const struct snapshot snapsho
 	if (!error)
 		qsort(comparison->changes, comparison->change_count, sizeof(struct change),
 		      compare_changes);
-	return error;
+	return error ?: locate_regressions(comparison);
 }
 
 void comparison_clear(struct comparison *comparison)
 {
+	for (size_t i = 0; i < comparison->change_count; i++)
+		free((void *)comparison->changes[i].path);
+	paths_clear(&comparison->paths);
 	free(comparison->changes);
 	free(comparison->readings);
 	*comparison = (struct comparison){ 0 };

@@ -84,6 +84,8 @@ struct change {
 	struct figure figures[FIGURES_MAX]; /* the cost, and then the others worth showing */
 	size_t figure_count;
 	enum verdict verdict; /* that of the cost, unless time asleep has a graver one */
+	/* The path under which a regression sits, outermost first and up to a NULL; or NULL. */
+	const char **path;
 };
 
 /* It points into the snapshots, which must outlive it. */
@@ -102,6 +104,7 @@ struct comparison {
 	bool by_program;	    /* one side or the other has several */
 	const char *unmatched_glob; /* of those included; or NULL */
 	struct reading *readings;
+	struct paths paths; /* of both sides, if anything regressed */
 };
 
 /* 0 or a negative errno. Clear the comparison either way. */

@@ -45,6 +45,18 @@ static void put_figure(struct json_writer *json, const struct figure *figure)
 	json_end(json, "}");
 }
 
+static void put_path(struct json_writer *json, const char *const *names)
+{
+	if (!names) {
+		json_raw(json, "path", "null");
+		return;
+	}
+	json_begin(json, "path", "[");
+	while (*names)
+		json_string(json, NULL, *names++);
+	json_end(json, "]");
+}
+
 static void put_change(struct json_writer *json, const struct change *change)
 {
 	const struct row *row = change->row;
@@ -62,6 +74,7 @@ static void put_change(struct json_writer *json, const struct change *change)
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 		put_side(json, change, id);
 	put_interval(json, cost);
+	put_path(json, change->path);
 	json_begin(json, "others", "[");
 	for (size_t i = 1; i < change->figure_count; i++)
 		put_figure(json, &change->figures[i]);

@@ -119,6 +119,23 @@ static void fill_row(struct table *table, const struct change *change, const str
 	fill_verdict(table, change, figure->verdict);
 }
 
+static void fill_paths(struct table *table, const struct comparison *comparison)
+{
+	table_begin(table, "<program|<regressed|<mostly in");
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		if (!change->path || !change->path[1])
+			continue;
+		table_name(table, change->program);
+		table_name(table, change->row->name);
+		table_name(table, *change->path);
+		for (const char **name = change->path + 1; *name; name++)
+			table_fact(table, " > ", *name, "");
+	}
+	table_end(table);
+}
+
 void fill_table(struct table *table, const struct comparison *comparison)
 {
 	table_begin(table,
@@ -130,6 +147,7 @@ void fill_table(struct table *table, const struct comparison *comparison)
 			fill_row(table, change, &change->figures[f], &comparison->gate);
 	}
 	table_end(table);
+	fill_paths(table, comparison);
 }
 
 int comparison_table(FILE *out, const struct comparison *comparison)

@@ -269,7 +269,7 @@ static char *describe(const struct top_view *view, const struct top_line *line)
 		return NULL;
 	ranked.ends_clock = true;
 	ranked.unscoped = 0;
-	section_heading(&table, line->entry, view->window.interval_ns);
+	section_heading(&table, line->entry, &view->window);
 	section_bars(&table, &ranked, &(struct report_options){ .unicode = unicode });
 	section_summary(&table, &ranking);
 	section_details(&table, &ranking);

@@ -347,3 +347,28 @@ verdict() {
 	done
 	run -2 sh -c 'cyclestatctl diff old old >/dev/full'
 }
+
+# shared_leaf FILE COST: `copy` takes 1,000 under `read`, and COST under `write`.
+shared_leaf() {
+	# shellcheck disable=SC2016 # These are jq's variables.
+	synthesize "$1" '
+		def step($parent; $stat; $mean):
+			{parent: $parent, stat: $stat, clock: "cputicks", count: 100, sum: (100 * $mean)};
+		runs(steady(1); [timed("job"; around(. * (4500 + $cost))),
+			timed("copy"; around(. * 1000) + around(. * $cost))])
+		| .entries[].paths = [step(null; "job"; 4500 + $cost), step(0; "read"; 4000),
+			step(1; "copy"; 1000), step(0; "write"; 500 + $cost), step(3; "copy"; $cost)]
+	' --argjson cost "$2"
+}
+
+@test "it names the path under which a regression sits" {
+	shared_leaf old 100
+	shared_leaf new 900
+	verdict 1 '[.stats[] | [.name, .path]] ==
+		[["copy", ["job", "write", "copy"]], ["job", ["job", "write", "copy"]]]' --statistic mean
+	run -1 cyclestatctl diff old new
+	[[ $output =~ job\ +job\ \>\ write\ \>\ copy ]]
+	jq 'del(.entries[].paths)' old >older
+	mv older old
+	verdict 1 'all(.stats[]; .path == null)'
+}
