@@ -129,8 +129,10 @@ static double resident_kib(void)
 	FILE *file = fopen("/proc/self/smaps_rollup", "re");
 	char line[128] = "";
 
+	if (!file)
+		err(1, "/proc/self/smaps_rollup");
 	while (strncmp(line, "Pss:", strlen("Pss:")) != 0)
-		if (!file || !fgets(line, sizeof(line), file))
+		if (!fgets(line, sizeof(line), file))
 			err(1, "/proc/self/smaps_rollup");
 	(void)fclose(file);
 	return strtod(line + strlen("Pss:"), NULL);

@@ -202,7 +202,7 @@ outlive_a_restart() {
 	stop_daemon
 	start
 	touch go
-	eventually test -e done
+	eventually test -e "done"
 	kill -KILL "$pid"
 	comes_to_show 'stat("region").count == 400'
 }
@@ -235,6 +235,12 @@ outlive_a_restart() {
 	"$THREADS" vforks
 	"$THREADS" vfork_first
 	shows 'stat("spawn") | .count == 4 and ms(.max) < 100' '(count("helper") // 0) + drops == 5'
+}
+
+@test "a segment that is paged out loses nothing" {
+	start
+	"$THREADS" paged_out
+	shows '[stats.count] | add == 100'
 }
 
 same_share_of_cpu_time() {

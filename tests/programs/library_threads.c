@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -246,6 +247,27 @@ static void hot_and_asleep(void)
 	printf("%ld\n", count);
 }
 
+/* The last page in use has not been written by any record. */
+static void paged_out(void)
+{
+	char line[512], name[32];
+	void *start = NULL;
+
+	for (int i = 0; i < 100; i++) {
+		snprintf(name, sizeof(name), "wide %d", i);
+		cyclestat_record(cyclestat_get_linear(name, 65536, 1), 1);
+	}
+
+	FILE *maps = fopen("/proc/self/maps", "re");
+
+	REQUIRE(maps);
+	while (!start && fgets(line, sizeof(line), maps))
+		if (strstr(line, "memfd:cyclestat:"))
+			REQUIRE(sscanf(line, "%p", &start) == 1);
+	fclose(maps);
+	REQUIRE(madvise(start, 1 << 20, MADV_PAGEOUT) == 0);
+}
+
 static void passes_a_descriptor(void)
 {
 	int pair[2];
@@ -271,6 +293,7 @@ int main(int argc, char **argv)
 		SCENARIO(round_trips),
 		SCENARIO(hot_and_asleep),
 		SCENARIO(passes_a_descriptor),
+		SCENARIO(paged_out),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
