@@ -33,7 +33,7 @@ some_cpu() {
 	as_nobody "$PROGRAMS/off_cpu_work" sleepy >kernel_wait
 	split_is_right 20
 	holds 'stat("work") | .switches >= 15 and .slowest.sleep_ns > 0'
-	cyclestatctl dump | grep -A2 '^off the CPU .* asleep' | grep -E '^work .* [0-9.]+ms$'
+	cyclestatctl dump --details | grep -A2 '^off the CPU .* asleep' | grep -E '^work .* [0-9.]+ms$'
 }
 
 @test "so does a region that begins before the daemon has answered" {
