@@ -33,8 +33,15 @@ static bool has_run(const struct branch *branch)
 	       (row && (row->pool.frees || drops_total(row->dropped)));
 }
 
+/* Only for choosing what to show. */
+static double rough_ns(const struct branch *branch, double time)
+{
+	return row_has_rate(branch->scale) ? row_ns(branch->scale, time)
+					   : time / ROUGH_CYCLES_PER_NS;
+}
+
 /*
- * A line weighs its part of the time on the CPU or off it, so that one which only sleeps stays.
+ * A line weighs its time on the CPU or off it, so that one which only sleeps stays.
  * One that cannot be trusted weighs the most, and none weighs less than a line below it.
  */
 static void weigh(struct overview *overview)
@@ -49,7 +56,10 @@ static void weigh(struct overview *overview)
 	}
 	for (size_t i = tree->count; i--;) {
 		const struct branch *branch = &tree->branches[i];
-		double off = (double)branch->totals.off_cpu.off_ns / (double)most_off_ns;
+		double all_on_ns =
+			rough_ns(branch, branch->ranked ? (double)branch->ranked->whole : 0);
+		double off =
+			(double)branch->totals.off_cpu.off_ns / ((double)most_off_ns + all_on_ns);
 		double own = off > branch->total_share ? off : branch->total_share;
 
 		if (branch->is_whole_row && row_lost_much(branch->ranked->row))
@@ -85,10 +95,9 @@ static void add_off_cpu(struct table *table, const struct branch *branch, double
 	const struct off_cpu *off = row ? &row->off_cpu : &branch->totals.off_cpu;
 	uint64_t calls =
 		row ? saturating_sub(row->histogram.count, row->unwatched) : branch_watched(branch);
-	double on_ns = row_has_rate(branch->scale) ? row_ns(branch->scale, mean)
-						   : mean / ROUGH_CYCLES_PER_NS;
 
-	if (calls && (double)off->off_ns > on_ns * OFF_CPU_PART_MIN * (double)calls)
+	if (calls &&
+	    (double)off->off_ns > rough_ns(branch, mean) * OFF_CPU_PART_MIN * (double)calls)
 		table_number(table, format_off_cpu(off, calls));
 	else
 		table_skip(table, 1);

@@ -5,8 +5,10 @@
 
 static void write_all(const struct snapshot *snapshot, struct report_options options)
 {
-	report_writer *const writers[] = { report_table, report_cacao, report_histogram, report_csv,
-					   report_hdr,	 report_html,  report_prometheus };
+	report_writer *const writers[] = { report_table,     report_details, report_tree,
+					   report_folded,    report_cacao,   report_histogram,
+					   report_csv,	     report_hdr,     report_html,
+					   report_prometheus };
 	static FILE *sink;
 
 	sink = sink ?: fopen("/dev/null", "we");
@@ -46,7 +48,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	save_and_load(&snapshot);
 	write_all(&snapshot,
 		  (struct report_options){
-			  size & 2, size & 4, { { PERCENTILE(0), PERCENTILE(99.99) }, size % 3 } });
+			  .subtract_overhead = size & 2,
+			  .unicode = size & 4,
+			  .percentiles = { { PERCENTILE(0), PERCENTILE(99.99) }, size % 3 } });
 	snapshot_clear(&snapshot);
 	return 0;
 }
