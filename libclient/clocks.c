@@ -220,7 +220,7 @@ static bool try_stamp(struct clocks *clocks, enum timebase_id timebase, struct s
 	return true;
 }
 
-struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase)
+static struct stamp read_stamp(struct clocks *clocks, enum timebase_id timebase)
 {
 	struct stamp stamp = { .fault = NOT_DROPPED };
 
@@ -236,6 +236,27 @@ struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase)
 	if (clocks->cycles.part_count)
 		note_gap(clocks, (struct count){ .is_counting = false });
 	stamp.fault = DROP_NOT_COUNTING;
+	return stamp;
+}
+
+struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase)
+{
+	struct stamp stamp = { .fault = NOT_DROPPED };
+	struct count early = { .is_counting = false };
+
+	if (timebase == TIMEBASE_THREAD && clocks->cycles.by_read) {
+		try_stamp(clocks, timebase, &stamp);
+		if (is_up_to_date(clocks, clocks->state) &&
+		    stamp.totals.epoch == clocks->state->totals.epoch)
+			return stamp;
+		early = (struct count){ stamp.value, stamp.totals.gaps,
+					stamp.fault == NOT_DROPPED };
+	} else if (timebase == TIMEBASE_THREAD && !is_up_to_date(clocks, clocks->state)) {
+		early = counter_read(&clocks->cycles);
+	}
+	stamp = read_stamp(clocks, timebase);
+	if (early.is_counting && early.gaps == stamp.totals.gaps)
+		stamp.value = early.value;
 	return stamp;
 }
 
@@ -283,7 +304,7 @@ void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct sta
 
 struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase)
 {
-	struct stamp stamp = clocks_read(clocks, timebase);
+	struct stamp stamp = read_stamp(clocks, timebase);
 
 	clocks_confirm(clocks, timebase, &stamp);
 	return stamp;

@@ -77,7 +77,7 @@ bool clocks_refresh(struct clocks *clocks);
 /* Works on every clock, at any time. */
 struct stamp clocks_stamp(struct clocks *clocks, enum timebase_id timebase);
 
-/* Its first half, which needs clocks_confirm(). */
+/* For a region's end: cycles are read before catching up. The stamp needs clocks_confirm(). */
 struct stamp clocks_read(struct clocks *clocks, enum timebase_id timebase);
 
 /* Renews the state if it has expired, and mends a stamp that an unseen absence has spoilt. */
