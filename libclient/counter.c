@@ -202,9 +202,9 @@ static struct count read_count(struct counter *counter)
 static bool is_possible(uint64_t cycles, uint64_t ticks)
 {
 	uint64_t hz = settings.timer_is_usable ? timer_stated_hz() : 0;
-	double ns = (double)ticks * (hz ? 1e9 / (double)hz : 1);
+	uint64_t ns_per_tick = hz ? (NS_PER_SECOND + hz - 1) / hz : 1;
 
-	return cycles <= TRUSTED_CYCLES || (double)cycles <= ns * CYCLES_PER_NS_MAX;
+	return cycles <= TRUSTED_CYCLES || cycles / (CYCLES_PER_NS_MAX * ns_per_tick) <= ticks;
 }
 
 /* The clock goes on from beyond every stamp that was believed, and what spans this is dropped. */

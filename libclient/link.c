@@ -14,7 +14,7 @@
 #include "libclient/settings.h"
 
 /* A message that is due is looked for ever less often. */
-#define POLL_INTERVAL_MIN_NS 50000
+#define POLL_INTERVAL_MIN_NS 250000
 #define POLL_INTERVAL_MAX_NS NS_PER_SECOND
 
 #define HELLO_ATTEMPTS 4
