@@ -39,14 +39,13 @@ enum {
 volatile __u32 enabled;
 /* What an emulated and a single-stepped probe add to the clock. */
 volatile __u64 hit_cost[2];
-/* Entries into code that is probed only for tail calls: by such a call, or by any other. */
-__u64 arrivals, passers_by;
-/* Set before those probes are removed. */
-volatile __u32 ignores_callees;
+/* Of the optional probes that count: see placement.c. */
+volatile __u32 generation;
 static __u64 kept_calls;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
 	__type(value, struct site);
 } sites SEC(".maps");
@@ -54,7 +53,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, OPEN_CALLS_MAX + KEPT_CALLS_MAX);
-	__type(key, __u64);
+	__type(key, struct call_key);
 	__type(value, struct call);
 } calls SEC(".maps");
 
@@ -73,8 +72,10 @@ struct {
 /* One firing of a probe. */
 struct probe_hit {
 	const word *regs;
-	const struct site *site;
+	struct site *site;
 	__u32 index; /* of the site */
+	__u32 process;
+	struct attach_thread *thread;
 	struct attach_stamp now;
 	__u64 task;
 	__u64 frame;
@@ -142,17 +143,34 @@ static __always_inline bool note_extremes(struct totals *total, const struct att
 	return alone;
 }
 
-static __always_inline void record(const struct call *call, const struct attach_stamp *now)
+enum ending {
+	RETURNED,
+	JUMPED,
+	ABANDONED,
+	MOVED,
+};
+
+/* A sample keeps the cost of one probe of its own, as an empty function's has. The rest comes off.
+ */
+static __always_inline void record(const struct probe_hit *hit, const struct call *call,
+				   enum ending ending)
 {
 	struct totals *total = bpf_map_lookup_elem(&totals, &call->function);
 	__u64 *counts = bpf_map_lookup_elem(&bins, &call->function);
-	struct attach_stamp span = stamp_since(now, &call->start);
+	struct attach_stamp span = stamp_since(&hit->now, &call->start);
+	__u64 own_cost = hit_cost[call->stepped & 1];
+	__u64 net = span.clock - span.probe_cost;
+
+	span.faults |= span.clock >> 63;
+	if (span.probe_cost > own_cost)
+		span.clock = (__s64)(net + own_cost) > 0 ? net + own_cost : 0;
+
 	__u64 bin = log_bin(span.clock);
 
 	if (!total || !counts)
 		return;
 	barrier_var(bin); /* the verifier must see the bound on the very register that is used */
-	if (span.faults || (__s64)span.clock < 0 || bin >= LOG_BIN_COUNT) {
+	if (span.faults || bin >= LOG_BIN_COUNT) {
 		add(total->not_counting, 1);
 		return;
 	}
@@ -161,7 +179,11 @@ static __always_inline void record(const struct call *call, const struct attach_
 		return;
 	}
 	add(total->sum, span.clock);
-	add(total->probe_cost, span.probe_cost);
+	add(total->self, net - (hit->thread->self_sum - call->start.self_sum));
+	hit->thread->self_sum = call->start.self_sum + net;
+	add(total->nested_cost, span.probe_cost - own_cost);
+	if (ending == JUMPED)
+		add(total->ended_at_jump, 1);
 	if (span.off.switches) {
 		add(total->off.switches, span.off.switches);
 		add(total->off.off_ns, span.off.off_ns);
@@ -172,7 +194,7 @@ static __always_inline void record(const struct call *call, const struct attach_
 
 static __always_inline struct call *find_call(const struct probe_hit *hit, __u32 link)
 {
-	__u64 key = call_key(hit->frame, link);
+	struct call_key key = { hit->frame, link, hit->process };
 
 	return bpf_map_lookup_elem(&calls, &key);
 }
@@ -181,7 +203,7 @@ static __always_inline struct call *find_call(const struct probe_hit *hit, __u32
 static __always_inline struct call *insert_call(const struct probe_hit *hit, __u32 link)
 {
 	struct call fresh = { .function = NO_FUNCTION, .is_kept = kept_calls < KEPT_CALLS_MAX };
-	__u64 key = call_key(hit->frame, link);
+	struct call_key key = { hit->frame, link, hit->process };
 
 	if (!bpf_map_update_elem(&calls, &key, &fresh, BPF_NOEXIST) && fresh.is_kept)
 		add(kept_calls, 1);
@@ -190,7 +212,7 @@ static __always_inline struct call *insert_call(const struct probe_hit *hit, __u
 
 static __always_inline void remove_call(const struct probe_hit *hit, struct call *call, __u32 link)
 {
-	__u64 key = call_key(hit->frame, link);
+	struct call_key key = { hit->frame, link, hit->process };
 
 	call->function = NO_FUNCTION;
 	call->links = 0;
@@ -198,26 +220,20 @@ static __always_inline void remove_call(const struct probe_hit *hit, struct call
 		bpf_map_delete_elem(&calls, &key);
 }
 
-enum ending {
-	RETURNED,
-	ABANDONED,
-	MOVED,
-};
-
-/* Ends every call that shares a frame. */
+/* Ends every call that shares a frame, from the innermost. */
 static __always_inline void end_calls(const struct probe_hit *hit, struct call *first,
 				      enum ending ending)
 {
 	__u32 links = first->links;
 
 #pragma nounroll
-	for (__u32 link = 0; link < CHAIN_MAX && link < links; link++) {
-		struct call *call = link ? find_call(hit, link) : first;
+	for (__u32 link = CHAIN_MAX; link--;) {
+		struct call *call = link >= links ? NULL : link ? find_call(hit, link) : first;
 
 		if (!call)
-			return;
-		if (ending == RETURNED)
-			record(call, &hit->now);
+			continue;
+		if (ending == RETURNED || ending == JUMPED)
+			record(hit, call, ending);
 		else if (ending == MOVED)
 			drop(call->function, other_thread);
 		else
@@ -238,6 +254,7 @@ static __always_inline struct call *begin_call(const struct probe_hit *hit, stru
 	}
 	call->start = hit->now;
 	call->function = function;
+	call->stepped = hit->site->stepped;
 	call->task = hit->task;
 	call->links = 1;
 	call->entry = hit->index;
@@ -264,8 +281,8 @@ static __always_inline void on_entry(const struct probe_hit *hit)
 		    begin_call(hit, link < CHAIN_MAX ? find_call(hit, link) : NULL, function, link))
 			first->links++;
 		first->jump_roles = 0;
-		if (function == NO_FUNCTION)
-			add(arrivals, 1);
+		if (function != NO_FUNCTION)
+			add(hit->site->calls, 1);
 		return;
 	}
 	if (first && first->links) {
@@ -274,8 +291,7 @@ static __always_inline void on_entry(const struct probe_hit *hit)
 	}
 	if (function != NO_FUNCTION)
 		begin_call(hit, first, function, 0);
-	else
-		add(passers_by, 1);
+	add(hit->site->calls, 1);
 }
 
 static __always_inline void on_jump(const struct probe_hit *hit)
@@ -294,7 +310,8 @@ static __always_inline void on_jump(const struct probe_hit *hit)
 	}
 }
 
-static __always_inline void on_return(const struct probe_hit *hit, bool is_outermost)
+static __always_inline void on_return(const struct probe_hit *hit, bool is_outermost,
+				      enum ending ending)
 {
 	struct call *first = find_call(hit, 0);
 	__u32 entry = hit->site->entry;
@@ -303,13 +320,21 @@ static __always_inline void on_return(const struct probe_hit *hit, bool is_outer
 		/* It began before the probes. A deeper call was counted as dropped at its entry. */
 		if (is_outermost && !(hit->site->roles & SITE_ENTRY))
 			drop(hit->site->function, unmatched);
-	} else if (first->jump_roles || (entry != first->entry && entry != ANY_SITE)) {
+	} else if (first->jump_roles ||
+		   (ending == RETURNED && entry != first->entry && entry != ANY_SITE)) {
 		end_calls(hit, first, ABANDONED);
 	} else if (first->task != hit->task) {
 		end_calls(hit, first, MOVED);
 	} else {
-		end_calls(hit, first, RETURNED);
+		end_calls(hit, first, ending);
 	}
+}
+
+static __always_inline bool is_followed(const struct site *site)
+{
+	const struct site *arrival = bpf_map_lookup_elem(&sites, &site->entry);
+
+	return site->roles & SITE_JUMP && arrival && !arrival->is_off;
 }
 
 SEC("uprobe")
@@ -318,12 +343,18 @@ int on_probe(const word *regs)
 	if (!enabled)
 		return 0;
 
-	__u32 index = (__u32)bpf_get_attach_cookie((void *)regs);
-	const struct site *site = bpf_map_lookup_elem(&sites, &index);
-	struct probe_hit hit = { regs, site, index, .task = task_key(bpf_get_current_task()) };
-	struct attach_thread *thread = thread_get(hit.task);
+	__u32 cookie = (__u32)bpf_get_attach_cookie((void *)regs);
+	__u32 index = cookie & ((1 << SITE_INDEX_BITS) - 1);
 
-	if (!site || (site->function == NO_FUNCTION && ignores_callees))
+	if (cookie != index && cookie >> SITE_INDEX_BITS != generation)
+		return 0;
+
+	struct site *site = bpf_map_lookup_elem(&sites, &index);
+	struct probe_hit hit = { regs, site, index, (__u32)(bpf_get_current_pid_tgid() >> 32),
+				 .task = task_key(bpf_get_current_task()) };
+	struct attach_thread *thread = hit.thread = thread_get(hit.task);
+
+	if (!site)
 		return 0;
 	if (!thread) {
 		if (site->roles & SITE_ENTRY)
@@ -340,9 +371,12 @@ int on_probe(const word *regs)
 		thread->outermost_frame = hit.frame;
 	if (site->roles & SITE_ENTRY)
 		on_entry(&hit);
-	if (site->roles & SITE_RETURN)
-		on_return(&hit, is_outermost);
-	else if (site->roles & SITE_JUMP && jump_is_taken(&hit))
+	if (!(site->roles & SITE_RETURN) &&
+	    !(site->roles & (SITE_JUMP | SITE_LEAVES) && jump_is_taken(&hit)))
+		return 0;
+	if (is_followed(site))
 		on_jump(&hit);
+	else
+		on_return(&hit, is_outermost, site->roles & SITE_RETURN ? RETURNED : JUMPED);
 	return 0;
 }

@@ -12,6 +12,7 @@
 #define CHAIN_MAX 4
 #define NO_FUNCTION 0xffffffffU
 #define ANY_SITE 0xffffffffU
+#define SITE_INDEX_BITS 20
 #define TICK_SCALE_BITS 28
 
 /*
@@ -40,9 +41,10 @@ enum site_role {
 	SITE_RETURN = 1 << 1,
 	SITE_JUMP = 1 << 2, /* to an entry: a tail call, or with SITE_LOOP no call at all */
 	SITE_LOOP = 1 << 3,
+	SITE_LEAVES = 1 << 4, /* a jump that is not followed, so the call ends there */
 };
 
-/* A probed instruction. Its probe's cookie is its index. */
+/* A probed instruction. Its probe's cookie is its index, below any generation's number. */
 struct site {
 	struct condition condition;
 	__u32 roles;
@@ -50,6 +52,9 @@ struct site {
 	__u32 entry;	/* the site where a jump arrives, or whose calls a return can end */
 	__u16 stacked;	/* what the stack holds of this call, down from its return address */
 	__u16 stepped;	/* the kernel single-steps it, which costs more than emulating */
+	__u32 is_off;	/* of an entry: the budget has taken its routine's probes out */
+	__u32 unused;
+	__u64 calls; /* likewise: but for the tail calls that are all that it is probed for */
 };
 
 struct off_time {
@@ -61,7 +66,9 @@ struct off_time {
 /* One function's figures on one CPU. The bins are shared by all CPUs. */
 struct totals {
 	__u64 sum;
-	__u64 probe_cost;
+	__u64 self;	   /* with a sign, since errors in the probes' cost must cancel */
+	__u64 nested_cost; /* of the probes inside, which is not in the sum */
+	__u64 ended_at_jump;
 	struct off_time off;
 
 	__u64 unmatched;
@@ -87,16 +94,18 @@ struct attach_settings {
 };
 
 /* A frame is known by where its caller's stack ends. Link 0 is the call that made it. */
-static inline __u64 call_key(__u64 frame, __u32 link)
-{
-	return frame * CHAIN_MAX + link;
-}
+struct call_key {
+	__u64 frame;
+	__u32 link;
+	__u32 process;
+};
 
 /* A thread's running totals at one moment. */
 struct attach_stamp {
 	__u64 clock;
 	__u64 faults; /* how often the counter could not be read */
 	__u64 probe_cost;
+	__u64 self_sum; /* of the calls that have ended */
 	struct off_time off;
 };
 
@@ -104,7 +113,8 @@ struct attach_stamp {
 struct call {
 	struct attach_stamp start;
 	__u32 function; /* NO_FUNCTION once it has ended */
-	__u32 is_kept;
+	__u16 is_kept;
+	__u16 stepped; /* as its entry site is */
 
 	/* The rest counts only in link 0. */
 	__u64 task;

@@ -19,10 +19,12 @@ struct attach_thread {
 	__u64 skipped; /* by the raw clock, while others ran */
 	__u64 faults;
 	__u64 probe_cost;
+	__u64 self_sum;
 	struct off_time off;
 	__u64 left_clock; /* the raw clock, as it was last switched out */
 	__u64 left_ns;	  /* 0 while it runs */
 	__u64 runnable_ns;
+	__u64 was_preempted;
 	__u64 outermost_frame;
 };
 
@@ -92,6 +94,7 @@ static __always_inline bool stamp_try(struct attach_thread *thread, struct attac
 static __always_inline void stamp_take(struct attach_thread *thread, struct attach_stamp *stamp)
 {
 	stamp->probe_cost = thread->probe_cost;
+	stamp->self_sum = thread->self_sum;
 	if (stamp_try(thread, stamp) || stamp_try(thread, stamp))
 		return;
 	stamp->faults = thread->faults + 1;
@@ -121,13 +124,14 @@ static __always_inline struct attach_stamp stamp_since(const struct attach_stamp
 	};
 }
 
-static __always_inline void switch_out(struct attach_thread *thread)
+static __always_inline void switch_out(struct attach_thread *thread, __u64 was_preempted)
 {
 	if (!thread)
 		return;
 	thread->left_ns = bpf_ktime_get_ns();
 	thread->left_clock = settings.reads_pmu ? read_cycles(thread) : thread->left_ns;
-	/* Unless a wake-up follows, it was preempted, and is waiting from now on. */
+	thread->was_preempted = was_preempted;
+	/* Unless a wake-up follows, it is waiting from now on. */
 	thread->runnable_ns = thread->left_ns;
 }
 
@@ -150,17 +154,18 @@ static __always_inline void switch_in(struct attach_thread *thread)
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *trace)
 {
-	switch_out(thread_find(trace->args[1]));
+	switch_out(thread_find(trace->args[1]), trace->args[0]);
 	switch_in(thread_find(trace->args[2]));
 	return 0;
 }
 
+/* A thread that was preempted on its way to sleep is woken too, but has been waiting all along. */
 SEC("raw_tp/sched_wakeup")
 int on_wakeup(struct bpf_raw_tracepoint_args *trace)
 {
 	struct attach_thread *thread = thread_find(trace->args[0]);
 
-	if (thread)
+	if (thread && !thread->was_preempted)
 		thread->runnable_ns = bpf_ktime_get_ns();
 	return 0;
 }

@@ -142,11 +142,13 @@ const char *process_resolve_ifunc(const struct target_process *process, struct m
 	     code = code_after(code, instruction.length)) {
 		if (!isa_decode(module->isa, code, &instruction) || *count == IFUNC_CHOICES_MAX)
 			return unknown;
-		if (names_vdso_function(module, instruction.reference))
+
+		uint64_t address = instruction.reference ?: instruction.constant;
+
+		if (names_vdso_function(module, address))
 			return "it is an IFUNC that leads into the kernel's vDSO";
-		if (module_find_extent(module, instruction.reference, &choice) &&
-		    choice.code.address == instruction.reference)
-			choices[(*count)++] = instruction.reference;
+		if (module_find_extent(module, address, &choice) && choice.code.address == address)
+			choices[(*count)++] = address;
 	}
 	return *count ? NULL : unknown;
 }

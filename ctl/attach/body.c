@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #include "ctl/attach/memory.h"
+#include "ctl/attach/unwind.h"
 
 #define PASSED_MAX 8
 #define PREAMBLE_MAX 16
@@ -38,6 +39,7 @@ struct trace {
 	size_t part_count;
 	uint64_t *pending;
 	size_t pending_count;
+	bool has_swept_code;
 	bool misread_data; /* this round decoded bytes before it saw them used as data */
 };
 
@@ -136,6 +138,7 @@ static bool follow(struct trace *trace, const struct instruction *instruction)
 		break;
 	case FLOW_INDIRECT:
 		trace->body->has_indirect_jump = true;
+		add_exit(trace, EXIT_POINTER, instruction, 0); /* check_exits() has its doubts */
 		break;
 	case FLOW_SLOT:
 		add_exit(trace, EXIT_SLOT_CALL, instruction, instruction->reference);
@@ -219,7 +222,7 @@ static bool sweep(struct trace *trace, struct part *part)
 		else {
 			APPEND(trace->pending, trace->pending_count, code.address);
 			part->swept++;
-			return true;
+			return trace->has_swept_code = true;
 		}
 	}
 	return false;
@@ -251,7 +254,7 @@ static void trace_round(struct trace *trace)
 {
 	free(trace->body->exits);
 	*trace->body = (struct body){ 0 };
-	trace->misread_data = false;
+	trace->misread_data = trace->has_swept_code = false;
 	for (struct part *part = trace->parts; part < trace->parts + trace->part_count; part++) {
 		part->swept = 0;
 		for (size_t i = 0; i < part->extent.code.size; i++)
@@ -296,9 +299,30 @@ static bool choose_entry(struct trace *trace)
 	       refuse(trace, "the kernel cannot probe its first instruction", trace->start.address);
 }
 
+static bool has_frame(struct trace *trace, const struct instruction *instruction)
+{
+	struct frame_rule rule = module_frame_rule(trace->start.module, instruction->address);
+
+	return part_holding(trace, instruction->address)->extent.has_unwind_info &&
+	       !frame_rule_is_empty(trace->isa, rule);
+}
+
+/* Whether any code that no direct jump reaches is accounted for without the frameless jumps. */
+static bool frameless_jumps_leave(struct trace *trace)
+{
+	const struct body *body = trace->body;
+	bool leave = !trace->has_swept_code || trace->parts[0].extent.has_landing_pads;
+
+	for (size_t i = 0; i < body->exit_count; i++)
+		leave |= body->exits[i].kind == EXIT_POINTER &&
+			 has_frame(trace, &body->exits[i].instruction);
+	return leave;
+}
+
 static bool check_exits(struct trace *trace)
 {
 	struct body *body = trace->body;
+	bool pointers_leave = frameless_jumps_leave(trace);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < body->exit_count; i++) {
@@ -306,6 +330,13 @@ static bool check_exits(struct trace *trace)
 
 		if (exit->kind == EXIT_LOOP && exit->destination > body->entry.address)
 			continue;
+		if (exit->kind == EXIT_POINTER && has_frame(trace, &exit->instruction))
+			continue;
+		if (exit->kind == EXIT_POINTER &&
+		    (!pointers_leave || exit->instruction.probing == PROBE_NEVER)) {
+			body->may_leave_unseen = true;
+			continue;
+		}
 		if (exit->instruction.probing == PROBE_NEVER)
 			return refuse(trace, "the kernel cannot probe one of its exits",
 				      exit->instruction.address);

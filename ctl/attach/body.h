@@ -10,6 +10,7 @@ enum exit_kind {
 	EXIT_LOOP,	/* a jump back to the entry */
 	EXIT_TAIL_CALL, /* to `destination` */
 	EXIT_SLOT_CALL, /* to wherever the pointer at `destination` leads */
+	EXIT_POINTER,	/* a tail call through a register */
 };
 
 struct exit {
@@ -23,6 +24,7 @@ struct body {
 	struct exit *exits;
 	size_t exit_count;
 	bool has_indirect_jump;
+	bool may_leave_unseen; /* by one of those that is not among the exits */
 	struct code parts[BODY_PARTS_MAX];
 	size_t part_count;
 	char refusal[128]; /* why it must not be probed; else empty */

@@ -4,6 +4,7 @@
  */
 #include <unistd.h>
 
+#include "common/base/saturate.h"
 #include "ctl/attach/assembly.h"
 #include "ctl/attach/complain.h"
 #include "ctl/attach/meter.h"
@@ -67,8 +68,22 @@ static bool probe_decoys(struct meter *meter)
 			.site.stacked = native_isa->pushed_by_call,
 			.cookie = (uint32_t)meter->plan->probe_count + i,
 		};
+		meter->sites[probes[i].cookie] = probes[i].site;
 	}
-	return meter_place(meter, getpid(), probes, ARRAY_SIZE(probes));
+	return uprobes_place(&meter->uprobes, getpid(), probes, ARRAY_SIZE(probes));
+}
+
+static uint64_t least_call_ns(const struct decoy *decoy)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+
+		decoy->call();
+		least = min_u64(least, clock_ns(CLOCK_MONOTONIC) - began_ns);
+	}
+	return least;
 }
 
 /* The decoys' probes stay until the others go, since removing any is slow. */
@@ -77,8 +92,8 @@ bool meter_calibrate(struct meter *meter)
 	if (!probe_decoys(meter))
 		return false;
 	meter->bpf->bss->enabled = true;
-	for (int round = 0; round < DECOY_COUNT * ROUNDS; round++)
-		decoys[round / ROUNDS].call();
+	for (int i = 0; i < DECOY_COUNT; i++)
+		meter->call_ns[i] = least_call_ns(&decoys[i]);
 	meter->bpf->bss->enabled = false;
 
 	for (uint32_t i = 0; i < DECOY_COUNT; i++) {

@@ -44,6 +44,7 @@ struct instruction {
 	struct condition taken;	 /* when a conditional jump is */
 	uint64_t reference;	 /* an address that it loads from or computes; else 0 */
 	uint32_t reference_size; /* how much it loads; 0 if it only computes the address */
+	uint64_t constant;	 /* that it moves, which may be an address too; else 0 */
 };
 
 /* Bytes of a file, and the address that the linker gave them. */

@@ -162,6 +162,8 @@ static void decode_operands(const cs_insn *insn, struct instruction *instruction
 	     operand++) {
 		if (is_stack_pointer(operand))
 			instruction->passing = PASS_NEVER;
+		if (operand->type == X86_OP_IMM && insn->id == X86_INS_MOV)
+			instruction->constant = (uint64_t)operand->imm;
 		if (operand->type != X86_OP_MEM)
 			continue;
 		if (!computes_only && instruction->passing == PASS_FREELY)

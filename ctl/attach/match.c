@@ -209,6 +209,8 @@ static int compare_matches(const void *left, const void *right)
 	const struct match *a = left, *b = right;
 	int order = b->is_exact - a->is_exact;
 
+	if (!order)
+		order = b->is_literal - a->is_literal;
 	if (!order && a->is_exact)
 		order = (int)a->pattern - (int)b->pattern;
 	if (!order)

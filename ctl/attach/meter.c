@@ -3,15 +3,13 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/attach/complain.h"
 #include "ctl/attach/memory.h"
 
-/* This many calls in one CHECK_INTERVAL_NS spend about a tenth of a CPU on probes. */
-#define PASSERS_BY_MAX 1500
-#define PASSERS_BY_PER_ARRIVAL 10
 #define QUICKLY_REMOVED_MAX 50
 
 static int print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -34,6 +32,11 @@ static struct attach_settings settings_for(const struct probe_clock *clock,
 	};
 }
 
+static size_t site_count(const struct meter *meter)
+{
+	return meter->plan->probe_count + (size_t)2 * DECOY_COUNT;
+}
+
 static bool load(struct meter *meter, const struct target_process *process)
 {
 	uint32_t functions = (uint32_t)meter->plan->function_count + DECOY_COUNT;
@@ -42,8 +45,7 @@ static bool load(struct meter *meter, const struct target_process *process)
 	if (!bpf)
 		return false;
 	bpf->rodata->settings = settings_for(&meter->clock, process);
-	bpf_map__set_max_entries(bpf->maps.sites,
-				 (uint32_t)meter->plan->probe_count + 2 * DECOY_COUNT);
+	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)site_count(meter));
 	bpf_map__set_max_entries(bpf->maps.totals, functions);
 	bpf_map__set_max_entries(bpf->maps.bins, functions);
 	if (meter->uprobes.in_bulk) {
@@ -63,32 +65,19 @@ static bool load(struct meter *meter, const struct target_process *process)
 	return true;
 }
 
-bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count)
+static bool describe_sites(struct meter *meter)
 {
-	for (uint32_t i = 0; i < count; i++) {
-		if (bpf_map_update_elem(bpf_map__fd(meter->bpf->maps.sites), &probes[i].cookie,
-					&probes[i].site, BPF_ANY)) {
-			complain("cannot set up a probe: %m");
-			return false;
-		}
-	}
-	return uprobes_place(&meter->uprobes, pid, probes, count);
-}
+	void *sites = mmap(NULL, site_count(meter) * sizeof(struct site), PROT_READ | PROT_WRITE,
+			   MAP_SHARED, bpf_map__fd(meter->bpf->maps.sites), 0);
 
-/* Places the probes of the timed functions, or those of the code that they tail-call. */
-static bool place_plan(struct meter *meter, pid_t pid, bool of_callees)
-{
-	struct probe *chosen = NULL;
-	size_t count = 0;
-
+	if (sites == MAP_FAILED)
+		return false;
+	meter->sites = sites;
 	for (size_t i = 0; i < meter->plan->probe_count; i++)
-		if ((meter->plan->probes[i].site.function == NO_FUNCTION) == of_callees)
-			APPEND(chosen, count, meter->plan->probes[i]);
-
-	bool placed = meter_place(meter, pid, chosen, count);
-
-	free(chosen);
-	return placed;
+		meter->sites[i] = meter->plan->probes[i].site;
+	meter->calls_seen = must(calloc(site_count(meter), sizeof(*meter->calls_seen)));
+	meter->bpf->bss->generation = meter->generation = 1;
+	return true;
 }
 
 static bool is_native(const struct plan *plan)
@@ -137,31 +126,31 @@ bool meter_start(struct meter *meter, const struct target_process *process, cons
 	raise_descriptor_limit();
 	if (!is_native(plan) || !probe_clock_open(&meter->clock, clock))
 		return false;
-	if (!load(meter, process)) {
+	if (site_count(meter) >> SITE_INDEX_BITS) {
+		complain("these functions need too many probes");
+		return false;
+	}
+	/* A bulk link finds a process's memory through its main thread. */
+	meter->uprobes.in_bulk &= process->task == process->pid;
+	if (!load(meter, process) || !describe_sites(meter)) {
 		complain("cannot load the BPF programs: %m");
 		explain("They need Linux 5.15, CONFIG_BPF_EVENTS, and root with all its "
 			"capabilities.");
 		return false;
 	}
-	if (!meter_calibrate(meter) || !place_plan(meter, process->pid, false))
+	family_add(&meter->family, process->pid, process->task);
+	if (!meter_calibrate(meter))
 		return false;
-	meter->first_callee_fd = meter->uprobes.fd_count;
-	if (!place_plan(meter, process->pid, true))
+	/* A child may end meanwhile, which is no failure. */
+	if (!meter_follow_forks(meter) && meter->family.count == 1)
 		return false;
 	meter->bpf->bss->enabled = true;
 	return true;
 }
 
-void meter_spare_busy_callees(struct meter *meter)
+static bool is_same_link(const struct uprobe_link *link, const void *fd)
 {
-	uint64_t passers_by =
-		__atomic_exchange_n(&meter->bpf->bss->passers_by, 0, __ATOMIC_RELAXED);
-	uint64_t arrivals = __atomic_exchange_n(&meter->bpf->bss->arrivals, 0, __ATOMIC_RELAXED);
-
-	if (passers_by > PASSERS_BY_MAX && passers_by > PASSERS_BY_PER_ARRIVAL * arrivals) {
-		meter->bpf->bss->ignores_callees = true;
-		uprobes_remove_from(&meter->uprobes, meter->first_callee_fd);
-	}
+	return link->fd == *(const int *)fd;
 }
 
 /* Removing one probe waits for every running BPF program, which is all that the report needs. */
@@ -173,17 +162,21 @@ void meter_stop(struct meter *meter)
 	if (uprobes->in_bulk)
 		uprobes_remove(uprobes);
 	else
-		uprobes_remove_from(uprobes, uprobes->fd_count - 1);
+		uprobes_remove_if(uprobes, is_same_link, &(int){ uprobes->links->fd });
 	meter->has_stopped = true;
 }
 
 void meter_close(struct meter *meter)
 {
 	fflush(stdout); /* the report must not wait for the probes' removal */
-	if (meter->uprobes.fd_count > QUICKLY_REMOVED_MAX)
+	if (meter->uprobes.link_count > QUICKLY_REMOVED_MAX)
 		complain("removing %zu probes, which this kernel does one at a time",
-			 meter->uprobes.fd_count);
+			 meter->uprobes.link_count);
 	uprobes_remove(&meter->uprobes);
+	if (meter->sites)
+		munmap((void *)meter->sites, site_count(meter) * sizeof(struct site));
+	free(meter->calls_seen);
+	family_clear(&meter->family);
 	attach_bpf__destroy(meter->bpf);
 	probe_clock_close(&meter->clock);
 	if (meter->self)

@@ -3,6 +3,7 @@
 
 #include "common/model/model.h"
 #include "ctl/attach/clock.h"
+#include "ctl/attach/family.h"
 #include "ctl/attach/uprobes.h"
 
 /* It needs the types from bpf/attach.h. */
@@ -17,7 +18,15 @@ struct meter {
 	struct probe_clock clock;
 	struct attach_bpf *bpf;
 	struct uprobes uprobes;
-	size_t first_callee_fd; /* where the probes that only follow tail calls begin */
+	struct family family;
+	volatile struct site *sites;   /* the BPF program's own */
+	uint64_t call_ns[DECOY_COUNT]; /* what timing a call takes, by whether its entry is stepped
+					*/
+
+	/* For the budget. */
+	uint32_t generation;
+	uint64_t *calls_seen; /* of each site, at the last check */
+	uint64_t checked_ns, spent_ns;
 	bool has_stopped;
 };
 
@@ -28,15 +37,10 @@ bool meter_start(struct meter *meter, const struct target_process *process, cons
 void meter_stop(struct meter *meter);
 void meter_close(struct meter *meter);
 
-/*
- * Stops following tail calls if that is mostly slowing other callers, as when a function ends in
- * free(). Call it at this interval.
- */
-#define CHECK_INTERVAL_NS (NS_PER_SECOND / 10)
-void meter_spare_busy_callees(struct meter *meter);
-
-/* Tells the program what the probes are for, and places them. */
-bool meter_place(struct meter *meter, pid_t pid, const struct probe *probes, size_t count);
+/* In placement.c. Probes the family's new members; false if that failed for any. */
+bool meter_follow_forks(struct meter *meter);
+/* Call it often, with the time since the start. With a budget of 0 it only adds up the cost. */
+void meter_keep_budget(struct meter *meter, uint32_t budget_ppm, uint64_t passed_ns);
 
 /* In calibrate.c. The instruction set of this build; NULL if it is not supported. */
 extern const struct isa *const native_isa;

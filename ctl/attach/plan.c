@@ -53,6 +53,7 @@ static void add_routine(struct routines *routines, struct routine *routine,
 
 	struct function *function = &plan->functions[routine->function];
 
+	function->is_pinned |= match->is_literal;
 	function->has_stepped_entry = routine->body.entry.probing != PROBE_EMULATED;
 	function->may_leave_unseen |= reach.may_leave_unseen;
 	for (size_t i = 0; i < reach.count; i++)
@@ -160,10 +161,10 @@ void plan_print(const struct plan *plan)
 	for (const struct probe *probe = plan->probes; probe < plan->probes + plan->probe_count;
 	     probe++) {
 		uint32_t roles = probe->site.roles, function = probe->site.function;
-		const char *exit = roles & SITE_RETURN ? "return"
-				   : roles & SITE_LOOP ? "loop"
-				   : roles & SITE_JUMP ? "tail-call"
-						       : "";
+		const char *exit = roles & SITE_RETURN		       ? "return"
+				   : roles & SITE_LOOP		       ? "loop"
+				   : roles & (SITE_JUMP | SITE_LEAVES) ? "tail-call"
+								       : "";
 		char *file = must(text_escape(probe->location.module->name));
 		char *name =
 			must(text_escape(function == NO_FUNCTION ? "(reached by a tail call)"

@@ -7,7 +7,8 @@
 struct function {
 	char *name;
 	struct module *module;
-	bool is_exact; /* asked for by name, so it is reported even if never called */
+	bool is_exact;	/* asked for by name, so it is reported even if never called */
+	bool is_pinned; /* not asked for by a glob, so the budget leaves it on */
 	bool has_stepped_entry;
 	bool may_leave_unseen; /* by a jump that is not followed */
 };
@@ -15,7 +16,8 @@ struct function {
 struct probe {
 	struct location location;
 	struct site site;
-	uint32_t cookie; /* its index in the plan */
+	uint32_t cookie;  /* its index in the plan */
+	uint32_t routine; /* that of its routine's entry; ANY_SITE if several share it */
 };
 
 struct plan {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -98,6 +99,26 @@ static bool read_mappings(struct target_process *process)
 	return true;
 }
 
+/* A thread that has ended has no executable. */
+static pid_t find_live_task(pid_t pid)
+{
+	char *pattern = formatted("/proc/%d/task/*/exe", pid),
+	     *own = formatted("/proc/%d/exe", pid);
+	glob_t links = { 0 };
+	pid_t task = pid;
+
+	if (access(own, F_OK))
+		glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; task == pid && i < links.gl_pathc; i++)
+		if (!access(links.gl_pathv[i], F_OK))
+			task = (pid_t)strtol(strstr(links.gl_pathv[i], "task/") + strlen("task/"),
+					     NULL, 10);
+	globfree(&links);
+	free(pattern);
+	free(own);
+	return task;
+}
+
 bool process_open(struct target_process *process, pid_t pid)
 {
 	char path[32];
@@ -117,7 +138,8 @@ bool process_open(struct target_process *process, pid_t pid)
 			warn("cannot attach to %d", pid);
 		return false;
 	}
-	snprintf(path, sizeof(path), "/proc/%d", pid);
+	process->task = find_live_task(pid);
+	snprintf(path, sizeof(path), "/proc/%d", process->task);
 	process->proc_fd = open(path, O_PATH | O_CLOEXEC);
 	process->root_fd = openat(process->proc_fd, "root", O_PATH | O_CLOEXEC);
 	process->memory_fd = openat(process->proc_fd, "mem", O_RDONLY | O_CLOEXEC);
@@ -126,9 +148,7 @@ bool process_open(struct target_process *process, pid_t pid)
 		return false;
 	}
 	if (process->memory_fd < 0 || !read_mappings(process)) {
-		warnx("process %d runs no file: it is a kernel thread, or its main thread has "
-		      "ended",
-		      pid);
+		warnx("process %d runs no file: it is a kernel thread, or has ended", pid);
 		return false;
 	}
 	return true;

@@ -4,7 +4,8 @@
 #include "ctl/attach/module.h"
 
 struct target_process {
-	pid_t pid; /* 0 if there are only files */
+	pid_t pid;  /* 0 if there are only files */
+	pid_t task; /* its main thread, or another if that has ended */
 	int pidfd;
 	int proc_fd; /* its directory in /proc */
 	int root_fd;

@@ -7,13 +7,15 @@
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
 
-/* Inner probes are worth a note once they are one part in this many of a function's time. */
-#define NOTED_SHARE 50
+/* A probe's cost varies by about one part in this many. */
+#define COST_PRECISION 4
 
 static void add_totals(struct totals *into, const struct totals *from)
 {
 	into->sum = saturating_add(into->sum, from->sum);
-	into->probe_cost += from->probe_cost;
+	into->self += from->self;
+	into->nested_cost += from->nested_cost;
+	into->ended_at_jump += from->ended_at_jump;
 	into->off.switches += from->off.switches;
 	into->off.off_ns += from->off.off_ns;
 	into->off.wait_ns += from->off.wait_ns;
@@ -96,7 +98,14 @@ static void fill_row(struct row *row, const struct totals *totals)
 	row->dropped[DROP_REENTERED] = totals->reentered;
 	if (!row->histogram.count)
 		return;
-	row->probe_cost = min_u64(totals->probe_cost, row->histogram.sum);
+	row->probe_cost = min_u64(row->histogram.count * row->overhead, row->histogram.sum);
+	row->resolution =
+		row->overhead + totals->nested_cost / row->histogram.count / COST_PRECISION;
+	row->has_self = true;
+	row->self = (int64_t)(totals->self + row->probe_cost) < 0
+			    ? 0
+			    : min_u64(totals->self + row->probe_cost, row->histogram.sum);
+	row->ends_at_jump = totals->ended_at_jump;
 	row->off_cpu = off_cpu_from(totals->off);
 	row->slowest = (struct slowest){
 		.value = row->histogram.max,
@@ -113,7 +122,7 @@ static void count_open_calls(const struct meter *meter, uint64_t *open_calls)
 {
 	int calls = bpf_map__fd(meter->bpf->maps.calls);
 	struct call call;
-	uint64_t key;
+	struct call_key key;
 
 	for (void *previous = NULL; !bpf_map_get_next_key(calls, previous, &key); previous = &key)
 		if (!bpf_map_lookup_elem(calls, &key, &call) &&
@@ -124,15 +133,21 @@ static void count_open_calls(const struct meter *meter, uint64_t *open_calls)
 static void note_distortions(struct entry *entry, const struct row *row,
 			     const struct function *function)
 {
-	uint64_t count = row->histogram.count;
-	uint64_t inner_cost = saturating_sub(row->probe_cost, count * row->overhead);
-
-	if (inner_cost > row->histogram.sum / NOTED_SHARE)
-		entry_add_note(entry, "a sample includes the probes that fire inside it: those of "
-				      "nested, recursive and tail calls");
+	if (row->resolution > row->overhead)
+		entry_add_note(entry,
+			       "the cost of the probes inside a sample was taken out, which is "
+			       "right to about a quarter of that cost");
 	if (row->dropped[DROP_UNMATCHED] && function->may_leave_unseen)
-		entry_add_note(entry, "a call that ends by jumping through a pointer, or to code "
-				      "that is not probed, is dropped as unmatched");
+		entry_add_note(entry, "a call is dropped as unmatched if it ends by a jump that "
+				      "cannot be told from a jump table's");
+}
+
+static bool is_off(const struct meter *meter, uint32_t function)
+{
+	for (size_t i = 0; i < meter->plan->probe_count; i++)
+		if (meter->sites[i].is_off && meter->sites[i].function == function)
+			return true;
+	return false;
 }
 
 static bool was_called(const struct row *row)
@@ -151,12 +166,13 @@ static int add_row(const struct meter *meter, uint32_t index, uint64_t open_call
 	struct row row = { .kind = KIND_TIME, .clock = meter->clock.id, .hz = meter->clock.hz };
 	int error = meter_read_function(meter, index, &row.histogram, &totals);
 
+	row.overhead = meter->bpf->bss->hit_cost[function->has_stepped_entry];
 	fill_row(&row, &totals);
 	if (error || (!function->is_exact && !was_called(&row))) {
 		row_clear(&row);
 		return error;
 	}
-	row.overhead = meter->bpf->bss->hit_cost[function->has_stepped_entry];
+	row.is_partial = is_off(meter, index);
 	row.name = must(strdup(function->name));
 	*(struct row *)must(entry_add_row(entry)) = row;
 	note_distortions(entry, &row, function);
@@ -175,9 +191,18 @@ static void note_circumstances(const struct meter *meter, struct entry *entry)
 		       format_sample(&unit, (double)cost[1]).text);
 	if (meter->clock.cause)
 		entry_add_note(entry, "no cycles: %s", cause_texts[meter->clock.cause]);
-	if (meter->bpf->bss->ignores_callees)
-		entry_add_note(entry, "tail calls led to code that is busy with other callers, so "
-				      "following them was given up, and later ones were dropped");
+	entry_add_note(entry, "timing slowed the program by about %s",
+		       format_ns((double)meter->spent_ns).text);
+	if (is_off(meter, NO_FUNCTION))
+		entry_add_note(entry,
+			       "tail calls led to code that is busy with other callers, so "
+			       "following them was given up, and later ones end at the jump");
+	if (meter->family.ever_count > 1)
+		entry_add_note(entry,
+			       "these figures are of %zu processes; a new child joins within 0.1 s",
+			       meter->family.ever_count);
+	if (meter->family.was_full)
+		entry_add_note(entry, "only %d processes are probed at once", FAMILY_MAX);
 	if (meter->plan->refused_count)
 		entry_add_note(entry, "matching functions that could not be probed: %zu",
 			       meter->plan->refused_count);

@@ -5,6 +5,8 @@
 #include "common/base/saturate.h"
 #include "ctl/attach/memory.h"
 
+#define UNCLAIMED (ANY_SITE - 1)
+
 /* Routines and probes both begin with their location. */
 static int compare_locations(const void *left, const void *right)
 {
@@ -42,7 +44,8 @@ static struct routine *find_callee(struct routines *routines, struct routine *ca
 
 	if (exit->kind == EXIT_LOOP)
 		return caller;
-	if (exit->kind == EXIT_RETURN || !routines->follows_tail_calls)
+	if (exit->kind == EXIT_RETURN || exit->kind == EXIT_POINTER ||
+	    !routines->follows_tail_calls)
 		return NULL;
 	if (exit->kind == EXIT_SLOT_CALL)
 		start = process_follow_slot(routines->process, start);
@@ -51,7 +54,8 @@ static struct routine *find_callee(struct routines *routines, struct routine *ca
 
 	struct routine *callee = routine_at(routines, start);
 
-	return *callee->body.refusal ? NULL : callee;
+	/* A thunk that guards against speculation seems to have no exit. */
+	return *callee->body.refusal || !callee->body.exit_count ? NULL : callee;
 }
 
 static void find_callees(struct routines *routines, struct routine *caller)
@@ -82,13 +86,9 @@ struct reach routine_reach(struct routines *routines, struct routine *first)
 		struct routine *routine = reach.routines[i];
 
 		find_callees(routines, routine);
-		reach.may_leave_unseen |= routine->body.has_indirect_jump;
-		for (size_t j = 0; j < routine->body.exit_count; j++) {
-			if (routine->body.exits[j].kind == EXIT_RETURN)
-				reach.returns = true;
-			else if (!reach_add(&reach, routine->callees[j]))
-				reach.may_leave_unseen = true;
-		}
+		reach.may_leave_unseen |= routine->body.may_leave_unseen;
+		for (size_t j = 0; j < routine->body.exit_count; j++)
+			reach.returns |= !reach_add(&reach, routine->callees[j]);
 	}
 	return reach;
 }
@@ -100,6 +100,7 @@ static struct probe probe_on(const struct routine *routine, const struct instruc
 
 	return (struct probe){
 		.location = { module, instruction->address },
+		.routine = UNCLAIMED,
 		.site = {
 			.roles = roles,
 			.function = routine->function,
@@ -122,13 +123,13 @@ static void add_probes(const struct routine *routine, struct plan *plan)
 	       probe_on(routine, &routine->body.entry, SITE_ENTRY));
 	for (size_t i = 0; i < routine->body.exit_count; i++) {
 		const struct exit *exit = &routine->body.exits[i];
-		uint32_t roles = exit->kind == EXIT_RETURN ? SITE_RETURN
-				 : exit->kind == EXIT_LOOP ? SITE_JUMP | SITE_LOOP
-							   : SITE_JUMP;
+		uint32_t roles = exit->kind == EXIT_RETURN  ? SITE_RETURN
+				 : !is_followed(routine, i) ? SITE_LEAVES
+				 : exit->kind == EXIT_LOOP  ? SITE_JUMP | SITE_LOOP
+							    : SITE_JUMP;
 
-		if (exit->kind == EXIT_RETURN || is_followed(routine, i))
-			APPEND(plan->probes, plan->probe_count,
-			       probe_on(routine, &exit->instruction, roles));
+		APPEND(plan->probes, plan->probe_count,
+		       probe_on(routine, &exit->instruction, roles));
 	}
 }
 
@@ -154,6 +155,8 @@ static void merge_probes(struct plan *plan)
 		if (merged->roles & site->roles & SITE_RETURN)
 			merged->entry = ANY_SITE;
 		merged->roles |= site->roles;
+		if (merged->roles & SITE_JUMP)
+			merged->roles &= ~(uint32_t)SITE_LEAVES;
 	}
 	plan->probe_count = kept;
 	for (size_t i = 0; i < kept; i++)
@@ -174,16 +177,26 @@ static uint32_t entry_index(const struct plan *plan, const struct routine *routi
 	return find_probe(plan, routine, &routine->body.entry)->cookie;
 }
 
+static void claim(struct probe *probe, uint32_t routine)
+{
+	probe->routine =
+		probe->routine == UNCLAIMED || probe->routine == routine ? routine : ANY_SITE;
+}
+
 static void link_exits(const struct routine *routine, struct plan *plan)
 {
+	uint32_t entry = entry_index(plan, routine);
+
+	claim(&plan->probes[entry], entry);
 	for (size_t i = 0; i < routine->body.exit_count; i++) {
 		const struct exit *exit = &routine->body.exits[i];
 		struct probe *probe = find_probe(plan, routine, &exit->instruction);
 
+		claim(probe, entry);
 		if (is_followed(routine, i))
 			probe->site.entry = entry_index(plan, routine->callees[i]);
 		else if (exit->kind == EXIT_RETURN && probe->site.entry != ANY_SITE)
-			probe->site.entry = entry_index(plan, routine);
+			probe->site.entry = entry;
 	}
 }
 

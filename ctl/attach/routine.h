@@ -27,7 +27,7 @@ struct routines {
 struct reach {
 	struct routine *routines[REACH_MAX];
 	size_t count;
-	bool returns;
+	bool returns; /* or leaves by a jump that is probed */
 	bool may_leave_unseen;
 };
 

@@ -16,7 +16,9 @@
 #include "ctl/client.h"
 #include "ctl/command.h"
 
-#define CHECKS_PER_SUBMISSION 10
+#define CHECK_INTERVAL_NS (20 * NS_PER_MS)
+#define CHECKS_PER_FORK_SEARCH 5
+#define CHECKS_PER_SUBMISSION 50
 
 struct session {
 	const struct attach_options *options;
@@ -33,12 +35,13 @@ static void identify(const struct target_process *process, struct entry *entry)
 	const size_t comm_max = 15;
 	FILE *status = fdopen(openat(process->proc_fd, "status", O_RDONLY | O_CLOEXEC), "r");
 	const char *executable = process->modules[0]->name;
+	struct nspid nspid = nspid_read(process->proc_fd, "status");
 	char *line = NULL;
 	size_t size = 0;
 
 	snprintf(entry->id, sizeof(entry->id), "%d-attach%d", process->pid, getpid());
 	entry->pid = (uint32_t)process->pid;
-	entry->ns_pid = nspid_read(process->proc_fd, "status").innermost;
+	entry->ns_pid = nspid.depth > 1 ? nspid.innermost : 0;
 	entry->processes = 1;
 	while (status && getline(&line, &size, status) > 0) {
 		char *rest = line, *key = strsep(&rest, "\t"), *first = strsep(&rest, "\t\n");
@@ -60,13 +63,13 @@ static bool has_ended(const struct target_process *process)
 	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* No daemon need be running. To one that is, an entry with `running` unset is the final one. */
+/* No daemon need be running. */
 static int read_and_submit(struct session *session, struct entry *entry, uint64_t now_ns)
 {
 	int error = entry_copy(entry, &session->identity);
 
 	entry->wall_ns = now_ns - session->began_ns;
-	entry->running = !session->meter.has_stopped;
+	entry->running = !has_ended(&session->process);
 	if (!error)
 		error = meter_read(&session->meter, entry);
 	if (!error)
@@ -98,7 +101,10 @@ static void measure(struct session *session)
 	     checks++) {
 		struct entry entry = { 0 };
 
-		meter_spare_busy_callees(&session->meter);
+		meter_keep_budget(&session->meter, session->options->budget_ppm,
+				  now_ns - session->began_ns);
+		if (checks % CHECKS_PER_FORK_SEARCH == 0)
+			meter_follow_forks(&session->meter);
 		if (checks % CHECKS_PER_SUBMISSION == 0)
 			read_and_submit(session, &entry, now_ns);
 		entry_clear(&entry);
@@ -115,11 +121,11 @@ static bool report(struct session *session)
 				     .entries = &entry,
 				     .entry_count = 1 };
 
+	meter_keep_budget(&session->meter, 0, ended_ns - session->began_ns);
 	meter_stop(&session->meter);
 
 	int error = read_and_submit(session, &entry, ended_ns);
 
-	entry.running = !has_ended(&session->process);
 	if (error)
 		complain("cannot read the figures: %s", strerror(-error));
 	else /* A command keeps stdout to itself. */
@@ -144,11 +150,33 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
+/* The plan is made for the first process, so the rest must run the same program. */
+static bool add_process(struct session *session, pid_t pid)
+{
+	const struct module *program = session->process.modules[0];
+	struct target_process other;
+	bool is_open = process_open(&other, pid);
+	bool is_alike = is_open && other.modules[0]->device == program->device &&
+			other.modules[0]->inode == program->inode;
+
+	if (is_alike)
+		family_add(&session->meter.family, pid, other.task);
+	else if (is_open)
+		complain("%d runs %s, and not %s as the first process does", pid,
+			 other.modules[0]->path, program->path);
+	session->meter.uprobes.in_bulk &= !is_alike || other.task == pid;
+	process_close(&other);
+	return is_alike;
+}
+
 static bool start(struct session *session)
 {
 	const struct attach_options *options = session->options;
 	const struct plan *plan = &session->plan;
 
+	for (size_t i = 1; i < options->pid_count; i++)
+		if (!add_process(session, options->pids[i]))
+			return false;
 	identify(&session->process, &session->identity);
 	if (!meter_start(&session->meter, &session->process, plan, options->clock))
 		return false;
@@ -198,8 +226,9 @@ static void session_close(struct session *session)
 int probe_session(const struct attach_options *options)
 {
 	struct session session = { .options = options, .process = PROCESS_NONE, .signal_fd = -1 };
-	pid_t pid =
-		options->command ? command_start(options->command, launch_prepare) : options->pid;
+	pid_t pid = options->command	 ? command_start(options->command, launch_prepare)
+		    : options->pid_count ? *options->pids
+					 : 0;
 	int wait_status = 0;
 
 	if (pid < 0)

@@ -5,7 +5,8 @@
 #include "ctl/output.h"
 
 struct attach_options {
-	pid_t pid;	/* 0 with a command, or to list functions of files */
+	pid_t *pids; /* none with a command, or to list functions of files */
+	size_t pid_count;
 	char **command; /* or NULL */
 	struct plan_request request;
 	enum clock_id clock;

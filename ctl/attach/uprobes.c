@@ -11,7 +11,7 @@
 #include "ctl/attach/complain.h"
 #include "ctl/attach/memory.h"
 
-#define CLOSERS_MAX 8
+#define CLOSERS_MAX 32
 
 /* The part of union bpf_attr that makes a link of type UPROBE_MULTI. */
 struct bulk_request {
@@ -78,10 +78,11 @@ void uprobes_prepare(struct uprobes *uprobes, struct location unused)
 		close(primer->program_fd);
 }
 
-static bool keep(struct uprobes *uprobes, int fd)
+static bool keep(struct uprobes *uprobes, int fd, pid_t task, uint32_t cookie)
 {
 	if (fd >= 0)
-		APPEND(uprobes->fds, uprobes->fd_count, fd);
+		APPEND(uprobes->links, uprobes->link_count,
+		       (struct uprobe_link){ fd, task, cookie });
 	return fd >= 0;
 }
 
@@ -108,9 +109,9 @@ static bool place_in_bulk(struct uprobes *uprobes, pid_t pid, const char *path,
 		cookies[i] = probes[i].cookie;
 	}
 
-	bool placed = keep(uprobes, link_in_bulk(&request));
+	bool placed = keep(uprobes, link_in_bulk(&request), pid, probes->cookie);
 
-	if (!placed)
+	if (!placed && errno != ESRCH)
 		complain("cannot probe %s: %m", probes->location.module->path);
 	free(offsets);
 	return placed;
@@ -151,10 +152,12 @@ static bool place_singly(struct uprobes *uprobes, pid_t pid, const char *path,
 
 		int fd = (int)syscall(SYS_perf_event_open, &event, pid, -1, -1,
 				      PERF_FLAG_FD_CLOEXEC);
-		bool placed = fd >= 0 && keep(uprobes, bpf_link_create(uprobes->program_fd, fd,
-								       BPF_PERF_EVENT, &options));
+		bool placed = fd >= 0 && keep(uprobes,
+					      bpf_link_create(uprobes->program_fd, fd,
+							      BPF_PERF_EVENT, &options),
+					      pid, probes[i].cookie);
 
-		if (!placed)
+		if (!placed && errno != ESRCH)
 			complain("cannot probe %s at %#" PRIx64 ": %m",
 				 probes[i].location.module->path, probes[i].location.address);
 		if (fd >= 0)
@@ -182,8 +185,8 @@ bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probe
 }
 
 struct closing {
-	const struct uprobes *uprobes;
-	size_t next;
+	int *fds;
+	size_t count, next;
 };
 
 static void *close_until_done(void *argument)
@@ -191,33 +194,48 @@ static void *close_until_done(void *argument)
 	struct closing *closing = argument;
 	size_t i;
 
-	while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) <
-	       closing->uprobes->fd_count)
-		close(closing->uprobes->fds[i]);
+	while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->count)
+		close(closing->fds[i]);
 	return NULL;
 }
 
 /* Each close waits for RCU grace periods, and waits that overlap can share them. */
-void uprobes_remove_from(struct uprobes *uprobes, size_t first_fd)
+static void close_all(struct closing *closing)
 {
-	struct closing closing = { .uprobes = uprobes, .next = first_fd };
 	pthread_t closers[CLOSERS_MAX];
 	size_t count = 0;
 
-	while (count < CLOSERS_MAX && first_fd + count + 1 < uprobes->fd_count &&
-	       !pthread_create(&closers[count], NULL, close_until_done, &closing))
+	while (count < CLOSERS_MAX && count + 1 < closing->count &&
+	       !pthread_create(&closers[count], NULL, close_until_done, closing))
 		count++;
-	close_until_done(&closing);
+	close_until_done(closing);
 	while (count)
 		pthread_join(closers[--count], NULL);
-	uprobes->fd_count = first_fd;
+}
+
+void uprobes_remove_if(struct uprobes *uprobes,
+		       bool (*is_unwanted)(const struct uprobe_link *link, const void *context),
+		       const void *context)
+{
+	struct closing closing = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < uprobes->link_count; i++) {
+		if (!is_unwanted || is_unwanted(&uprobes->links[i], context))
+			APPEND(closing.fds, closing.count, uprobes->links[i].fd);
+		else
+			uprobes->links[kept++] = uprobes->links[i];
+	}
+	uprobes->link_count = kept;
+	close_all(&closing);
+	free(closing.fds);
 }
 
 void uprobes_remove(struct uprobes *uprobes)
 {
 	if (uprobes->primer.is_started && !pthread_join(uprobes->primer.thread, NULL))
-		keep(uprobes, uprobes->primer.link_fd);
-	uprobes_remove_from(uprobes, 0);
-	free(uprobes->fds);
+		keep(uprobes, uprobes->primer.link_fd, 0, 0);
+	uprobes_remove_if(uprobes, NULL, NULL);
+	free(uprobes->links);
 	*uprobes = (struct uprobes){ 0 };
 }

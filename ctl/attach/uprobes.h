@@ -16,12 +16,18 @@ struct primer {
 	uint64_t offset;
 };
 
+struct uprobe_link {
+	int fd;
+	pid_t task;
+	uint32_t cookie; /* of its first probe */
+};
+
 struct uprobes {
 	int program_fd;
 	bool in_bulk; /* one link holds a file's probes: the program must be of type UPROBE_MULTI */
 	struct primer primer;
-	int *fds;
-	size_t fd_count;
+	struct uprobe_link *links;
+	size_t link_count;
 };
 
 /*
@@ -30,11 +36,12 @@ struct uprobes {
  */
 void uprobes_prepare(struct uprobes *uprobes, struct location unused);
 
-/* The probes must be ordered by module. False, with the cause printed. */
+/* The probes must be ordered by module. False, with the cause printed unless the task has ended. */
 bool uprobes_place(struct uprobes *uprobes, pid_t pid, const struct probe *probes, size_t count);
 
-/* Removes those that were placed since fd_count was first_fd. */
-void uprobes_remove_from(struct uprobes *uprobes, size_t first_fd);
+void uprobes_remove_if(struct uprobes *uprobes,
+		       bool (*is_unwanted)(const struct uprobe_link *link, const void *context),
+		       const void *context);
 
 /* On return, the program has stopped running. */
 void uprobes_remove(struct uprobes *uprobes);

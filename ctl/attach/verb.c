@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/parse.h"
+#include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
 #include "ctl/attach/session.h"
 #include "ctl/verbs.h"
@@ -26,7 +27,7 @@ static const char usage[] =
 	"file, such as libz, or the path of one that is loaded later. On x86-64 a command is\n"
 	"patched. Anything else takes kernel probes, which need root and named functions.\n"
 	"\n"
-	"  -p, --pid PID            a running process\n"
+	"  -p, --pid PID[,PID...]   running processes of one program, and their children\n"
 	"      --budget PERCENT     the most slowdown to allow: 5, another number, or none\n"
 	"  -d, --duration TIME      stop after this long, such as 10s or 500ms\n"
 	"      --clock CLOCK        " CLOCK_CHOICES "\n"
@@ -54,19 +55,23 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-static bool parse_pid(const char *text, pid_t *pid)
+/* As pgrep -d, and pidof print them. */
+static bool parse_pids(char *list, struct attach_options *options)
 {
 	size_t number;
 
-	if (*pid)
-		warnx("-p takes one process");
-	else if (!parse_whole(text, 1, INT_MAX, &number))
-		warnx("-p takes the number of one process, not '%s'", text);
-	else if ((pid_t)number == getpid())
-		warnx("%s is this very process", text);
-	else
-		return (*pid = (pid_t)number);
-	return false;
+	for (const char *text; (text = strsep(&list, ", \n"));) {
+		if (!parse_whole(text, 1, INT_MAX, &number)) {
+			warnx("-p takes the numbers of processes, not '%s'", text);
+			return false;
+		}
+		if ((pid_t)number == getpid()) {
+			warnx("%s is this very process", text);
+			return false;
+		}
+		APPEND(options->pids, options->pid_count, (pid_t)number);
+	}
+	return true;
 }
 
 static bool parse_budget(const char *text, uint32_t *ppm)
@@ -91,7 +96,7 @@ static bool parse_option(int option, struct attach_options *options)
 {
 	switch (option) {
 	case 'p':
-		return parse_pid(optarg, &options->pid);
+		return parse_pids(optarg, options);
 	case 'd':
 		return duration_option("--duration", optarg, &options->duration_ns);
 	case OPTION_BUDGET:
@@ -126,16 +131,16 @@ static const char *find_mistake(const struct attach_options *options)
 		return "for kernel probes, name at least one function";
 	if (options->command && !*options->command)
 		return "a command must follow --";
-	if (options->pid && options->command)
+	if (options->pid_count && options->command)
 		return "give -p PID or a command, not both";
-	if (!options->pid && !options->command && !options->lists_only)
+	if (!options->pid_count && !options->command && !options->lists_only)
 		return "give -p PID, or a command after --";
 	return NULL;
 }
 
 int verb_attach(int argc, char **argv)
 {
-	struct attach_options options = {
+	static struct attach_options options = {
 		.request = { .function_limit = FUNCTIONS_MAX, .follows_tail_calls = true },
 		.budget_ppm = DEFAULT_BUDGET_PPM,
 	};
@@ -159,7 +164,7 @@ int verb_attach(int argc, char **argv)
 		warnx("%s; see `cyclestatctl attach --help`", find_mistake(&options));
 		return EXIT_USAGE;
 	}
-	if (geteuid() && (options.pid || options.command) && !patches(&options)) {
+	if (geteuid() && (options.pid_count || options.command) && !patches(&options)) {
 		warnx("this needs root, for kernel probes; use sudo");
 		return EXIT_FAILURE;
 	}

@@ -17,7 +17,6 @@ refuses() {
 }
 
 @test "a function whose instructions or exits are in doubt is refused, with the reason" {
-	refuses refused_pointer "jumps that cannot be followed"
 	refuses refused_endless "never returns"
 	refuses refused_table "cannot be told from the data"
 	if [[ $(uname -m) == x86_64 ]]; then
@@ -31,8 +30,8 @@ refuses() {
 
 @test "a glob skips what it must, but a name that is refused stops everything" {
 	run -0 list "$PROGRAMS/probed:r*"
-	[[ $output == *"refusing to probe refused_pointer"* && $output == *entry*run_leap* ]]
-	run -1 list "$PROGRAMS/probed:tick" "$PROGRAMS/probed:refused_pointer"
+	[[ $output == *"refusing to probe refused_endless"* && $output == *entry*run_leap* ]]
+	run -1 list "$PROGRAMS/probed:tick" "$PROGRAMS/probed:refused_endless"
 }
 
 @test "a missing name gets near matches, and a stripped file is called that" {

@@ -172,6 +172,14 @@ has_note() {
 	holds main '.count == 1 and .self < .sum'
 }
 
+@test "a child that uses musl is left alone" {
+	echo 'int main(void) { return 7; }' >app.c
+	musl-gcc app.c -o app
+	run -7 cyclestatctl attach -- sh -c './app; exit $?'
+	run -1 as_nobody cyclestatctl attach -- ./app
+	[[ $output == *"its C library is not glibc"* ]]
+}
+
 @test "what cannot be patched gets the true reason, and kernel probes under root" {
 	echo 'int f(int n) { return n; } int main(void) { return f(0); }' >app.c
 	compile -static app.c -o static

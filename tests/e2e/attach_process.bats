@@ -151,6 +151,49 @@ is_unprobed() {
 	cyclestatctl dump "$TARGET" | grep -E '^tick +300 '
 	stop_attach
 	cyclestatctl dump probed | grep -E '^tick +300 '
+	cyclestatctl dump probed | grep '^probed: .*, running'
+	echo >&"$PACE"
+	eventually sh -c 'cyclestatctl dump probed | grep "^probed: .*, exited"'
+}
+
+@test "a process's children are timed with it" {
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	start_paced sh -c '"$0" "$@"; true' "$PROGRAMS/probed" tick 100
+	start_attach -o out.json "$PROGRAMS/probed:tick"
+	resume
+	stop_attach
+	holds tick '.count == 100'
+}
+
+@test "several processes of one program are timed together" {
+	spawn "$PROGRAMS/probed" work 1000000
+	local other=$!
+	start_paced "$PROGRAMS/probed" tick 100
+	start_attach -p "$other" -o out.json tick work
+	resume
+	sleep 0.1
+	stop_attach
+	holds tick '.count == 100'
+	holds work '.count > 0'
+	spawn sleep 100
+	eventually test "/proc/$!/exe" -ef "$(command -v sleep)"
+	run -1 cyclestatctl attach -p "$TARGET,$!" tick
+	[[ $output == *"as the first process does"* ]]
+}
+
+@test "a process whose main thread has ended is timed" {
+	echo '#include <pthread.h>
+		#include <stdio.h>
+		void say(const char *word) { puts(word); fflush(stdout); }
+		void *rest(void *unused) { say("ready"); getchar(); say("done"); getchar(); return unused; }
+		int main(void) { pthread_create(&(pthread_t){ 0 }, 0, rest, 0); pthread_exit(0); }' >app.c
+	gcc app.c -o app
+	start_paced ./app
+	eventually grep -q '^State:.Z' "/proc/$TARGET/status"
+	start_attach -o out.json say
+	resume
+	stop_attach
+	holds say '.count == 1'
 }
 
 @test "a command keeps its output, its status and its signals" {

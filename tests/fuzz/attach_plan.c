@@ -42,6 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		if (module_file_offset(at.module, at.address) >= size ||
 		    at.address % at.module->isa->alignment ||
+		    (plan.probes[i].routine >= plan.probe_count &&
+		     plan.probes[i].routine != ANY_SITE) ||
 		    (entry >= plan.probe_count && entry != ANY_SITE))
 			abort();
 	}

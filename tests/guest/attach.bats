@@ -40,6 +40,9 @@ time_scenario() {
 @test "recursion, threads and longjmp are counted right" {
 	time_scenario descend 2 descend
 	holds descend '.count == 10 and .min > 1.9e6 and .min < 2.5e6 and .max > 9.9e6 and .max < 11e6'
+	holds descend '.self > 19e6 and .self < 23e6'
+	time_scenario threads 20 '"tic*"'
+	holds tick '.partial and .count < 80000'
 	time_scenario threads 1 tick
 	holds tick '.count == 4000 and .dropped == {}'
 	time_scenario leap 6 leap_if_odd
@@ -54,6 +57,8 @@ time_scenario() {
 	done
 	time_scenario tail-if-odd 6 tail_if_odd
 	holds tail_if_odd '.count == 6 and .dropped == {} and .min < 1e5 and .max > 1.9e6'
+	time_scenario tail-by-pointer 5 tail_by_pointer
+	holds tail_by_pointer '.count == 5 and .dropped == {} and .ends_at_jump'
 	time_scenario choose 14 choose
 	holds choose '.count == 14 and .dropped == {}'
 }

@@ -20,6 +20,7 @@
 
 #define THREADS 4
 #define XSAVE_HEADER 512
+#define XSAVE_MXCSR 24
 #define XSAVE_XMM 160
 #define XSAVE_END 2688
 
@@ -68,7 +69,7 @@ static long run_registers(long round)
 	__asm__("xgetbv" : "=a"(enabled), "=d"(unused) : "c"(0));
 	fill((uint8_t *)before.general, sizeof(before.general), round);
 	before.flags = (uint64_t)round * 0x9e3779b9 >> 8 & arithmetic_flags;
-	memcpy(before.vectors + 24, &(uint32_t){ 0x1f80 }, 4); /* MXCSR, as at the start */
+	memcpy(before.vectors + XSAVE_MXCSR, &(uint32_t){ 0x1f80 }, 4); /* as at the start */
 	fill(before.vectors + XSAVE_XMM, 256, round);
 	before.vectors[XSAVE_HEADER] = enabled & 0xe6;
 	fill(before.vectors + XSAVE_HEADER + 64, XSAVE_END - XSAVE_HEADER - 64, round);
@@ -80,6 +81,7 @@ static long run_registers(long round)
 	after.flags &= arithmetic_flags;
 	if (errno != EDOM || memcmp(before.general, after.general, sizeof(after.general)) != 0 ||
 	    before.flags != after.flags ||
+	    memcmp(before.vectors + XSAVE_MXCSR, after.vectors + XSAVE_MXCSR, 4) != 0 ||
 	    memcmp(before.vectors + XSAVE_XMM, after.vectors + XSAVE_XMM, XSAVE_END - XSAVE_XMM) !=
 		    0)
 		errx(1, "a register changed in round %ld", round);

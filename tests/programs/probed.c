@@ -119,7 +119,7 @@ static long run_plunge(long round)
 	return round + plunge(20000);
 }
 
-static void *tick_often(void *unused)
+PROBED void *tick_often(void *unused)
 {
 	for (int i = 0; i < 1000; i++)
 		tick(i);

@@ -123,7 +123,8 @@ static void want_match(struct draft *draft, const struct match *match)
 						.address = addresses[i],
 						.refusal = refusal,
 						.pattern = match->pattern,
-						.is_exact = match->is_exact });
+						.is_exact = match->is_exact,
+						.is_pinned = match->is_literal });
 }
 
 /* A named function's sample should last until the functions that it jumps to return. */
@@ -174,7 +175,7 @@ static uint32_t flags_of(const struct candidate *candidate)
 {
 	if (candidate->watches_loader)
 		return PATCH_IS_LOADER | PATCH_IS_PINNED;
-	return candidate->is_exact ? PATCH_IS_PINNED : candidate->name ? 0 : PATCH_IS_SILENT;
+	return candidate->is_pinned ? PATCH_IS_PINNED : candidate->name ? 0 : PATCH_IS_SILENT;
 }
 
 static int make_image(struct draft *draft)

@@ -9,10 +9,10 @@ struct candidate {
 	char *name; /* NULL if it is not timed itself */
 	const struct module *module;
 	uint64_t address;
-	const char *refusal; /* NULL if it is patched */
-	uint32_t id;	     /* if so */
-	size_t pattern;	     /* that it matches */
-	bool is_exact;
+	const char *refusal;	  /* NULL if it is patched */
+	uint32_t id;		  /* if so */
+	size_t pattern;		  /* that it matches */
+	bool is_exact, is_pinned; /* as in struct function */
 	bool watches_loader;
 };
 

@@ -134,7 +134,14 @@ const char *preload_obstacle(const char *command)
 
 void preload_begin(void)
 {
-	prepend(&preload, patcher_path);
+	/*
+	 * A musl program would die of the patcher. Only glibc expands $LIB, so only it can follow
+	 * this detour to the root, and musl passes over a file that it cannot find.
+	 */
+	char *path = formatted("/$LIB/../../../..%s", patcher_path);
+
+	prepend(&preload, path);
+	free(path);
 	/* AddressSanitizer would stop a program in which another library comes first. */
 	prepend(&asan_options, "verify_asan_link_order=0");
 }

@@ -37,29 +37,31 @@ static bool is_plain_code(const struct survey *survey, const struct step *step)
 	       !(survey_marks(survey, step->address) & BYTE_LOADED);
 }
 
-static void add_step(const struct survey *survey, struct sites *sites, size_t first,
-		     struct step step)
+/* `before` is NULL for a unit's first step. */
+static void place_step(const struct survey *survey, struct placed_step *placed,
+		       const struct placed_step *before)
 {
-	const struct placed_step *before =
-		sites->step_count > first ? &sites->steps[sites->step_count - 1] : NULL;
-	bool is_reached = !before || survey_marks(survey, step.address) & BYTE_REACHED;
-	bool is_dead = !is_reached && step.is_padding &&
-		       (before->is_dead || !step_flows_on(&before->step));
+	struct step *step = &placed->step;
 
-	step.is_fixed |= step.length > 1 && survey_marks(survey, step.address + 1) & BYTE_JUMPED;
-	APPEND(sites->steps, sites->step_count,
-	       (struct placed_step){ step, is_reached ? ROLE_REACHED : 0, is_dead, 0 });
+	if (!before || survey_marks(survey, step->address) & BYTE_REACHED)
+		placed->roles = ROLE_REACHED;
+	else
+		placed->is_dead =
+			step->is_padding && (before->is_dead || !step_flows_on(&before->step));
+	step->is_fixed |= step->length > 1 && survey_marks(survey, step->address + 1) & BYTE_JUMPED;
 }
 
 static bool read_steps(const struct survey *survey, const struct unit *unit, struct sites *sites)
 {
-	size_t first = sites->step_count;
-	struct step step;
+	for (struct code code = unit->code; code.size;) {
+		APPEND(sites->steps, sites->step_count, (struct placed_step){ .roles = 0 });
 
-	for (struct code code = unit->code; code.size; code = code_after(code, step.length)) {
-		if (!skim(code, &step) || !is_plain_code(survey, &step))
+		struct placed_step *placed = &sites->steps[sites->step_count - 1];
+
+		if (!skim(code, &placed->step) || !is_plain_code(survey, &placed->step))
 			return false;
-		add_step(survey, sites, first, step);
+		place_step(survey, placed, code.size < unit->code.size ? placed - 1 : NULL);
+		code = code_after(code, placed->step.length);
 	}
 	return true;
 }

@@ -221,26 +221,26 @@ static bool skim_vector(struct code code, struct step *step)
 	return true;
 }
 
-bool skim(struct code code, struct step *step)
+bool skim_bytes(const uint8_t *bytes, size_t size, uint64_t address, struct step *step)
 {
 	uint8_t padded[3 * LENGTH_MAX];
-	struct reading reading = { .bytes = code.bytes };
+	struct reading reading = { .bytes = bytes };
 
-	if (code.size < sizeof(padded)) {
+	if (size < sizeof(padded)) {
 		memset(padded, 0, sizeof(padded));
-		reading.bytes = memcpy(padded, code.bytes, code.size);
+		reading.bytes = memcpy(padded, bytes, size);
 	}
-	*step = (struct step){ .address = code.address, .bytes = code.bytes };
+	*step = (struct step){ .address = address, .bytes = bytes };
 	read_prefixes(&reading, step);
 
 	char form = read_opcode(&reading);
 
 	if (form == 'V')
-		return skim_vector(code, step);
+		return skim_vector((struct code){ bytes, size, address }, step);
 	if (!read_operands(&reading, form, step) || !classify(&reading, step))
 		return false;
 	step->length = (uint8_t)reading.at;
 	if (step->distance_at || form == 'j' || form == 'J')
-		step->target += code.address + reading.at;
-	return reading.at <= LENGTH_MAX && reading.at <= code.size;
+		step->target += address + reading.at;
+	return reading.at <= LENGTH_MAX && reading.at <= size;
 }

@@ -1,6 +1,6 @@
 /*
  * The length and flow of an x86-64 instruction. Patching must look at every instruction of a file
- * while the program waits, and Capstone takes thirty times as long.
+ * while the program waits, and Capstone is far too slow for that.
  */
 #pragma once
 
@@ -21,7 +21,13 @@ struct step {
 };
 
 /* False if the code does not begin with a known instruction. */
-bool skim(struct code code, struct step *step);
+bool skim_bytes(const uint8_t *bytes, size_t size, uint64_t address, struct step *step);
+
+/* Passing the struct itself, through memory, would stall every call. */
+static inline bool skim(struct code code, struct step *step)
+{
+	return skim_bytes(code.bytes, code.size, code.address, step);
+}
 
 static inline bool step_flows_on(const struct step *step)
 {
