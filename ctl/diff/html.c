@@ -1,10 +1,11 @@
-/* A comparison as a page: the table, then each stat's old and new samples over each other. */
-#include "ctl/html/page.h"
-
+/* A comparison as a page: the table, the paths that changed, and old and new samples together. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/report/ranking.h"
 #include "ctl/diff/writers.h"
+#include "ctl/html/figure.h"
+#include "ctl/html/page.h"
 
 static const char *verdict_class(enum verdict verdict)
 {
@@ -46,15 +47,8 @@ static bool write_side(FILE *out, const struct comparison *comparison, enum side
 static bool write_caption(FILE *out, const struct change *change)
 {
 	const struct figure *cost = change->figures;
+	bool whole = html_begin_plot(out, change->program, change->row);
 
-	fputs("<figcaption>", out);
-
-	bool whole = html_name(out, change->program);
-
-	fputs(" <b>", out);
-	whole &= html_name(out, change->row->name);
-	fputs("</b> ", out);
-	whole &= html_name(out, row_measure(change->row) ?: "");
 	fprintf(out, " &middot; %s", measure_name(&cost->measure).text);
 	if (cost->measure.per_unit) {
 		fputc('/', out);
@@ -63,7 +57,7 @@ static bool write_caption(FILE *out, const struct change *change)
 	for (enum side_id id = OLD; id < SIDE_COUNT; id++)
 		fprintf(out, " <span class=s%u>&#9632; %s %s</span>", id, side_names[id],
 			format_compared(change, cost, id).text);
-	fprintf(out, " &middot; <span class=\"%s\">%s %s</span></figcaption>\n",
+	fprintf(out, " &middot; <span class=\"%s\">%s %s</span>",
 		verdict_class(cost->verdict) ?: "", format_change(cost->ratio).text,
 		verdict_names[cost->verdict]);
 	return whole;
@@ -80,13 +74,76 @@ static bool draw_change(FILE *out, const struct change *change)
 		whole &= !merge_readings(&rows[id], change->sides[id].readings,
 					 change->sides[id].reading_count);
 	if (whole) {
-		fputs("<figure>", out);
 		whole = write_caption(out, change);
-		html_draw(out, series, SIDE_COUNT);
-		fputs("</figure>\n", out);
+		whole &= html_charts(out, series, SIDE_COUNT);
+		html_end_plot(out);
 	}
 	row_clear(&rows[OLD]);
 	row_clear(&rows[NEW]);
+	return whole;
+}
+
+/* An entry with paths. */
+struct source {
+	const struct entry *entry;
+	const char *program; /* as in a change */
+	enum side_id side;
+};
+
+static int order_by_program(const void *a, const void *b)
+{
+	return strcmp(((const struct source *)a)->program, ((const struct source *)b)->program);
+}
+
+/* Pools one program's processes and runs, on each side. False if out of memory. */
+static bool draw_paths(FILE *out, const struct source *sources, size_t count, double threshold)
+{
+	struct entry pooled[SIDE_COUNT] = { 0 };
+	struct ranking rankings[SIDE_COUNT] = { 0 };
+	struct html_flames flames = { sources->program, rankings, SIDE_COUNT, threshold };
+	bool whole = true;
+
+	for (size_t i = 0; whole && i < count; i++)
+		whole = !entry_merge(&pooled[sources[i].side], sources[i].entry);
+	for (enum side_id id = OLD; whole && id < SIDE_COUNT; id++)
+		whole = !ranking_make(&rankings[id], &pooled[id], false);
+	whole = whole && html_flames(out, &flames);
+	for (enum side_id id = OLD; id < SIDE_COUNT; id++) {
+		free(rankings[id].rows);
+		entry_clear(&pooled[id]);
+	}
+	return whole;
+}
+
+/* False if out of memory. */
+static bool draw_all_paths(FILE *out, const struct comparison *comparison)
+{
+	const struct snapshot *snapshots = comparison->snapshots;
+	struct source *sources = calloc(snapshots[OLD].entry_count + snapshots[NEW].entry_count + 1,
+					sizeof(*sources));
+	size_t count = 0;
+	bool whole = true;
+
+	if (!sources)
+		return false;
+	for (enum side_id id = OLD; id < SIDE_COUNT; id++) {
+		for (size_t i = 0; i < snapshots[id].entry_count; i++) {
+			const struct entry *entry = &snapshots[id].entries[i];
+			const char *program = comparison->by_program ? entry->name : "";
+
+			if (entry->paths.count)
+				sources[count++] = (struct source){ entry, program, id };
+		}
+	}
+	if (count && sources[count - 1].side == NEW)
+		fputs("<h3>Where it changed</h3>\n", out);
+	qsort(sources, count, sizeof(*sources), order_by_program);
+	for (size_t start = 0, end = 0; whole && start < count; start = end) {
+		while (end < count && !order_by_program(&sources[start], &sources[end]))
+			end++;
+		whole = draw_paths(out, sources + start, end - start, comparison->gate.threshold);
+	}
+	free(sources);
 	return whole;
 }
 
@@ -102,16 +159,17 @@ int comparison_html(FILE *out, const struct comparison *comparison)
 	describe_outcome(out, comparison);
 	fputs("</b></p>\n<p>", out);
 	describe_method(out, comparison);
-	fputs("</p>\n", out);
+	fputs("</p>\n<nav></nav>\n<section>\n", out);
 	fill_table(&table, comparison);
-	fputs("<div class=plots>\n", out);
+	table.out_of_memory |= !draw_all_paths(out, comparison);
+	fputs("<h3>Distributions</h3>\n<div class=plots>\n", out);
 	for (size_t i = 0; i < comparison->change_count; i++) {
 		const struct change *change = &comparison->changes[i];
 
 		if (change_has_both_sides(change) && row_has_histogram(change->row))
 			table.out_of_memory |= !draw_change(out, change);
 	}
-	fputs("</div>\n", out);
+	fputs("</div></section>\n", out);
 	html_end_page(out);
 	return table_finish(&table);
 }

@@ -29,23 +29,25 @@ bool html_name(FILE *out, const char *name)
 void html_begin_page(FILE *out, const char *title)
 {
 	static const char style[] =
-#include "ctl/html/page.css.inc"
+#include "ctl/html/style.inc"
 		;
 
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	      "img-src data:; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
 	      "<link rel=\"icon\" href=\"data:,\">\n<title>",
 	      out);
 	html_text(out, title);
 	fprintf(out, "</title>\n<style>\n%s</style>\n<h1>", style);
 	html_text(out, title);
-	fputs("</h1>\n", out);
+	fputs("</h1>\n<noscript><p>The graphs need JavaScript.</p></noscript>\n", out);
 }
 
 void html_end_page(FILE *out)
 {
 	static const char script[] =
-#include "ctl/html/page.js.inc"
+#include "ctl/html/script.inc"
 		;
 
 	fprintf(out, "<script>\n%s</script>\n</html>\n", script);
@@ -56,7 +58,7 @@ static void render_paragraphs(const struct table *table)
 	const char *cell = table_cells(table) + strlen(table_cells(table)) + 1;
 
 	for (; cell < table_cells_end(table); cell += strlen(cell) + 1) {
-		fputs(table->is_title ? "<h2>" : "<p>", table->out);
+		fputs(table->is_title ? "<section><h2>" : "<p>", table->out);
 		html_text(table->out, cell);
 		fputs(table->is_title ? "</h2>\n" : "</p>\n", table->out);
 	}

@@ -1,54 +1,192 @@
 // @ts-check
-'use strict';
+// Finding one's way: the index, the filter, folded lists and links. It draws what comes into view.
 
-/** @type {Record<string, number>} */
-const scales = {
-	ns: 1e-9, us: 1e-6, ms: 1e-3, h: 3600,
-	k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18,
-	KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40, PiB: 2 ** 50, EiB: 2 ** 60,
-};
+const ROWS_SHOWN = 20;
+const PLOTS_SHOWN = 12;
+
+/** @type {WeakMap<Element, Map<string, HTMLElement>>} */
+const plotsBySection = new WeakMap();
+/** @type {WeakMap<Element, HTMLButtonElement>} */
+const unfoldButtons = new WeakMap();
+/** @type {Set<Element>} */
+const undrawn = new Set(all(document, 'figure, .table'));
+
+/** @type {(element: Element) => Element} */
+const sectionOf = element => element.closest('section') ?? document.body;
 
 /**
- * The size of a figure such as "~1.23us" or "4,096". What is unknown is least.
- * @param {string} text
- * @returns {number}
+ * @param {Element} near a table or a figure of the same process
+ * @param {string} name
+ * @param {string | undefined} clock any, if it is not known
+ * @param {string} program which only a diff needs
+ * @returns {HTMLElement | undefined}
  */
-function magnitude(text) {
-	const match = /^[~>]*([-+]?[\d,.]*\d)([A-Za-z]*)/.exec(text);
+function findPlot(near, name, clock, program = textOf(near, '.program')) {
+	const section = sectionOf(near);
+	let plots = plotsBySection.get(section);
 
-	if (!match)
-		return -Number.MAX_VALUE;
-	return Number(match[1].replaceAll(',', '')) * (scales[match[2]] ?? 1);
+	if (!plots) {
+		plotsBySection.set(section, plots = new Map());
+		for (const plot of all(section, '.plot').reverse())
+			for (const key of [plot.dataset.clock, undefined])
+				plots.set(JSON.stringify([textOf(plot, '.program'), textOf(plot, 'b'), key]), plot);
+	}
+	return plots.get(JSON.stringify([program, name, clock]));
 }
 
 /**
- * Names sort upwards at the first click, and figures downwards.
- * @param {HTMLTableCellElement} heading
- * @param {HTMLTableElement} table
- * @returns {void}
+ * @param {HTMLElement} target
+ * @param {HTMLAnchorElement} link
  */
-function sortBy(heading, table) {
-	const isText = heading.classList.contains('text');
-	const before = heading.getAttribute('aria-sort');
-	const ascending = before ? before === 'descending' : isText;
-	const body = table.tBodies[0];
-	const rows = [...body.rows].map(row => ({
-		row,
-		text: row.cells[heading.cellIndex].textContent?.trim() ?? '',
-	}));
-
-	rows.sort((a, b) => (ascending ? 1 : -1) *
-		(isText ? a.text.localeCompare(b.text) : magnitude(a.text) - magnitude(b.text)));
-	for (const { row } of rows)
-		body.append(row);
-	table.querySelector('[aria-sort]')?.removeAttribute('aria-sort');
-	heading.setAttribute('aria-sort', ascending ? 'ascending' : 'descending');
+function linkTo(target, link) {
+	link.href = `#${target.id}`;
+	link.addEventListener('click', () => reveal(target));
 }
 
-document.addEventListener('click', event => {
-	const heading = event.target instanceof Element ? event.target.closest('th') : null;
-	const table = heading?.closest('table');
+/** @param {HTMLElement | null} target which the filter or a fold may have hidden */
+function reveal(target) {
+	target?.classList.remove('folded');
+	target?.removeAttribute('hidden');
+	if (target)
+		draw(target);
+}
 
-	if (heading && table)
-		sortBy(heading, table);
-});
+/**
+ * Shows the first few of a list's items that the filter lets through, and a button for the rest.
+ * @param {HTMLElement} list a table's body, or plots
+ */
+function fold(list) {
+	const limit = list.matches('.whole') ? Infinity : list.matches('.plots') ? PLOTS_SHOWN : ROWS_SHOWN;
+	const items = [...list.children].filter(item => !item.hasAttribute('hidden'));
+	let button = unfoldButtons.get(list);
+
+	items.forEach((item, i) => item.classList.toggle('folded', i >= limit && !item.matches('.bad')));
+	list.classList.add('ready');
+	if (!button && items.length > limit) {
+		unfoldButtons.set(list, button = add(list, 'button', 'unfold'));
+		(list.closest('.table') ?? list).after(button);
+		button.addEventListener('click', () => {
+			list.classList.add('whole');
+			fold(list);
+		});
+	}
+	if (button)
+		Object.assign(button, { hidden: items.length <= limit,
+			textContent: `Show all ${items.length.toLocaleString('en')}` });
+}
+
+/** @type {(table: HTMLTableElement) => number} */
+const nameColumn = table => Number(headingsOf(table)[0] === 'program');
+
+/** @param {HTMLTableElement} table */
+function enliven(table) {
+	const headings = headingsOf(table), column = nameColumn(table);
+
+	for (const row of table.tBodies[0].rows) {
+		const name = row.cells[column].textContent ?? '';
+		const program = cellText(row, headings.indexOf('program'));
+		const plot = findPlot(table, name, unitText(row, headings.indexOf('clock')), program) ??
+			findPlot(table, name, undefined, program);
+
+		if (plot) {
+			row.cells[column].textContent = '';
+			linkTo(plot, add(row.cells[column], 'a', '', name));
+		}
+	}
+	for (const row of table.rows)
+		row.cells[column].classList.add('name');
+	table.tHead?.addEventListener('click', ({ target }) => {
+		const heading = target instanceof Element && target.closest('th');
+
+		if (heading) {
+			sortBy(table, heading);
+			fold(table.tBodies[0]);
+		}
+	});
+}
+
+/** @param {Element} element */
+function draw(element) {
+	if (!undrawn.delete(element) || !(element instanceof HTMLElement))
+		return;
+	if (element.matches('.plot'))
+		drawPlot(element);
+	else if (element.matches('.flame'))
+		drawFlame(element);
+	else
+		enliven(element.getElementsByTagName('table')[0]);
+}
+
+/**
+ * Leaves all of a section whose heading matches, and else its stats that do.
+ * @param {HTMLElement} section
+ * @param {string} wanted in lower case
+ * @returns {number} how many stats are left
+ */
+function filterSection(section, wanted) {
+	const isWhole = textOf(section, 'h2').toLowerCase().includes(wanted);
+	const left = new Set();
+	/** @type {(item: HTMLElement, name: string) => void} */
+	const sift = (item, name) => {
+		item.hidden = !isWhole && !name.toLowerCase().includes(wanted);
+		if (!item.hidden)
+			left.add(name);
+	};
+
+	for (const table of section.querySelectorAll('table')) {
+		const column = nameColumn(table), rows = [...table.tBodies[0].rows];
+
+		rows.forEach(row => sift(row, `${cellText(row, column - 1)} ${cellText(row, column)}`.trim()));
+		table.parentElement?.toggleAttribute('hidden', rows.every(row => row.hidden));
+	}
+	for (const plot of all(section, '.plot'))
+		sift(plot, `${textOf(plot, '.program')} ${textOf(plot, 'b')}`.trim());
+	all(section, 'tbody, .plots').forEach(fold);
+	section.hidden = !isWhole && !left.size;
+	return isWhole ? 0 : left.size;
+}
+
+function addNavigation() {
+	const sections = all(document, 'section'), nav = document.querySelector('nav');
+
+	if (!nav)
+		return;
+
+	const label = sections.length > 1 ? 'Filter by process or stat' : 'Filter by stat';
+	const filter = Object.assign(add(nav, 'input'), { type: 'search', placeholder: label, ariaLabel: label });
+	const found = add(nav, 'output');
+	const index = Object.assign(add(nav, 'ol'), { hidden: sections.length < 2 });
+	const items = sections.map((section, i) => {
+		const item = add(index, 'li');
+
+		section.id = `process-${i + 1}`;
+		linkTo(section, add(item, 'a', '', textOf(section, 'h2')));
+		return { section, item, hits: add(item, 'span') };
+	});
+
+	filter.addEventListener('input', () => {
+		for (const { section, item, hits } of items) {
+			const count = filterSection(section, filter.value.trim().toLowerCase());
+
+			item.hidden = section.hidden;
+			hits.textContent = count ? ` ${counted(count, 'stat')}` : '';
+		}
+		found.textContent = sections.every(section => section.hidden) ? 'Nothing matches.' : '';
+	});
+}
+
+const viewWatcher = new IntersectionObserver(changes => {
+	for (const { target } of changes.filter(change => change.isIntersecting)) {
+		viewWatcher.unobserve(target);
+		draw(target);
+	}
+}, { rootMargin: '100%' });
+
+all(document, '.plot').forEach((plot, i) => { plot.id = `stat-${i + 1}`; });
+all(document, 'tbody, .plots').forEach(fold);
+addNavigation();
+reveal(document.getElementById(location.hash.slice(1)));
+// What the first Tab reaches must be there, in view or not.
+all(document, 'section:first-of-type > :is(.table, .flame)').forEach(draw);
+undrawn.forEach(element => viewWatcher.observe(element));
+addEventListener('beforeprint', () => undrawn.forEach(draw));

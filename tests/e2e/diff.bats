@@ -319,8 +319,7 @@ verdict() {
 	ten_runs new 1.2e6
 	run -1 cyclestatctl diff -o page.html old new
 	[[ $output == *regressed* ]]
-	grep -q '<path class="area s0" d="M' page.html
-	grep -q '<path class="area s1" d="M' page.html
+	grep -q 'data-bins=" [0-9].*data-bins=" [0-9]' page.html
 }
 
 @test "the page names both snapshots, and marks the rows that regressed" {

@@ -1,44 +1,247 @@
 #!/usr/bin/env bats
-# The HTML report, in Chromium.
+# The HTML pages, in Chromium.
+# shellcheck disable=SC2016 # The variables in single quotes are jq's.
 
 load ../harness
+load synthetic
+load html_browser
 
-setup() {
-	cyclestatctl dump --file "$SOURCE_DIR/tests/data/version1.json" --format html -o report.html
+setup_file() {
+	start_browser
 }
 
-# inspect light|dark: loads the report, and prints what html_probe.js found in it as JSON.
-inspect() {
-	local -A schemes=([dark]=0 [light]=1)
-	{
-		cat report.html
-		echo '<script>'
-		cat "$SOURCE_DIR/tests/e2e/html_probe.js"
-		echo '</script>'
-	} >probed.html
-	HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-gpu \
-		--disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
-		--user-data-dir="$PWD/profile" --blink-settings="preferredColorScheme=${schemes[$1]}" \
-		--dump-dom "file://$PWD/probed.html" 2>browser.log 3>&- |
-		sed -n 's/.*<output>\(.*\)<\/output>.*/\1/p' | base64 -d
+teardown_file() {
+	stop_browser
+}
+
+# A request takes 100 us on the CPU, and sleeps for 300 in db.
+SERVER='def path($parent; $stat; $count; $self; $off):
+		{$parent, $stat, clock: "cputicks", $count, sum: $self, $self, switches: 0, off_ns: $off,
+		 wait_ns: 0, sleep_ns: $off};
+	def server($parse): process("server"; [timed("request", "parse", "db", "copy"; around(1e4))])
+		+ {paths: [path(null; "request"; 100; 1e6; 3e7), path(0; "parse"; 100; $parse; 0),
+			path(0; "db"; 100; 1e6; 3e7), path(1; "copy"; 200; 2e6; 0),
+			path(2; "copy"; 100; 1e6; 0)]};'
+
+# report EXPRESSION [ARGUMENT_OF_VISIT...]
+report() {
+	synthesize snapshot.json "$SERVER $1"
+	cyclestatctl dump --file snapshot.json -o report.html
+	visit report.html "${@:2}"
+}
+
+# comparison OLD_EXPRESSION NEW_EXPRESSION
+comparison() {
+	synthesize old.json "$SERVER $1"
+	synthesize new.json "$SERVER $2"
+	run -1 cyclestatctl diff -o diff.html old.json new.json
+	visit diff.html
+}
+
+stored_report() {
+	cyclestatctl dump --file "$SOURCE_DIR/tests/data/version1.json" -o report.html
+	visit report.html "$@"
+}
+
+sort_by() {
+	click "named('th button', '$1')"
 }
 
 @test "the page refers to nothing outside itself" {
+	cyclestatctl dump --file "$SOURCE_DIR/tests/data/version1.json" -o report.html
 	run ! grep -E 'https?:|src=|url\(|@import' report.html
 }
 
-@test "in a browser, tables sort, every stat is drawn, and names stay text" {
-	command -v chromium || skip "needs chromium"
-	inspect light | tee found.json
-	jq -en 'input |
-		.byMean[:5] == ["request", "flush", "parse", "lex", "empty"] and
-		.byMeanReversed[-1] == "request" and
-		.byCount[2] == "empty" and
-		(.captions | length == 11 and any(. == "caf\\xe9 \\x1b[2J\"<b>")) and
-		.blankPlots == 0 and .paper > 200 and .ink < 60' found.json
+@test "a stored snapshot's stats are all drawn, light or dark" {
+	stored_report
+	evaluate 'dispatchEvent(new Event("beforeprint"))'
+	expect '[...document.querySelectorAll(".bars")].filter(bars => bars.getTotalLength()).length' 11
+	expect '["background-color", "color"].map(p => colourOf(document.body, p)[0] > 128)' '[true,false]'
+	visit report.html 1280 dark
+	expect '["background-color", "color"].map(p => colourOf(document.body, p)[0] > 128)' '[false,true]'
 }
 
-@test "the page follows dark mode" {
-	command -v chromium || skip "needs chromium"
-	inspect dark | jq -en 'input | .paper < 60 and .ink > 200'
+@test "names stay text in tables, plots, frames and the index" {
+	local name='</script><img src=x>\"'"'"'&amp;\u001b' shown='"</script><img src=x>\"'"'"'&amp;\\x1b"'
+	report "\"$name\" as \$name | process(\$name; [timed(\$name; [5]), measured(\"size\"; \$name; [5])])
+		+ {paths: [path(null; \$name; 1; 5; 0)]} | snapshot([., . + {id: \"2-2\", pid: 2}])"
+	click "shown('.graph div')[1]"
+	expect '[".graph div:last-child", ".frame b", ".plot b", "td a"].map(s => texts(s)[0])' \
+		"[$shown,$shown,$shown,$shown]"
+	expect 'texts(".histogram .x-title", plotOf("size"))[0]' "$shown"
+	expect "texts('nav a')[0].startsWith($shown)" true
+	expect 'document.images.length' 0
+}
+
+@test "a bar's range and count are read by pointer, touch and keyboard, and axes have titles" {
+	report 'once([timed("work"; [(range(30) | 10), (range(60) | 50), (range(10) | 1000, 1001)])])'
+	local readout='texts("output", plotOf("work"))[0]'
+	hover 'chartOf("work")' 0.01
+	expect "$readout" '"10.0ns: 30 calls (27.3%)"'
+	tap 'chartOf("work")' 0.99
+	expect "$readout" '"1.00us: 20 calls (18.2%)"'
+	evaluate 'shown("td a")[0].focus()'
+	press Tab Home ArrowRight
+	expect "$readout" '"50.0ns: 60 calls (54.5%)"'
+	expect 'texts(".x-title, .y-title")' '["calls","time per call, log scale","time per call","percentile"]'
+}
+
+@test "the bars' counts add up to the samples, and their ranges hold them" {
+	report 'once([measured("size"; "bytes"; [range(1; 300) | . * . * 7 % 9973])])'
+	evaluate '{
+		const chart = chartOf("size"), bars = new Set();
+		chart.focus();
+		for (let i = 0; i < 100; i++) {
+			bars.add(texts(".plot output")[0]);
+			chart.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+		}
+		return [...bars].map(bar => bar.match(/^(\d+)(?: to (\d+))?: (\d+)/).slice(1));
+	}' | jq -en '[range(1; 300) | . * . * 7 % 9973] as $samples
+		| input | map(.[1] //= .[0] | map(tonumber)) | (map(.[2]) | add) == 299 and
+		all(. as [$low, $high, $count] | $count == ($samples | map(select(. >= $low and . <= $high)) | length))'
+}
+
+@test "overflow is marked, and a stat that is always 1 is one bar" {
+	report 'once([measured("one"; null; [1, 1, 1])])'
+	hover 'chartOf("one")'
+	expect '[texts(".x-tick", chartOf("one")), texts(".plot output")]' '[["1"],["1: 3 samples (100.0%)"]]'
+	expect 'shown(".bars")[0].getBBox().width < 0.2' true
+	stored_report
+	evaluate 'plotOf("解析").scrollIntoView()'
+	hover 'chartOf("解析")' 0.99
+	expect 'texts("output", plotOf("解析"))' '["overflow, 40 to 200: 2 calls (20.0%)"]'
+	expect 'texts(".x-tick", chartOf("解析"))' '["0","10","20","30","overflow"]'
+}
+
+@test "tables sort by size within a clock, and drop the running total meanwhile" {
+	report 'once([timed("a"; [9000]), timed("b"; [2e6]), timed("c"; [300, 300, 300]),
+		(timed("d"; [500, 500]), timed("e"; [7e6]) | on_cycles)])'
+	expect 'tableColumn(1)' '["e","d","b","a","c"]'
+	sort_by p99
+	sort_by p99
+	expect 'tableColumn(1)' '["d","e","c","a","b"]'
+	sort_by count
+	expect '[tableColumn(1).slice(0, 2), texts("th").includes("cum.")]' '[["c","d"],false]'
+	sort_by count
+	sort_by count
+	expect '[tableColumn(1), tableColumn(4).at(-1)]' '[["e","d","b","a","c"],"100.0%"]'
+}
+
+@test "time off the CPU per call sorts as a figure" {
+	report 'def asleep($name; $ns): timed($name; [100])
+			+ {switches: 1, off_ns: $ns, sleep_ns: $ns, wait_ns: 0, unwatched: 0};
+		once([asleep("a"; 9e5), asleep("b"; 1e7), asleep("c"; 0), asleep("d"; 2e6)])'
+	sort_by 'per call'
+	expect 'tableColumn(1)' '["b","d","a","c"]'
+}
+
+@test "a diff sorted by change leads with +inf, and its bars give both sides" {
+	comparison 'once([timed("zero"; [0]), timed("less", "more"; [100])])' \
+		'once([timed("zero"; [100]), timed("less"; [50]), timed("more"; [120])])'
+	sort_by change
+	expect 'tableColumn(1)' '["zero","more","less"]'
+	hover 'chartOf("more")' 0.99
+	expect 'texts("output span", plotOf("more"))' '["old none","new 120ns: 1 call (100.0%)"]'
+	expect 'shown(".bars", plotOf("more")).map(bars => bars.getTotalLength() > 0)' '[true,true]'
+}
+
+@test "many processes have an index and a filter, and the process's name stays in view" {
+	report 'snapshot([range(1; 41) as $n | process("app\($n)"; [timed("step \(range(30))"; [5]),
+		(select($n % 20 == 0) | timed("Rare"; [1]))]) + {id: "\($n)-1", pid: $n}])'
+	expect 'shown("nav a").length' 40
+	click 'shown("nav input")[0]'
+	type_text rare
+	expect 'texts("nav li").map(text => text.replace(/:.* (?=\d+ stat)/, " "))' '["app20 1 stat","app40 1 stat"]'
+	expect '[texts("td a"), texts(".plot b")]' '[["Rare","Rare"],["Rare","Rare"]]'
+	evaluate 'shown("nav input")[0].select()'
+	type_text 'app7:'
+	click 'shown("nav a")[0]'
+	expect '[shown("h2").length, tableColumn(1).length]' '[1,20]'
+	click 'named("button", "Show all 30")'
+	click 'named("td a", "step 9")'
+	expect '[plotOf("step 9"), shown("h2")[0]].map(isInView)' '[true,true]'
+}
+
+@test "at 390 px nothing overflows, labels keep their size and names stay in view" {
+	report 'snapshot([server(5e6)])' 390
+	expect 'document.documentElement.scrollWidth <= innerWidth' true
+	expect 'Math.min(...shown(".chart span").map(label => label.getBoundingClientRect().height)) >= 11' true
+	evaluate 'shown(".table")[0].scrollLeft = 999'
+	expect 'shown(".table")[0].scrollLeft > 100' true
+	expect 'isInView(named("td a", "request"))' true
+}
+
+@test "printing draws everything within the paper, and keeps captions with their plots" {
+	report 'once([timed("step \(range(30))"; around(1e4))])' 700 dark print
+	devtools Page.printToPDF '{"transferMode": "ReturnAsStream"}'
+	expect '[shown(".histogram").length, tableColumn(1).length]' '[30,30]'
+	expect 'shown("figure").every(figure => getComputedStyle(figure).breakInside === "avoid")' true
+	expect '[document.documentElement.scrollWidth <= innerWidth, colourOf(document.body, "color")[0] < 60]' '[true,true]'
+}
+
+@test "a flame graph shows time on the CPU, in all and off it" {
+	local widths='["request", "parse", "db"].map(name => frameOf(name) ? frameWidth(name) : 0)'
+	report 'snapshot([server(5e6)])'
+	expect "$widths" '[100,70,20]'
+	click 'named("button", "In all")'
+	expect "$widths" '[100,17.5,80]'
+	hover 'frameOf("db")'
+	expect 'texts(".frame span")[0]' '"32.0ms · 80.0% of all scopes · 31.0ms self · 100 calls"'
+	click 'named("button", "Off the CPU")'
+	expect "$widths" '[100,0,100]'
+}
+
+@test "cycles are never added to time, and the timer's time off the CPU is not counted twice" {
+	report 'snapshot([server(5e6) | .stats[] |= on_cycles | .paths[].clock = "cycles"])'
+	expect '[texts(".choice button"), texts(".frame span")]' '[["On the CPU","Off the CPU"],["10.0M cycles"]]'
+	report 'snapshot([server(5e6) | (.stats[], .paths[]).clock = "ticks" | .paths[2].self = 31e6])'
+	expect '[texts("[aria-pressed=true]"), texts(".frame span")]' '[["In all"],["40.0ms"]]'
+	click 'named("button", "On the CPU")'
+	expect 'texts(".frame span")' '["10.0ms"]'
+}
+
+@test "a sleep inside mutual recursion counts once" {
+	report 'snapshot([server(5e6) | .stats[0].recursive = 1 | .paths[1].off_ns = 3e7])'
+	click 'named("button", "Off the CPU")'
+	expect 'texts(".frame span")' '["30.0ms"]'
+	hover 'frameOf("db")'
+	expect 'texts(".frame span")[0].startsWith("~")' true
+}
+
+@test "a flame graph zooms, searches, and leads to the histogram, by mouse and by keys" {
+	report 'snapshot([server(5e6)])'
+	click 'frameOf("db")'
+	expect '[texts(".graph div"), frameWidth("copy")]' '[["all scopes","request","db","copy"],50]'
+	click 'named(".frame a", "histogram")'
+	expect 'texts(":target b")' '["db"]'
+	evaluate 'shown(".graph")[0].focus()'
+	press Escape ArrowLeft Enter ArrowDown
+	expect '[frameWidth("parse"), texts(".frame b")]' '[100,["copy"]]'
+	press Escape /
+	type_text R
+	expect '[texts(".found"), texts(".match")]' '[["2 paths, 100.0% of all scopes"],["request","parse"]]'
+	press Enter n h
+	expect '[texts(":target b"), isInView(plotOf("parse"))]' '[["parse"],true]'
+}
+
+@test "a diff's flame graph is coloured by the change in a call's cost" {
+	comparison 'snapshot([server(5e6) | ., . + {id: "2-2"}])' \
+		'snapshot([server(12e6) | .stats[1] = timed("parse"; around(2e4)) | .paths[2].self = 1e5
+			| .paths += [path(0; "log"; 100; 2e6; 0)]])'
+	expect '["parse", "copy", "db", "log"].map(name => frameOf(name).className)' '["slower","","faster","added"]'
+	expect '["parse", "db"].map(name => colourOf(frameOf(name), "background-color")).map(([r, , b]) => r > b)' '[true,false]'
+	click 'frameOf("parse")'
+	expect 'texts(".frame span")[0].split(" · ")[0]' '"70.0us to 140us per call (+100.0%)"'
+	press h
+	expect 'texts(":target b")' '["parse"]'
+}
+
+@test "of 15,000 paths, wide or deep, only those that can be seen are drawn, and all can be found" {
+	report 'snapshot([server(5e6) | .paths += [range(5; 15000) | path(if . < 7500 then 0 else . - 1 end;
+		"f\(.)"; 1; if . < 7500 then 1 else 1000 end; 0)]])'
+	expect 'shown(".graph div").length < 100' true
+	click 'shown(".flame input")[0]'
+	type_text f14999
+	press Enter
+	expect '[frameWidth("f14999"), texts(".frame b")]' '[100,["f14999"]]'
 }

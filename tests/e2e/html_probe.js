@@ -1,23 +1,68 @@
-// Runs at the end of a report, and leaves what it finds in an <output>, as JSON in base 64.
-const table = document.querySelector('table');
+// @ts-check
+// What the tests' expressions may use. The browser runs it before each page's own script.
+'use strict';
 
-function sortedBy(heading) {
-	[...table.querySelectorAll('button')].find(button => button.textContent === heading).click();
-	return [...table.tBodies[0].rows].map(row => row.cells[0].textContent);
+/** @type {string[]} */
+const problems = [];
+
+addEventListener('error', event => problems.push(event.message));
+addEventListener('securitypolicyviolation', event => problems.push(event.blockedURI));
+
+/** Waits until what came into view is drawn, and fails if the page's script has. */
+async function settled() {
+	await new Promise(requestAnimationFrame);
+	await new Promise(resolve => setTimeout(resolve));
+	if (problems.length)
+		throw new Error(problems.join());
 }
 
-const redOf = colour => Number(colour.match(/\d+/)[0]);
-const found = {
-	byMean: sortedBy('mean'),
-	byMeanReversed: sortedBy('mean'),
-	byCount: sortedBy('count'),
-	captions: [...document.querySelectorAll('figcaption > b')].map(name => name.textContent),
-	blankPlots: [...document.querySelectorAll('svg')].filter(plot =>
-		plot.querySelector('.area').getTotalLength() < 700 ||
-		plot.querySelector('.curve').getTotalLength() < 200).length,
-	paper: redOf(getComputedStyle(document.body).backgroundColor),
-	ink: redOf(getComputedStyle(document.body).color),
-};
+/** @type {(selector: string, parent?: ParentNode) => HTMLElement[]} */
+const shown = (selector, parent = document) =>
+	/** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]).filter(e => e.checkVisibility());
 
-document.body.appendChild(document.createElement('output')).textContent =
-	btoa(String.fromCharCode(...new TextEncoder().encode(JSON.stringify(found))));
+/** @type {(selector: string, parent?: ParentNode) => (string | null)[]} */
+const texts = (selector, parent) => shown(selector, parent).map(element => element.textContent);
+
+/** @type {(selector: string, text: string) => HTMLElement} */
+const named = (selector, text) => shown(selector).filter(element => element.textContent === text)[0];
+
+/** @type {(name: string) => HTMLElement} */
+const plotOf = name => /** @type {HTMLElement} */ (named('.plot b', name).closest('figure'));
+
+/** @type {(name: string, chart?: string) => HTMLElement} */
+const chartOf = (name, chart = 'histogram') => shown(`.${chart} .area`, plotOf(name))[0];
+
+/** @type {(name: string) => HTMLElement} */
+const frameOf = name => named('.graph div', name);
+
+/** @type {(name: string) => number} in percent of the graph's */
+const frameWidth = name => Math.round(200 * frameOf(name).offsetWidth / shown('.graph')[0].offsetWidth) / 2;
+
+/** @type {(number: number) => (string | null)[]} of the first table, from 1 */
+const tableColumn = number => texts(`td:nth-child(${number})`, shown('table')[0]);
+
+/** @type {(element: Element, property: string) => number[]} red, green and blue, up to 255 */
+function colourOf(element, property) {
+	const context = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+
+	context.fillStyle = getComputedStyle(element).getPropertyValue(property);
+	context.fillRect(0, 0, 1, 1);
+	return [...context.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+}
+
+/** @type {(element: Element) => boolean} */
+function isInView(element) {
+	const { left, top, right, bottom } = element.getBoundingClientRect();
+
+	return element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+}
+
+/** @type {(element: Element, across: number) => Promise<{x: number, y: number}>} */
+async function pointOn(element, across) {
+	element.scrollIntoView({ block: 'center', inline: 'center' });
+	await settled();
+
+	const box = element.getBoundingClientRect();
+
+	return { x: box.left + across * box.width, y: box.top + box.height / 2 };
+}
