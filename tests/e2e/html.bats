@@ -7,7 +7,7 @@ load synthetic
 load html_browser
 
 setup_file() {
-	start_browser
+	start_browser "$BATS_FILE_TMPDIR"
 }
 
 teardown_file() {

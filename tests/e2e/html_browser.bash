@@ -1,9 +1,10 @@
 # Drives one Chromium for a whole file of tests, by the DevTools protocol over two pipes.
-# Input goes through the browser as a user's would. Call start_browser from setup_file.
+# Input goes through the browser as a user's would.
 
+# start_browser DIRECTORY
 start_browser() {
 	command -v chromium >/dev/null || return 0
-	export BROWSER_DIR=$BATS_FILE_TMPDIR/browser
+	export BROWSER_DIR=$1/browser
 	mkdir "$BROWSER_DIR"
 	mkfifo "$BROWSER_DIR"/{commands,replies}
 	HOME=$BROWSER_DIR chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
@@ -79,12 +80,12 @@ expect() {
 	}
 }
 
-# visit FILE [WIDTH] [light|dark] [screen|print]
+# visit FILE [WIDTH] [light|dark] [print]
 visit() {
 	[[ -n ${BROWSER_DIR:-} ]] || skip "needs chromium"
 	devtools Emulation.setDeviceMetricsOverride \
 		"{\"width\": ${2:-1280}, \"height\": 900, \"deviceScaleFactor\": 1, \"mobile\": false}" >/dev/null
-	devtools Emulation.setEmulatedMedia "{\"media\": \"${4:-screen}\",
+	devtools Emulation.setEmulatedMedia "{\"media\": \"${4:-}\",
 		\"features\": [{\"name\": \"prefers-color-scheme\", \"value\": \"${3:-light}\"}]}" >/dev/null
 	devtools Page.navigate "{\"url\": \"file://$PWD/$1\"}" >/dev/null
 	await_message '{"method":"Page.loadEventFired"*' >/dev/null

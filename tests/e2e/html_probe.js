@@ -18,7 +18,7 @@ async function settled() {
 
 /** @type {(selector: string, parent?: ParentNode) => HTMLElement[]} */
 const shown = (selector, parent = document) =>
-	/** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]).filter(e => e.checkVisibility());
+	/** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]).filter(e => e.getClientRects().length);
 
 /** @type {(selector: string, parent?: ParentNode) => (string | null)[]} */
 const texts = (selector, parent) => shown(selector, parent).map(element => element.textContent);
