@@ -21,6 +21,8 @@ struct exchange {
 	struct snapshot *snapshot;
 	bool folds;
 	size_t folded_count;
+	enum history_parts parts;
+	const char *stat_glob; /* for the slices */
 	struct daemon_status *status;
 	uint64_t matched;
 	bool ended;
@@ -84,23 +86,78 @@ static int send_request(int fd, struct control_request *request)
 	return error == -EPIPE || error == -ECONNRESET ? 0 : error;
 }
 
-static int take_entry(struct exchange *exchange, struct wire *wire)
+/* Memory then follows the number of programs, not of processes or slices. */
+static int fold_now_and_then(struct exchange *exchange)
 {
 	struct snapshot *snapshot = exchange->snapshot;
-	struct entry *entry = snapshot_add_entry(snapshot);
 
-	if (!entry)
-		return -ENOMEM;
-	wire_entry(wire, REPLY_ENTRY_TAG, entry);
-	if (wire->error || !exchange->folds ||
-	    snapshot->entry_count < 2 * exchange->folded_count + FOLD_BATCH)
-		return wire->error;
+	if (!exchange->folds || snapshot->entry_count < 2 * exchange->folded_count + FOLD_BATCH)
+		return 0;
 
-	/* Memory then follows the number of programs, not of processes. */
 	int error = snapshot_fold_by_program(snapshot);
 
 	exchange->folded_count = snapshot->entry_count;
 	return error;
+}
+
+static int take_entry(struct exchange *exchange, struct wire *wire)
+{
+	struct entry *entry = snapshot_add_entry(exchange->snapshot);
+
+	if (!entry)
+		return -ENOMEM;
+	wire_entry(wire, REPLY_ENTRY_TAG, entry);
+	return wire->error ?: fold_now_and_then(exchange);
+}
+
+static void take_period(struct snapshot *snapshot, struct wire *wire)
+{
+	struct period period;
+
+	wire_period(wire, &period);
+	snapshot->time_ns = period.end_ns;
+	snapshot->interval_ns = saturating_sub(period.end_ns, period.start_ns);
+}
+
+/* Moves what the query leaves of it, if anything, to the snapshot's slices. */
+static int keep_slice(struct exchange *exchange, struct snapshot *slice)
+{
+	struct snapshot *whole = exchange->snapshot;
+
+	for (size_t i = 0; exchange->parts == HISTORY_SLICED_ROWS && i < slice->entry_count; i++)
+		paths_clear(&slice->entries[i].paths);
+
+	int error = query_apply(
+		&(struct query){ .stat_glob = exchange->stat_glob, .by_program = true }, slice);
+
+	if (error || !slice->entry_count)
+		return error;
+
+	struct snapshot *slices = array_extend(whole->slices, whole->slice_count,
+					       &whole->slice_room, sizeof(*slices));
+
+	if (!slices)
+		return -ENOMEM;
+	whole->slices = slices;
+	slices[whole->slice_count++] = *slice;
+	*slice = (struct snapshot){ 0 };
+	return 0;
+}
+
+static int take_slice(struct exchange *exchange, struct wire *wire)
+{
+	struct snapshot slice = { 0 };
+
+	take_period(&slice, wire);
+
+	struct wire figures = wire_take_bytes(wire, SLICE_FIGURES_TAG);
+	size_t size = (size_t)(figures.end - figures.next);
+	int error = wire->error ?: entries_unpack(exchange->snapshot, figures.next, size);
+
+	if (!error && exchange->parts != HISTORY_SUM)
+		error = entries_unpack(&slice, figures.next, size) ?: keep_slice(exchange, &slice);
+	snapshot_clear(&slice);
+	return error ?: fold_now_and_then(exchange);
 }
 
 static int take_frame(struct exchange *exchange, const uint8_t *bytes)
@@ -114,6 +171,10 @@ static int take_frame(struct exchange *exchange, const uint8_t *bytes)
 	}
 	if (type == REPLY_ENTRY && exchange->snapshot)
 		return take_entry(exchange, &wire);
+	if (type == REPLY_SLICE && exchange->snapshot)
+		return take_slice(exchange, &wire);
+	if (type == REPLY_PERIOD && exchange->snapshot)
+		take_period(exchange->snapshot, &wire);
 	if (type == REPLY_STATUS && exchange->status)
 		wire_status(&wire, exchange->status);
 	return wire.error; /* a frame of any other type is skipped */
@@ -242,6 +303,72 @@ int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *s
 	return error;
 }
 
+static int order_slices(const void *a, const void *b)
+{
+	const struct snapshot *first = a, *second = b;
+
+	return compare_u64(first->time_ns - first->interval_ns,
+			   second->time_ns - second->interval_ns)
+		       ?: compare_u64(first->time_ns, second->time_ns);
+}
+
+static int move_entries(struct snapshot *into, struct snapshot *from)
+{
+	while (from->entry_count) {
+		struct entry *entry = snapshot_add_entry(into);
+
+		if (!entry)
+			return -ENOMEM;
+		*entry = from->entries[--from->entry_count];
+	}
+	return 0;
+}
+
+/* They arrive program by program. Those that cover the same time become one. */
+static int collate_slices(struct snapshot *snapshot)
+{
+	struct snapshot *slices = snapshot->slices;
+	size_t count = 0;
+	int error = 0;
+
+	if (snapshot->slice_count)
+		qsort(slices, snapshot->slice_count, sizeof(*slices), order_slices);
+	for (size_t i = 0; i < snapshot->slice_count; i++) {
+		if (count && !order_slices(&slices[count - 1], &slices[i])) {
+			error = error ?: move_entries(&slices[count - 1], &slices[i]);
+			snapshot_clear(&slices[i]);
+		} else {
+			slices[count++] = slices[i];
+		}
+	}
+	snapshot->slice_count = count;
+	for (size_t i = 0; !error && i < count; i++)
+		error = snapshot_fold_by_program(&slices[i]);
+	return error;
+}
+
+int client_fetch_history(const char *directory, const struct query *query, struct period period,
+			 enum history_parts parts, struct snapshot *snapshot)
+{
+	const struct query rest = { .stat_glob = query->stat_glob, .by_program = true };
+	struct control_request request = request_for(REQUEST_HISTORY, query);
+	struct exchange exchange = {
+		.snapshot = snapshot,
+		.folds = true,
+		.parts = parts,
+		.stat_glob = query->stat_glob,
+	};
+
+	request.period = period;
+
+	int error = ask(directory, &request, &exchange) ?: collate_slices(snapshot);
+
+	error = error ?: query_apply(&rest, snapshot);
+	if (error)
+		snapshot_clear(snapshot);
+	return error;
+}
+
 int client_reset(const char *directory, const struct query *query, uint64_t *matched)
 {
 	struct control_request request = request_for(REQUEST_RESET, query);
@@ -314,6 +441,8 @@ void client_explain(const char *directory, int error)
 		warnx("cyclestatd takes this request only from root, in its own PID namespace");
 	else if (error == -EBADMSG)
 		warnx("cyclestatd speaks another version of the protocol; restart it");
+	else if (error == -EOPNOTSUPP)
+		warnx("cyclestatd keeps no history; see history-age in cyclestatd.conf(5)");
 	else if (error == -E2BIG)
 		warnx("the request is too large; name at most %d processes", REQUEST_TARGETS_MAX);
 	else

@@ -24,6 +24,16 @@ int client_fetch_one_offs(const char *directory, struct snapshot *snapshot);
 /* Appends the processes that ran with this CYCLESTAT_RUN, whatever was reset. Ask only once. */
 int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot);
 
+enum history_parts {
+	HISTORY_SUM,	     /* entries alone */
+	HISTORY_SLICES,	     /* slices too */
+	HISTORY_SLICED_ROWS, /* the same, but the slices have no paths, which can be large */
+};
+
+/* What each program recorded in the period that history has nearest to that one, reset or not. */
+int client_fetch_history(const char *directory, const struct query *query, struct period period,
+			 enum history_parts parts, struct snapshot *snapshot);
+
 /* Starts the query's targets afresh, and says how many entries that was. */
 int client_reset(const char *directory, const struct query *query, uint64_t *matched);
 

@@ -9,6 +9,7 @@
 #include "common/clock/timer.h"
 #include "ctl/client.h"
 #include "ctl/output.h"
+#include "ctl/past.h"
 #include "ctl/snapshot/snapshot.h"
 #include "ctl/verbs.h"
 #include "ctl/window.h"
@@ -18,7 +19,7 @@ static const char usage[] =
 	"Reports the figures of running and exited processes.\n\n"
 	"      --by GROUP           a part for each process (default), program or thread name\n"
 	"      --stat GLOB          only the stats whose names match\n"
-	"      --interval DURATION  wait that long, and report just that window\n"
+	"      --interval DURATION  wait that long, and report just that window\n" PAST_HELP
 	"      --file SNAPSHOT      read a saved snapshot (- is standard input)\n" OUTPUT_HELP;
 
 struct dump_request {
@@ -26,8 +27,26 @@ struct dump_request {
 	bool grouping_chosen;
 	const char *file;
 	uint64_t interval_ns;
+	struct past past;
 	struct output output;
 };
+
+static bool is_of_past(const struct dump_request *request)
+{
+	return request->past.since || request->past.until;
+}
+
+static bool check_past(struct dump_request *request)
+{
+	if (request->file || request->interval_ns)
+		warnx("--since and --until ask the daemon's history, so they cannot go with %s",
+		      request->file ? "--file" : "--interval");
+	else if (request->grouping_chosen && !request->query.by_program)
+		warnx("history is kept by program, so processes and threads cannot be told apart");
+	else
+		return past_parse(&request->past);
+	return false;
+}
 
 static bool take_option(struct dump_request *request, int option)
 {
@@ -47,7 +66,8 @@ static bool take_option(struct dump_request *request, int option)
 		fputs(usage, stdout);
 		exit(EXIT_SUCCESS);
 	default:
-		return output_option(&request->output, option, optarg);
+		return past_option(&request->past, option, optarg) ||
+		       output_option(&request->output, option, optarg);
 	}
 }
 
@@ -59,12 +79,14 @@ static bool parse_arguments(struct dump_request *request, int argc, char **argv)
 		{ "interval", required_argument, NULL, 'i' },
 		{ "file", required_argument, NULL, 'f' },
 		{ "help", no_argument, NULL, 'h' },
+		PAST_LONG_OPTIONS,
 		OUTPUT_LONG_OPTIONS,
 		{ 0 },
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "h" OUTPUT_SHORT_OPTIONS, options, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "h" PAST_SHORT_OPTIONS OUTPUT_SHORT_OPTIONS,
+				     options, NULL)) != -1)
 		if (!take_option(request, option))
 			return false;
 	if (request->query.by_thread &&
@@ -79,7 +101,7 @@ static bool parse_arguments(struct dump_request *request, int argc, char **argv)
 	}
 	request->query.targets = argv + optind;
 	request->query.target_count = (size_t)(argc - optind);
-	return true;
+	return !is_of_past(request) || check_past(request);
 }
 
 static int fetch_window(const struct dump_request *request, struct snapshot *window)
@@ -100,11 +122,26 @@ static int fetch_window(const struct dump_request *request, struct snapshot *win
 	return error ?: query_apply(&request->query, window);
 }
 
+static bool fetch_past(const struct dump_request *request, struct snapshot *snapshot)
+{
+	bool draws_slices = request->output.writer == report_html;
+
+	if (!past_fetch(&request->past, &request->query,
+			draws_slices ? HISTORY_SLICED_ROWS : HISTORY_SUM, snapshot))
+		return false;
+	if (!snapshot->entry_count)
+		return past_explain_emptiness(&request->query, snapshot);
+	past_state_window(snapshot);
+	return true;
+}
+
 static bool fetch(const struct dump_request *request, struct snapshot *snapshot)
 {
 	const struct query *query = &request->query;
 	int error;
 
+	if (is_of_past(request))
+		return fetch_past(request, snapshot);
 	if (request->interval_ns)
 		error = fetch_window(request, snapshot);
 	else if (request->output.writer == report_prometheus && query->by_program &&
@@ -191,10 +228,11 @@ int verb_dump(int argc, char **argv)
 	if (request.output.writer == report_prometheus && !request.grouping_chosen)
 		request.query.by_program = true;
 
-	bool done = !output_check(&request.output) &&
-		    (request.file ? load(&request, &snapshot) : fetch(&request, &snapshot)) &&
-		    (snapshot.entry_count || !explain_emptiness(&request)) &&
-		    !output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
+	bool done =
+		!output_check(&request.output) &&
+		(request.file ? load(&request, &snapshot) : fetch(&request, &snapshot)) &&
+		(snapshot.entry_count || is_of_past(&request) || !explain_emptiness(&request)) &&
+		!output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
 
 	if (done && request.query.by_thread)
 		explain_whole_entries(&snapshot);

@@ -22,6 +22,7 @@ static const struct verb {
 } verbs[] = {
 	{ "dump", verb_dump, "report the figures of running and exited processes" },
 	{ "top", verb_top, "watch them change" },
+	{ "history", verb_history, "show how they went, slice by slice of time" },
 	{ "run", verb_run, "run a command, and report on it and its children" },
 	{ "attach", verb_attach, "time functions of a program without recompiling it" },
 	{ "diff", verb_diff, "compare two commands or snapshots, and fail on a regression" },

@@ -7,6 +7,7 @@
 int verb_attach(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_dump(int argc, char **argv);
+int verb_history(int argc, char **argv);
 int verb_reset(int argc, char **argv);
 int verb_run(int argc, char **argv);
 int verb_serve(int argc, char **argv);

@@ -77,6 +77,15 @@ static const char *parse_age(const char *text, void *field)
 	return NULL;
 }
 
+static const char *parse_slice(const char *text, void *field)
+{
+	uint64_t *ns = field;
+
+	if (parse_duration(text, ns) && *ns >= 10 * NS_PER_MS && *ns <= 3600 * NS_PER_SECOND)
+		return NULL;
+	return "is not a time from 10ms to 1h";
+}
+
 static const char *parse_switch(const char *text, void *field)
 {
 	static const char *const words[] = { "no", "yes", "off", "on", "false", "true", "0", "1" };
@@ -152,6 +161,13 @@ static const struct key {
 	{ "exited-count", "N", parse_count, FIELD(exited_count), "exited processes kept apart" },
 	{ "exited-bytes", "SIZE", parse_size, FIELD(exited_bytes), "their size" },
 	{ "exited-age", "TIME", parse_age, FIELD(exited_seconds), "how long they are kept apart" },
+	{ "history-slice", "TIME", parse_slice, FIELD(history_slice_ns),
+	  "the finest slice of history" },
+	{ "history-age", "TIME", parse_age, FIELD(history_seconds),
+	  "how long it is kept; 0 for none" },
+	{ "user-history-bytes", "SIZE", parse_size, FIELD(user_history_bytes),
+	  "its size per user" },
+	{ "history-bytes", "SIZE", parse_size, FIELD(history_bytes), "its size in all" },
 };
 
 #define KEY_COUNT ARRAY_SIZE(keys)
@@ -191,6 +207,10 @@ static void set_defaults(struct settings *settings)
 		.exited_count = 256,
 		.exited_bytes = 16 * MIB,
 		.exited_seconds = 3600,
+		.history_slice_ns = 10 * NS_PER_SECOND,
+		.history_seconds = UINT64_C(48) * 3600,
+		.user_history_bytes = 32 * MIB,
+		.history_bytes = 64 * MIB,
 	};
 	/* Where the account has not been made, these change nothing. */
 	parse_user(ACCOUNT_DEFAULT, &settings->user);

@@ -32,6 +32,10 @@ struct settings {
 	uint64_t exited_count;
 	uint64_t exited_bytes;
 	uint64_t exited_seconds;
+	uint64_t history_slice_ns;
+	uint64_t history_seconds; /* 0 for no history */
+	uint64_t user_history_bytes;
+	uint64_t history_bytes;
 };
 
 /* Exits after --help and --version, and with status 2 and the cause after a bad setting. */

@@ -16,6 +16,8 @@ const char *const refusal_texts[REFUSAL_COUNT] = {
 	[REFUSED_FILES] = "files not written: no room (file-bytes, or the file system)",
 	[REFUSED_OLD_LIBRARY] =
 		"segments refused: from an older libcyclestat; restart or relink the program",
+	[REFUSED_HISTORY] =
+		"times history was cut short: no room (user-history-bytes, history-bytes)",
 };
 
 static void take_targets(struct wire *wire, uint32_t tag, struct control_request *request)
@@ -49,6 +51,8 @@ void wire_request(struct wire *wire, struct control_request *request)
 		wire_entry(wire, 3, &request->entry);
 	wire_bool(wire, 4, &request->one_off);
 	wire_bool(wire, 5, &request->by_thread);
+	wire_u64(wire, 6, &request->period.start_ns);
+	wire_u64(wire, 7, &request->period.end_ns);
 	wire_finish(wire);
 }
 
@@ -62,6 +66,25 @@ void wire_status(struct wire *wire, struct daemon_status *status)
 	wire_u64(wire, 6, &status->exited_max);
 	wire_list(wire, 7, status->refused, REFUSAL_COUNT);
 	wire_finish(wire);
+}
+
+void wire_period(struct wire *wire, struct period *period)
+{
+	wire_u64(wire, 1, &period->start_ns);
+	wire_u64(wire, 2, &period->end_ns);
+}
+
+int entries_unpack(struct snapshot *snapshot, const uint8_t *bytes, size_t size)
+{
+	struct wire wire = wire_reader(bytes, size);
+
+	while (wire.next < wire.end) {
+		struct entry *entry = snapshot_add_entry(snapshot);
+
+		if (wire_allocated(&wire, entry))
+			wire_entry(&wire, 1, entry);
+	}
+	return wire.error;
 }
 
 int wire_outcome(struct wire *wire, int error, uint64_t *matched)

@@ -16,16 +16,27 @@ enum request_type {
 	REQUEST_RESET,
 	REQUEST_STATUS,
 	REQUEST_SUBMIT,
+	REQUEST_HISTORY,
 };
 
 enum reply_type {
 	REPLY_END = 1, /* an errno or 0, and how many entries the request matched */
 	REPLY_ENTRY,
 	REPLY_STATUS,
+	REPLY_PERIOD, /* that the slices after it cover */
+	REPLY_SLICE,  /* a period, and what one program recorded in it */
 };
 
 /* The field of a REPLY_ENTRY. */
 #define REPLY_ENTRY_TAG 1
+
+/* The field of a REPLY_SLICE after its period: bytes, for entries_unpack(). */
+#define SLICE_FIGURES_TAG 3
+
+/* Since the epoch. It holds its start, but not its end. */
+struct period {
+	uint64_t start_ns, end_ns;
+};
 
 #define REQUEST_TARGETS_MAX 4096
 
@@ -36,7 +47,8 @@ struct control_request {
 	size_t target_count;
 	struct entry entry; /* to submit */
 	bool one_off; /* whether LIFETIME is for the jobs of `run` and `attach`, or for the rest */
-	bool by_thread; /* whether processes come with a part for each thread name */
+	bool by_thread;	      /* whether processes come with a part for each thread name */
+	struct period period; /* of HISTORY */
 };
 
 /* Only append. */
@@ -50,6 +62,7 @@ enum refusal {
 	REFUSED_CONNECTIONS,
 	REFUSED_FILES,
 	REFUSED_OLD_LIBRARY,
+	REFUSED_HISTORY,
 	REFUSAL_COUNT,
 };
 
@@ -70,6 +83,12 @@ struct daemon_status {
 /* The body, without the type. */
 void wire_request(struct wire *wire, struct control_request *request);
 void wire_status(struct wire *wire, struct daemon_status *status);
+
+/* Fields 1 and 2. */
+void wire_period(struct wire *wire, struct period *period);
+
+/* Appends entries that were packed one by one, and put end to end. 0 or a negative errno. */
+int entries_unpack(struct snapshot *snapshot, const uint8_t *bytes, size_t size);
 
 /* The body of REPLY_END. Gives the error that it carries, or else the wire's. */
 int wire_outcome(struct wire *wire, int error, uint64_t *matched);

@@ -10,6 +10,7 @@
 #include "daemon/collector/files.h"
 #include "daemon/collector/process.h"
 #include "daemon/collector/service.h"
+#include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
 #include "daemon/log.h"
 #include "daemon/procfs.h"
@@ -57,6 +58,8 @@ static int revive(struct collector *collector, struct record *process)
 {
 	if (process->state == RECORD_RUNNING)
 		return 0;
+	if (slicer_resume(collector, process))
+		return -ENOMEM;
 	files_withdraw(collector, process);
 	store_remove(&collector->store, process);
 	process->state = RECORD_RUNNING;
@@ -77,6 +80,7 @@ static void keep_or_end(struct collector *collector, struct record *process, boo
 	if (!process->exit_watch)
 		process_watch(collector, process);
 	sweep_wake(collector);
+	slicer_wake(collector);
 }
 
 static void replace_segment(struct collector *collector, struct record *process,

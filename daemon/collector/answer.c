@@ -3,9 +3,10 @@
 #include <errno.h>
 
 #include "common/base/saturate.h"
-#include "common/model/query.h"
 #include "daemon/collector/admission.h"
+#include "daemon/collector/history.h"
 #include "daemon/collector/process.h"
+#include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
 
 #define REQUEST_SIZE_MAX (128U << 10)
@@ -24,7 +25,8 @@ uint64_t request_size_max(const struct caller *caller)
 static bool matches(const struct caller *caller, const struct control_request *request,
 		    const struct record *record)
 {
-	const struct query query = { .targets = request->targets, .target_count = request->target_count };
+	const struct query query = { .targets = request->targets,
+				     .target_count = request->target_count };
 
 	/* Only the run's own processes know the tag, so it stands in for the namespace. */
 	if (request->type == REQUEST_RUN)
@@ -37,13 +39,7 @@ static bool matches(const struct caller *caller, const struct control_request *r
 	if (record->state == RECORD_TOTAL && !record->recent.size &&
 	    request->type != REQUEST_LIFETIME)
 		return false;
-	if (!caller->is_contained)
-		return query_matches(&query, &record->identity);
-
-	struct entry identity = record->identity;
-
-	caller_translate(caller, &identity);
-	return query_matches(&query, &identity);
+	return caller_names(caller, &query, record);
 }
 
 /* Totals come first: a reset must not wipe what is folded into them while it proceeds. */
@@ -62,6 +58,24 @@ static int select_records(struct collector *collector, const struct caller *call
 	return 0;
 }
 
+/* The running processes are cut first, so that history reaches the present. */
+static int start_history(struct collector *collector, const struct caller *caller,
+			 struct answer *answer)
+{
+	if (!history_is_on(collector->settings))
+		return -EOPNOTSUPP;
+	return recall_name_targets(collector, caller, &answer->request)
+		       ?: select_records(collector, caller, answer);
+}
+
+static void update_history(struct collector *collector, struct answer *answer,
+			   struct record *record)
+{
+	recall_note_process(&answer->recall, record);
+	if (answer->request.period.end_ns > record->cut.until_ns)
+		slicer_cut(collector, record);
+}
+
 static int start(struct collector *collector, const struct caller *caller, struct answer *answer)
 {
 	switch (answer->request.type) {
@@ -70,6 +84,8 @@ static int start(struct collector *collector, const struct caller *caller, struc
 	case REQUEST_RUN:
 	case REQUEST_RESET:
 		return select_records(collector, caller, answer);
+	case REQUEST_HISTORY:
+		return start_history(collector, caller, answer);
 	case REQUEST_STATUS:
 		return 0;
 	case REQUEST_SUBMIT:
@@ -162,18 +178,28 @@ static void finish(struct collector *collector, const struct caller *caller, str
 bool answer_step(struct collector *collector, const struct caller *caller, struct answer *answer,
 		 struct buffer *out)
 {
-	if (answer->error || answer->done == answer->records.count) {
+	uint32_t type = answer->request.type;
+	bool has_records = answer->done < answer->records.count;
+
+	if (!answer->error && !has_records && type == REQUEST_HISTORY &&
+	    !recall_is_done(&answer->recall)) {
+		answer->error =
+			recall_step(collector, caller, &answer->request, &answer->recall, out);
+		return true;
+	}
+	if (answer->error || !has_records) {
 		finish(collector, caller, answer, out);
 		return false;
 	}
 
 	struct record *record = answer->records.records[answer->done];
-	uint32_t type = answer->request.type;
 
 	answer->records.records[answer->done++] = NULL;
 	process_check(collector, record);
 	if (type == REQUEST_RESET)
 		answer->error = process_reset(collector, record);
+	else if (type == REQUEST_HISTORY)
+		update_history(collector, answer, record);
 	else
 		answer->error = put_entry(collector, caller, record,
 					  type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME, out);
@@ -185,5 +211,6 @@ void answer_clear(struct answer *answer)
 {
 	request_clear(&answer->request);
 	record_list_clear(&answer->records);
+	slice_list_clear(&answer->recall.slices);
 	*answer = (struct answer){ 0 };
 }

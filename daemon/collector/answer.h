@@ -1,13 +1,14 @@
 /* What a request does, and what the reply says. It is made a step at a time. */
 #pragma once
 
-#include "daemon/collector/caller.h"
+#include "daemon/collector/recall.h"
 
 /* Zeroed, it is ready for answer_begin(). */
 struct answer {
 	struct control_request request;
 	struct record_list records; /* those that the request matched when it came */
 	size_t done;
+	struct recall recall; /* follows them, in a request for history */
 	int error;
 };
 

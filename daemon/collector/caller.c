@@ -52,19 +52,36 @@ bool caller_sees_user(const struct caller *caller, uid_t uid)
 	return caller->sees_all_users || caller->uid == uid;
 }
 
+bool caller_shares_with(const struct caller *caller, const struct record *record)
+{
+	return caller_sees_user(caller, record->identity.uid) &&
+	       (!caller->is_contained ||
+		(caller->pid_namespace && record->origin.pid_namespace == caller->pid_namespace));
+}
+
 bool caller_sees(const struct caller *caller, const struct record *record)
 {
-	if (!caller_sees_user(caller, record->identity.uid))
+	if (!caller_shares_with(caller, record))
 		return false;
 	if (!caller->is_contained)
 		return true;
-	if (!caller->pid_namespace || record->origin.pid_namespace != caller->pid_namespace)
-		return false;
 	/* What ended before the caller's namespace is known to have begun may be another's. */
 	if (record->state == RECORD_TOTAL)
 		return record->origin.arrived_ns >= caller->namespace_since_ns;
 	return record->state == RECORD_RUNNING ||
 	       record->origin.ended_ns >= caller->namespace_since_ns;
+}
+
+bool caller_names(const struct caller *caller, const struct query *query,
+		  const struct record *record)
+{
+	if (!caller->is_contained)
+		return query_matches(query, &record->identity);
+
+	struct entry identity = record->identity;
+
+	caller_translate(caller, &identity);
+	return query_matches(query, &identity);
 }
 
 void caller_translate(const struct caller *caller, struct entry *entry)

@@ -1,6 +1,7 @@
 /* Who is asking, and what they may see. */
 #pragma once
 
+#include "common/model/query.h"
 #include "daemon/collector/collector.h"
 
 struct caller {
@@ -18,6 +19,13 @@ int caller_identify(const struct collector *collector, int connection, uint64_t 
 
 bool caller_sees_user(const struct caller *caller, uid_t uid);
 bool caller_sees(const struct caller *caller, const struct record *record);
+
+/* The same, whenever it ran. That is not enough, since the number of a namespace is reused. */
+bool caller_shares_with(const struct caller *caller, const struct record *record);
+
+/* Whether the query's targets match, with the PID by which the caller knows it. */
+bool caller_names(const struct caller *caller, const struct query *query,
+		  const struct record *record);
 
 /* Gives the entry the PID by which the caller knows it. */
 void caller_translate(const struct caller *caller, struct entry *entry);

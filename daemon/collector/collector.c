@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/collector/admission.h"
 #include "daemon/collector/control.h"
 #include "daemon/collector/files.h"
+#include "daemon/collector/history.h"
 #include "daemon/collector/process.h"
+#include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
 #include "daemon/link.h"
 #include "daemon/log.h"
@@ -81,6 +84,21 @@ static uint64_t count_processes_max(void)
 	return min_u64(PROCESSES_MAX, saturating_sub(files.rlim_cur, spare) / 2);
 }
 
+/* The journal does not say what was thinned or dropped, and the settings may have changed. */
+static void resume_history(struct store *store)
+{
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+
+	if (!history_is_on(store->settings))
+		store->history_began_ns = 0;
+	else if (!store->history_began_ns || store->history_began_ns > now_ns)
+		store->history_began_ns = now_ns;
+	history_age(store, now_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(store->users); i++)
+		for (struct usage *user = store->users[i]; user; user = user->next)
+			history_trim(store, user, now_ns);
+}
+
 static void restore(struct collector *collector, const struct inheritance *inheritance)
 {
 	collector->journal = (struct journal){
@@ -91,6 +109,7 @@ static void restore(struct collector *collector, const struct inheritance *inher
 	};
 	journal_replay(&collector->journal);
 	collector->facts.timer_hz = collector->journal.timer_hz;
+	resume_history(&collector->store);
 	admit_survivors(collector, inheritance);
 	files_remove_strays(collector);
 	journal_rewrite(&collector->journal);
@@ -113,6 +132,8 @@ static int make_loop(struct collector *collector, int link, int heartbeat)
 						    1, on_grace_over, collector);
 	if (result >= 0)
 		result = interrupt_timer_open(&collector->interrupt_timer, loop);
+	if (result >= 0)
+		result = slicer_start(collector);
 	return result < 0 ? result : sweep_start(collector);
 }
 
@@ -128,6 +149,7 @@ static void save(struct collector *collector, int link)
 		struct record *process = record_ref(running->records[i]);
 
 		process_check(collector, process);
+		slicer_cut(collector, process);
 		process_save(collector, process);
 		record_unref(process);
 	}
@@ -161,6 +183,7 @@ int collector_run(const struct settings *settings, const struct directory *direc
 		save(&collector, link);
 	control_close_all(&collector);
 	sweep_stop(&collector);
+	slicer_stop(&collector);
 	interrupt_timer_close(&collector.interrupt_timer);
 	journal_close(&collector.journal);
 	store_clear(&collector.store);

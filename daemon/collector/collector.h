@@ -5,6 +5,7 @@
  *   process.c    reads it, and sees it through its exit
  *   exited.c     says when it joins its program's total, and totals.c adds it
  *   sweep.c      decides when to publish what, and files.c writes it
+ *   slicer.c     cuts what it records into slices, history.c keeps those, and recall.c gives them
  *   control.c    carries requests and replies, and answer.c says what is in them
  *   store.c      holds the records, and journal.c keeps them over a restart
  *
@@ -28,6 +29,13 @@ struct sweep {
 	bool is_idle; /* no round is due but the one that ages exited processes */
 };
 
+struct slicer {
+	sd_event_source *timer;
+	struct record_list queue; /* to cut in this round, taken from its end */
+	uint64_t round_ns;	  /* the time that they are cut at */
+	bool is_armed;
+};
+
 struct collector {
 	const struct settings *settings;
 	const struct directory *directory;
@@ -38,6 +46,7 @@ struct collector {
 	struct store store;
 	struct journal journal;
 	struct sweep sweep;
+	struct slicer slicer;
 	struct control_connection *connections;
 	struct interrupt_timer interrupt_timer;
 };

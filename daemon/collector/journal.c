@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/saturate.h"
+#include "daemon/collector/history.h"
 #include "daemon/collector/journal_change.h"
 #include "daemon/directory.h"
 #include "daemon/log.h"
@@ -20,13 +21,18 @@
 /* The changes may outgrow the copy before them by this much. */
 #define JOURNAL_SLACK (256U << 10)
 
+/* It follows the fields of a record, which have room to grow. */
+#define SLICE_TAG 100
+
 static void wire_change(struct wire *wire, struct journal_change *change)
 {
 	if (change->type == CHANGE_BEGIN) {
 		wire_u64(wire, 1, &change->timer_hz);
 		wire_u64(wire, 2, &change->last_serial);
-	} else if (change->type == CHANGE_PUT) {
+		wire_u64(wire, 3, &change->history_began_ns);
+	} else if (change->type == CHANGE_PUT || change->type == CHANGE_SERIES) {
 		wire_record(wire, change->record);
+		wire_slice(wire, SLICE_TAG, change->slice);
 	} else if (change->type == CHANGE_FOLD) {
 		wire_u32(wire, 1, &change->pid);
 		wire_u64(wire, 2, &change->key);
@@ -34,8 +40,26 @@ static void wire_change(struct wire *wire, struct journal_change *change)
 	} else if (change->type == CHANGE_FORGET_RUN) {
 		wire_u64(wire, 1, &change->run_tag);
 		wire_u32(wire, 2, &change->uid);
+	} else if (change->type == CHANGE_IDLE) {
+		wire_u32(wire, 1, &change->pid);
+		wire_u64(wire, 2, &change->key);
+		wire_u64(wire, 3, &change->cut_until_ns);
 	}
 	wire_finish(wire);
+}
+
+static int apply_history(struct store *store, const struct journal_change *change)
+{
+	if (change->slice->period.end_ns)
+		return history_add(store, change->record, change->slice);
+	if (change->type != CHANGE_SERIES)
+		return 0;
+
+	struct record *series = history_series(store, change->record);
+
+	if (series)
+		series->dropped_until_ns = change->record->dropped_until_ns;
+	return series ? 0 : -ENOMEM;
 }
 
 static int apply(struct journal *journal, const struct journal_change *change)
@@ -49,12 +73,20 @@ static int apply(struct journal *journal, const struct journal_change *change)
 		if (!rate_compare(journal->timer_hz, change->timer_hz))
 			journal->timer_hz = change->timer_hz;
 		store->last_serial = change->last_serial;
+		store->history_began_ns = change->history_began_ns;
 		return 0;
 	case CHANGE_PUT:
 		old = store_find(store, change->record);
 		if (old)
 			store_remove(store, old);
-		return store_add(store, change->record);
+		return store_add(store, change->record) ?: apply_history(store, change);
+	case CHANGE_SERIES:
+		return apply_history(store, change);
+	case CHANGE_IDLE:
+		old = store_find(store, &named);
+		if (old)
+			old->cut.until_ns = change->cut_until_ns;
+		return 0;
 	case CHANGE_FOLD:
 		old = store_find(store, &named);
 		return old ? store_fold(store, old, change->recent) : -EBADMSG;
@@ -67,11 +99,14 @@ static int apply(struct journal *journal, const struct journal_change *change)
 
 static int replay_frame(struct journal *journal, const uint8_t *frame, uint32_t *version)
 {
-	struct journal_change change = { .record = record_new() };
+	struct journal_change change = { .record = record_new(), .slice = slice_new() };
 	struct wire wire = frame_open(frame, &change.type);
 
-	if (!change.record)
+	if (!change.record || !change.slice) {
+		record_unref(change.record);
+		slice_unref(change.slice);
 		return -ENOMEM;
+	}
 	if (change.type == CHANGE_BEGIN)
 		*version = wire_untagged(&wire, 0, UINT32_MAX);
 	if (*version == 1)
@@ -82,6 +117,7 @@ static int replay_frame(struct journal *journal, const uint8_t *frame, uint32_t 
 	int error = wire.error ?: apply(journal, &change);
 
 	record_unref(change.record);
+	slice_unref(change.slice);
 	return error;
 }
 
@@ -161,13 +197,26 @@ static void fall_behind(struct journal *journal, int error)
 	journal_close(journal);
 }
 
+static int write_series(struct journal *journal, struct record *series)
+{
+	struct journal_change change = { .type = CHANGE_SERIES, .record = series };
+	int error = write_change(journal, change);
+
+	for (size_t i = 0; !error && i < series->slices.count; i++) {
+		change.slice = series->slices.slices[i];
+		error = write_change(journal, change);
+	}
+	return error;
+}
+
 static int write_store(struct journal *journal)
 {
 	const struct store *store = journal->store;
-	int error =
-		write_change(journal, (struct journal_change){ .type = CHANGE_BEGIN,
-							       .timer_hz = journal->timer_hz,
-							       .last_serial = store->last_serial });
+	int error = write_change(
+		journal, (struct journal_change){ .type = CHANGE_BEGIN,
+						  .timer_hz = journal->timer_hz,
+						  .last_serial = store->last_serial,
+						  .history_began_ns = store->history_began_ns });
 
 	for (size_t state = 0; state < RECORD_STATE_COUNT; state++) {
 		const struct record_list *list = &store->lists[state];
@@ -177,6 +226,8 @@ static int write_store(struct journal *journal)
 					     (struct journal_change){ .type = CHANGE_PUT,
 								      .record = list->records[i] });
 	}
+	for (size_t i = 0; !error && i < store->series.count; i++)
+		error = write_series(journal, store->series.records[i]);
 	return error;
 }
 
@@ -220,7 +271,21 @@ static void append(struct journal *journal, struct journal_change change)
 
 void journal_put(struct journal *journal, struct record *record)
 {
-	append(journal, (struct journal_change){ .type = CHANGE_PUT, .record = record });
+	journal_put_with_slice(journal, record, NULL);
+}
+
+void journal_put_with_slice(struct journal *journal, struct record *process, struct slice *slice)
+{
+	append(journal,
+	       (struct journal_change){ .type = CHANGE_PUT, .record = process, .slice = slice });
+}
+
+void journal_idle(struct journal *journal, const struct record *process)
+{
+	append(journal, (struct journal_change){ .type = CHANGE_IDLE,
+						 .pid = process->identity.pid,
+						 .key = process->origin.key,
+						 .cut_until_ns = process->cut.until_ns });
 }
 
 void journal_fold(struct journal *journal, const struct record *process, bool recent)

@@ -33,3 +33,7 @@ void journal_close(struct journal *journal);
 void journal_put(struct journal *journal, struct record *record);
 void journal_fold(struct journal *journal, const struct record *process, bool recent);
 void journal_forget_run(struct journal *journal, uint64_t run_tag, uid_t uid);
+
+/* Log a cut: one that added that slice to history, if any, or one that only moved its time on. */
+void journal_put_with_slice(struct journal *journal, struct record *process, struct slice *slice);
+void journal_idle(struct journal *journal, const struct record *process);

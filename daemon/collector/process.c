@@ -10,6 +10,7 @@
 #include "common/clock/timer.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
+#include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
 
 #define READ_ATTEMPTS 16
@@ -90,23 +91,24 @@ static int unpack(const struct record *record, const struct buffer *packed, stru
 	return entry->name && !entry->service == !identity->service ? 0 : -ENOMEM;
 }
 
-static int read_lifetime(struct collector *collector, struct record *record, struct entry *entry)
+/* After a crash, a running process's last cut may be all that is left of it. */
+static const struct buffer *latest_reading(const struct record *record)
+{
+	return record->reading.size ? &record->reading : &record->cut.reading;
+}
+
+int process_peek(struct collector *collector, struct record *record, struct entry *entry)
 {
 	return has_segment(record) ? read_segment(collector, record, entry)
-				   : unpack(record, &record->reading, entry);
+				   : unpack(record, latest_reading(record), entry);
 }
 
-/* It was running when a daemon stopped that had no fd store to leave its segment in. */
-static bool is_awaited(const struct record *record)
-{
-	return record->state == RECORD_RUNNING && !has_segment(record) && !record->origin.submitted;
-}
-
-static void pack_last_reading(struct collector *collector, struct record *process, int fault)
+/* Gives whether that has its figures, rather than a note on why not. */
+static bool pack_last_reading(struct collector *collector, struct record *process, int fault)
 {
 	struct entry entry = { 0 };
 	struct buffer packed = { 0 };
-	int error = fault ?: read_lifetime(collector, process, &entry);
+	int error = fault ?: process_peek(collector, process, &entry);
 	enum refusal refusal = refusal_for(error);
 
 	if (error) {
@@ -118,7 +120,7 @@ static void pack_last_reading(struct collector *collector, struct record *proces
 		entry_add_note(&entry, "refused:%s", strchr(refusal_texts[refusal], ':') + 1);
 	} else if (error) {
 		entry_add_note(&entry, "its figures are lost: %s", strerror(-error));
-	} else if (is_awaited(process)) {
+	} else if (record_is_awaited(process)) {
 		entry_add_note(&entry, "it never came back after cyclestatd restarted, so samples "
 				       "may be missing");
 	}
@@ -126,12 +128,14 @@ static void pack_last_reading(struct collector *collector, struct record *proces
 	entry_clear(&entry);
 	buffer_clear(&process->reading);
 	process->reading = packed;
+	return !error;
 }
 
 /* With a fault, the program runs on, and its segment must stay as it is. */
 static void retire(struct collector *collector, struct record *process, int fault)
 {
-	pack_last_reading(collector, record_ref(process), fault);
+	bool is_whole = pack_last_reading(collector, record_ref(process), fault);
+
 	files_withdraw(collector, process);
 	store_remove(&collector->store, process);
 	process->exit_watch = sd_event_source_disable_unref(process->exit_watch);
@@ -143,7 +147,7 @@ static void retire(struct collector *collector, struct record *process, int faul
 	process->origin.ended_ns = clock_ns(CLOCK_REALTIME);
 	process->publication = (struct publication){ .due_ns = clock_ns(CLOCK_MONOTONIC) };
 	if (store_add(&collector->store, process) == 0)
-		journal_put(&collector->journal, process);
+		slicer_put_exited(collector, process, is_whole);
 
 	/* Only now that the figures are in the journal may the other copy go. */
 	if (segment.fd >= 0 && !fault)
@@ -202,15 +206,14 @@ void process_watch(struct collector *collector, struct record *process)
 		sd_event_source_set_io_fd_own(process->exit_watch, true);
 }
 
-bool process_has_changed(struct collector *collector, struct record *process)
+bool process_has_changed(struct collector *collector, struct record *process, uint64_t *fingerprint)
 {
-	uint64_t *last = &process->publication.fingerprint;
-	uint64_t before = *last;
+	uint64_t before = *fingerprint;
 
 	/* After an error, a full reading decides what becomes of it. */
 	return has_segment(process) &&
 	       (map(collector, process, false) ||
-		segment_fingerprint(process->segment.view, last) || *last != before);
+		segment_fingerprint(process->segment.view, fingerprint) || *fingerprint != before);
 }
 
 int process_read(struct collector *collector, struct record *record, enum view view,
@@ -220,24 +223,24 @@ int process_read(struct collector *collector, struct record *record, enum view v
 
 	bool is_recent_total = record->state == RECORD_TOTAL && view == VIEW_RECENT;
 	int error = is_recent_total ? unpack(record, &record->recent, entry)
-				    : read_lifetime(collector, record, entry);
+				    : process_peek(collector, record, entry);
 
 	if (has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
 		retire(collector, record, error);
 		entry_clear(entry);
-		error = read_lifetime(collector, record, entry);
+		error = process_peek(collector, record, entry);
 	}
 	/* One process that cannot be read just now must not fail a report on all of them. */
 	if (error == -EAGAIN) {
 		entry_clear(entry);
-		error = unpack(record, &record->reading, entry)
+		error = unpack(record, latest_reading(record), entry)
 				?: entry_add_note(entry,
 						  "it records faster than it can be read, so these "
 						  "figures are old or missing");
 	}
 	if (!error && view == VIEW_RECENT)
-		error = record_subtract_baseline(record, entry);
-	if (!error && is_awaited(record))
+		error = entry_subtract_packed(entry, &record->baseline);
+	if (!error && record_is_awaited(record))
 		error = entry_add_note(entry, "it has not come back since cyclestatd restarted, so "
 					      "these figures may be old");
 	entry->running = record->state == RECORD_RUNNING;

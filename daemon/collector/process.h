@@ -22,8 +22,12 @@ void process_check(struct collector *collector, struct record *process);
 /* Takes its last reading. */
 void process_end(struct collector *collector, struct record *process);
 
-/* Says whether a running process may have recorded since the last call. */
-bool process_has_changed(struct collector *collector, struct record *process);
+/* Says whether a running process may have recorded since the call that left `fingerprint`. */
+bool process_has_changed(struct collector *collector, struct record *process,
+			 uint64_t *fingerprint);
+
+/* Its lifetime's figures, in an empty entry. Unlike the others, this never ends a process. */
+int process_peek(struct collector *collector, struct record *record, struct entry *entry);
 
 /* Fills `entry` from any kind of record. A faulty segment ends its process, with a note. */
 int process_read(struct collector *collector, struct record *record, enum view view,

@@ -30,19 +30,45 @@ void record_unref(struct record *record)
 	buffer_clear(&record->reading);
 	buffer_clear(&record->baseline);
 	buffer_clear(&record->recent);
+	buffer_clear(&record->cut.reading);
+	slice_list_clear(&record->slices);
 	free(record);
 }
 
-int record_subtract_baseline(const struct record *record, struct entry *entry)
+struct record *record_of_program(const struct record *record, const char *name, const char *service)
 {
-	struct entry baseline;
+	struct record *total = record_new();
+	const struct entry identity = {
+		.uid = record->identity.uid,
+		.name = (char *)name,
+		.service = (char *)service,
+	};
 
-	if (!record->baseline.size)
+	if (!total || entry_copy(&total->identity, &identity)) {
+		record_unref(total);
+		return NULL;
+	}
+	total->state = RECORD_TOTAL;
+	total->origin = (struct origin){
+		.run_tag = record->origin.run_tag,
+		.pid_namespace = record->origin.pid_namespace,
+		.arrived_ns = record->origin.arrived_ns,
+		.ended_ns = record->origin.ended_ns,
+		.one_off = record_is_one_off(record),
+	};
+	return total;
+}
+
+int entry_subtract_packed(struct entry *entry, const struct buffer *earlier)
+{
+	struct entry unpacked;
+
+	if (!earlier->size)
 		return 0;
 
-	int error = entry_unpack(&baseline, &record->baseline) ?: entry_subtract(entry, &baseline);
+	int error = entry_unpack(&unpacked, earlier) ?: entry_subtract(entry, &unpacked);
 
-	entry_clear(&baseline);
+	entry_clear(&unpacked);
 	return error;
 }
 
@@ -64,6 +90,9 @@ void wire_record(struct wire *wire, struct record *record)
 	wire_buffer(wire, 12, &record->baseline);
 	wire_buffer(wire, 13, &record->recent);
 	wire_bool(wire, 14, &origin->one_off);
+	wire_buffer(wire, 15, &record->cut.reading);
+	wire_u64(wire, 16, &record->cut.until_ns);
+	wire_u64(wire, 17, &record->dropped_until_ns);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)
@@ -72,11 +101,16 @@ int record_order_processes(const struct record *a, const struct record *b)
 		       ?: compare_u64(a->origin.key, b->origin.key);
 }
 
+int record_order_programs(const struct record *a, const struct record *b)
+{
+	return entry_compare_program(&a->identity, &b->identity)
+		       ?: compare_u64(a->origin.pid_namespace, b->origin.pid_namespace);
+}
+
 int record_order_totals(const struct record *a, const struct record *b)
 {
-	int order = entry_compare_program(&a->identity, &b->identity);
+	int order = record_order_programs(a, b);
 
-	order = order ?: compare_u64(a->origin.pid_namespace, b->origin.pid_namespace);
 	order = order ?: compare_u64(record_is_one_off(a), record_is_one_off(b));
 	return order ?: compare_u64(a->origin.run_tag, b->origin.run_tag);
 }

@@ -3,8 +3,8 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/codec/control.h"
 #include "daemon/collector/segment_file.h"
+#include "daemon/collector/slice.h"
 
 /* A record is first running, then exited, and at last folded into its program's total. */
 enum record_state {
@@ -21,6 +21,9 @@ struct usage {
 	uint64_t records[RECORD_STATE_COUNT];
 	uint64_t bytes[RECORD_STATE_COUNT]; /* mapped or held */
 	uint64_t file_bytes;
+	uint64_t history_bytes;
+	uint64_t series_dropped_until_ns; /* the latest such time of a series that is gone */
+	uint64_t cut_cost_ns;		  /* of all running processes */
 	uint64_t connections;
 	uint64_t refused[REFUSAL_COUNT];
 };
@@ -44,6 +47,14 @@ struct publication {
 	uint64_t bytes;
 };
 
+/* How much of a process is in history. */
+struct cut {
+	struct buffer reading; /* at the last cut that found anything new */
+	uint64_t until_ns;     /* since the epoch; 0 before the first cut */
+	uint64_t fingerprint;
+	uint64_t cost_ns;
+};
+
 struct record {
 	unsigned references; /* its list holds one, and so does each reply in progress */
 	bool is_listed;
@@ -58,6 +69,11 @@ struct record {
 	struct buffer reading;
 	struct buffer baseline; /* of a process: its reading at the last reset */
 	struct buffer recent;	/* of a total: the part that came after the last reset */
+	struct cut cut;
+
+	/* Of a series: see history.h. */
+	struct slice_list slices;
+	uint64_t dropped_until_ns; /* slices up to then gave way to the limits of size */
 
 	sd_event_source *exit_watch;
 	struct collector *collector; /* for that watch */
@@ -70,14 +86,25 @@ struct record *record_new(void);
 struct record *record_ref(struct record *record);
 void record_unref(struct record *record);
 
+/* A total with no figures yet, of that record's user and origin. NULL when out of memory. */
+struct record *record_of_program(const struct record *record, const char *name,
+				 const char *service);
+
+/* It was running when a daemon stopped that had no fd store to leave its segment in. */
+static inline bool record_is_awaited(const struct record *record)
+{
+	return record->state == RECORD_RUNNING && record->segment.fd < 0 &&
+	       !record->origin.submitted;
+}
+
 /* Whether it is a job of `run` or `attach`, or a total of such jobs. That never changes. */
 static inline bool record_is_one_off(const struct record *record)
 {
 	return record->origin.run_tag || record->origin.submitted || record->origin.one_off;
 }
 
-/* Leaves, of a reading of this process, what came after the last reset. 0 or a negative errno. */
-int record_subtract_baseline(const struct record *record, struct entry *entry);
+/* Leaves what came after an earlier reading, if there is one. 0 or a negative errno. */
+int entry_subtract_packed(struct entry *entry, const struct buffer *earlier);
 
 /* All that outlasts the daemon. */
 void wire_record(struct wire *wire, struct record *record);
@@ -91,8 +118,9 @@ struct record_list {
 
 typedef int record_order(const struct record *a, const struct record *b);
 
-/* By PID and key; and by program, PID namespace, being one-off, and run. */
+/* By PID and key; by program and PID namespace; and by those, being one-off, and run. */
 record_order record_order_processes;
+record_order record_order_programs;
 record_order record_order_totals;
 
 /* In a list kept in that order, the place of the first member that is not before `record`. */

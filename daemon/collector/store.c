@@ -11,6 +11,7 @@ void store_clear(struct store *store)
 {
 	for (size_t state = 0; state < RECORD_STATE_COUNT; state++)
 		record_list_clear(&store->lists[state]);
+	record_list_clear(&store->series);
 	for (size_t i = 0; i < ARRAY_SIZE(store->users); i++) {
 		for (struct usage *user; (user = store->users[i]); free(user))
 			store->users[i] = user->next;
@@ -81,7 +82,7 @@ struct record *store_find(const struct store *store, const struct record *like)
 void store_recount(struct store *store, struct record *record)
 {
 	uint64_t bytes = record->segment.view.size + record->reading.size + record->baseline.size +
-			 record->recent.size;
+			 record->recent.size + record->cut.reading.size;
 	uint64_t change = (record->is_listed ? bytes : 0) - record->counted_bytes;
 
 	record->counted_bytes += change;

@@ -12,6 +12,8 @@ struct store {
 	const struct settings *settings;
 	/* Running processes and totals are in their orders; exited ones, oldest first. */
 	struct record_list lists[RECORD_STATE_COUNT];
+	struct record_list series; /* of history, by program */
+	uint64_t history_began_ns, history_aged_ns;
 	struct usage all;
 	struct usage *users[509]; /* chained by uid */
 	uint64_t last_serial;

@@ -50,7 +50,7 @@ static void look_for_changes(struct collector *collector)
 
 		if (!process->publication.is_current)
 			continue;
-		if (process_has_changed(collector, process))
+		if (process_has_changed(collector, process, &process->publication.fingerprint))
 			process->publication.is_current = false;
 		else
 			process_check(collector, process);
@@ -115,7 +115,7 @@ static uint64_t publish(struct collector *collector, struct record *process)
 
 	process_check(collector, process);
 	/* The fingerprint comes first, so that what is recorded meanwhile shows as a change. */
-	process_has_changed(collector, process);
+	process_has_changed(collector, process, &process->publication.fingerprint);
 	if (process->is_listed)
 		process->publication.is_current = !files_publish(collector, process);
 

@@ -29,31 +29,6 @@ static int unpack_if_any(struct entry *entry, const struct buffer *packed)
 	return packed->size ? entry_unpack(entry, packed) : 0;
 }
 
-/* With no figures yet. NULL when out of memory. */
-static struct record *total_like(const struct record *record, const char *name, const char *service)
-{
-	struct record *total = record_new();
-	const struct entry identity = {
-		.uid = record->identity.uid,
-		.name = (char *)name,
-		.service = (char *)service,
-	};
-
-	if (!total || entry_copy(&total->identity, &identity)) {
-		record_unref(total);
-		return NULL;
-	}
-	total->state = RECORD_TOTAL;
-	total->origin = (struct origin){
-		.run_tag = record->origin.run_tag,
-		.pid_namespace = record->origin.pid_namespace,
-		.arrived_ns = record->origin.arrived_ns,
-		.ended_ns = record->origin.ended_ns,
-		.one_off = record_is_one_off(record),
-	};
-	return total;
-}
-
 static int pack_sum(struct buffer *sum, const struct buffer *earlier, const struct entry *more)
 {
 	struct entry entry;
@@ -137,7 +112,7 @@ static int add_as_dropped(struct store *store, struct record *total, struct addi
 	if (store_find(store, total))
 		return replace(store, total, addition, false);
 
-	struct record *overflow = total_like(total, OVERFLOW_NAME, NULL);
+	struct record *overflow = record_of_program(total, OVERFLOW_NAME, NULL);
 
 	if (!overflow)
 		return -ENOMEM;
@@ -223,7 +198,7 @@ static bool drop_stalest(struct store *store, const struct record *total)
 static int add(struct store *store, const struct record *from, uint64_t run_tag,
 	       struct addition *addition)
 {
-	struct record *total = total_like(from, from->identity.name, from->identity.service);
+	struct record *total = record_of_program(from, from->identity.name, from->identity.service);
 	int error = 0;
 
 	if (!total)
@@ -245,7 +220,7 @@ int store_fold(struct store *store, struct record *process, bool recent)
 
 	if (!error && recent)
 		error = entry_copy(&addition.recent, &addition.lifetime)
-				?: record_subtract_baseline(process, &addition.recent);
+				?: entry_subtract_packed(&addition.recent, &process->baseline);
 	error = error ?: add(store, process, process->origin.run_tag, &addition);
 	if (!error)
 		store_remove(store, process);
@@ -260,7 +235,7 @@ int store_reset_total(struct store *store, const struct record *like)
 	if (!old || !old->recent.size)
 		return 0;
 
-	struct record *total = total_like(old, old->identity.name, old->identity.service);
+	struct record *total = record_of_program(old, old->identity.name, old->identity.service);
 	int error =
 		total ? pack_sum(&total->reading, &old->reading, &(struct entry){ 0 }) : -ENOMEM;
 

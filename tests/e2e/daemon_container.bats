@@ -23,7 +23,7 @@ in_container() {
 
 setup() {
 	require_namespaces
-	start_daemon
+	start_daemon --history-slice 50ms
 }
 
 @test "equal PIDs in two containers stay apart, each shown with both its PIDs" {
@@ -44,6 +44,8 @@ setup() {
 	local ASK=(in_container "$INIT")
 	is '[1,300]' dumped '.entries[] | [.pid, .stats[].count]'
 	is 300 samples 1
+	is 300 samples --since yesterday
+	is 300 samples --since yesterday 1
 	in_container "$INIT" cyclestatctl reset
 	run -1 in_container "$INIT" "$ROGUE" submits 1
 	unset ASK
@@ -56,6 +58,17 @@ setup() {
 		sleep 0.1 # so that the kernel can use its number again
 	done
 	is 3210 samples
+}
+
+@test "a container's history is its own too, though its namespace's number is used again" {
+	for count in 10 200 3000; do
+		"${CONTAINER[@]}" "$CLIENT steps $count &
+			until cyclestatctl dump -S yesterday -o seen.json daemon_client; do sleep 0.1; done
+			sleep 0.2; cyclestatctl dump -S yesterday -o seen.json"
+		is "$count" samples_in seen.json
+		sleep 0.3
+	done
+	is 3210 samples --since yesterday
 }
 
 @test "processes that were gone before the daemon saw them take their siblings' container" {

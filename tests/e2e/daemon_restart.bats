@@ -83,6 +83,20 @@ step_and_ask() {
 	start_daemon
 	soon '["exited",100]' dumped '.entries[] | [.state, .stats[].count]'
 	dumped '.entries[].notes' | grep 'samples may be missing'
+	is 100 samples --since yesterday
+}
+
+@test "if the daemon crashed too, the program keeps what history had of it" {
+	start_daemon
+	spawn "$CLIENT" steps 100
+	local pid=$!
+	soon 100 samples --since yesterday
+	kill -KILL "$(child_of "$DAEMON_PID")"
+	wait "$DAEMON_PID" || true
+	kill -KILL "$pid"
+	start_daemon
+	soon '["exited",100]' dumped '.entries[] | [.state, .stats[].count]'
+	is 100 samples --since yesterday
 }
 
 @test "a journal that is cut short or spoilt stops nothing" {
@@ -165,8 +179,8 @@ descriptors() {
 
 # chaos WAY...: ends the daemon in those ways while programs come and go.
 chaos() {
-	local ways=("$@")
-	start_keeper --exited-count 16
+	local ways=("$@") totals='[.entries[].stats[]] | [(map(.count) | add), (map(.sum) | add)]'
+	start_keeper --exited-count 16 --history-slice 20ms
 	eventually find_halves
 	local idle
 	idle=$(descriptors)
@@ -179,7 +193,8 @@ chaos() {
 	done
 	touch enough
 	wait "$chaos"
-	is "$(<recorded)" dumped '[.entries[].stats[]] | [(map(.count) | add), (map(.sum) | add)]'
+	is "$(<recorded)" dumped "$totals"
+	is "$(<recorded)" dumped "$totals" --since yesterday
 	soon 0 dumped '[.entries[] | select(.state == "running")] | length'
 	eventually find_halves
 	eventually test "$(descriptors)" -le $((idle + 2))

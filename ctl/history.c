@@ -1,0 +1,295 @@
+/* cyclestatctl history: a table for each stat, with a line for each slice of time. */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
+#include "common/report/table.h"
+#include "ctl/output.h"
+#include "ctl/past.h"
+#include "ctl/verbs.h"
+
+#define BAR_WIDTH 12
+
+static const char usage[] =
+	"Usage: cyclestatctl history [OPTION...] [PID|NAME...]\n"
+	"Shows how each program's figures went, with a line for each slice of time.\n\n"
+	"      --stat GLOB          only the stats whose names match\n" PAST_HELP
+	"      --percentiles LIST   show these, as in 50,95,99.9\n"
+	"      --format FORMAT      table, or json for a snapshot of each slice\n";
+
+struct history_request {
+	struct query query;
+	struct past past;
+	struct output output;
+};
+
+/* One stat of one program, in one slice. */
+struct line {
+	const struct snapshot *slice;
+	const struct entry *entry;
+	const struct row *row;
+};
+
+struct lines {
+	struct line *items;
+	size_t count, room;
+};
+
+static bool take_option(struct history_request *request, int option)
+{
+	switch (option) {
+	case 's':
+		request->query.stat_glob = optarg;
+		return true;
+	case 'h':
+		fputs(usage, stdout);
+		exit(EXIT_SUCCESS);
+	default:
+		return past_option(&request->past, option, optarg) ||
+		       output_option(&request->output, option, optarg);
+	}
+}
+
+static bool parse_arguments(struct history_request *request, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "stat", required_argument, NULL, 's' },
+		{ "format", required_argument, NULL, OPTION_FORMAT },
+		{ "percentiles", required_argument, NULL, OPTION_PERCENTILES },
+		{ "help", no_argument, NULL, 'h' },
+		PAST_LONG_OPTIONS,
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h" PAST_SHORT_OPTIONS, options, NULL)) != -1)
+		if (!take_option(request, option))
+			return false;
+	if (request->output.writer != report_table && request->output.writer != report_json) {
+		warnx("history comes as table or json; `cyclestatctl dump --since` has every "
+		      "format");
+		return false;
+	}
+	request->query.targets = argv + optind;
+	request->query.target_count = (size_t)(argc - optind);
+	return past_parse(&request->past);
+}
+
+static int compare_stats(const struct line *a, const struct line *b)
+{
+	return entry_compare_program(a->entry, b->entry) ?: row_compare(a->row, b->row);
+}
+
+static int order_lines(const void *a, const void *b)
+{
+	const struct line *first = a, *second = b;
+
+	return compare_stats(first, second)
+		       ?: compare_u64(first->slice->time_ns, second->slice->time_ns);
+}
+
+static bool add_lines(struct lines *lines, const struct snapshot *slice, const struct entry *entry)
+{
+	for (size_t i = 0; i < entry->row_count; i++) {
+		struct line *items =
+			array_extend(lines->items, lines->count, &lines->room, sizeof(*items));
+
+		if (!items)
+			return false;
+		lines->items = items;
+		items[lines->count++] = (struct line){ slice, entry, &entry->rows[i] };
+	}
+	return true;
+}
+
+static uint64_t count_of(const struct row *row)
+{
+	if (row->kind == KIND_COUNTER)
+		return row->counter;
+	return row->kind == KIND_POOL ? row->pool.allocs : row->histogram.count;
+}
+
+static double rate_of(const struct line *line)
+{
+	return (double)count_of(line->row) * 1e9 / (double)line->slice->interval_ns;
+}
+
+/* What its bar shows: the last percentile, or else the rate. */
+static double height_of(const struct line *line, const struct percentiles *percentiles)
+{
+	const struct histogram *histogram = &line->row->histogram;
+
+	if (line->row->kind == KIND_COUNTER || line->row->kind == KIND_POOL)
+		return rate_of(line);
+	if (!histogram->count)
+		return 0;
+	return (double)histogram_quantile(histogram, percentiles->ranks[percentiles->count - 1],
+					  PERCENTILE(100));
+}
+
+/* In the form that --since takes. Most slices begin on a whole second. */
+static void put_start(struct table *table, const struct snapshot *slice)
+{
+	uint64_t start_ns = slice->time_ns - slice->interval_ns;
+	struct formatted start = format_time_of_day(start_ns);
+
+	*strrchr(start.text, start_ns % NS_PER_SECOND ? ' ' : '.') = '\0';
+	table_text(table, start.text);
+}
+
+static void put_samples(struct table *table, const struct row *row,
+			const struct percentiles *percentiles)
+{
+	const struct histogram *histogram = &row->histogram;
+
+	if (!histogram->count) {
+		table_skip(table, percentiles->count + 1);
+		return;
+	}
+	for (size_t i = 0; i < percentiles->count; i++) {
+		uint32_t rank = percentiles->ranks[i];
+		double value = (double)histogram_quantile(histogram, rank, PERCENTILE(100));
+		bool is_bound = histogram_quantile_overflows(histogram, rank, PERCENTILE(100));
+
+		table_number(table,
+			     format_join(is_bound ? ">=" : "", format_sample(row, value).text));
+	}
+	table_number(table, format_sample(row, (double)histogram->max));
+}
+
+static void put_per_call(struct table *table, const struct row *row, uint64_t total_ns)
+{
+	if (row_is_watched(row) && total_ns)
+		table_number(table, format_ns((double)total_ns /
+					      (double)(row->histogram.count - row->unwatched)));
+	else
+		table_skip(table, 1);
+}
+
+static void put_dropped(struct table *table, const struct row *row)
+{
+	uint64_t dropped = 0;
+
+	for (size_t reason = 0; reason < DROP_COUNT; reason++)
+		dropped = saturating_add(dropped, row->dropped[reason]);
+	table_text(table, dropped ? format_count(dropped).text : "");
+}
+
+static void put_line(struct table *table, const struct line *line,
+		     const struct percentiles *percentiles, double tallest)
+{
+	const struct row *row = line->row;
+	char bar[BAR_WIDTH + 1] = "";
+
+	put_start(table, line->slice);
+	table_number(table, format_ns((double)line->slice->interval_ns));
+	table_number(table, format_count(count_of(row)));
+	table_number(table, format_scaled(rate_of(line)));
+	put_samples(table, row, percentiles);
+	put_per_call(table, row, row->off_cpu.off_ns);
+	put_per_call(table, row, row->off_cpu.sleep_ns);
+	table_text(table,
+		   row->kind == KIND_POOL ? format_bytes((double)row->pool.net_bytes).text : "");
+	put_dropped(table, row);
+	if (tallest > 0)
+		memset(bar, '#',
+		       (size_t)saturating_round(height_of(line, percentiles) / tallest *
+						BAR_WIDTH));
+	table_text(table, bar);
+}
+
+static void put_title(struct table *table, const struct line *line)
+{
+	const struct entry *entry = line->entry;
+
+	table_begin(table, "<");
+	table_name(table, entry->name);
+	table_fact(table, ", uid ", format_integer(entry->uid).text, "");
+	if (entry->service)
+		table_fact(table, ", ", entry->service, "");
+	table_fact(table, ": ", line->row->name, "");
+	if (row_measure(line->row))
+		table_fact(table, " (", row_measure(line->row), ")");
+	table_end(table);
+}
+
+static void put_stat(struct table *table, const struct line *lines, size_t count,
+		     const struct percentiles *percentiles)
+{
+	char headings[256] = "<from|length|count|per second";
+	char *end = headings + strlen(headings);
+	double tallest = 0;
+
+	for (size_t i = 0; i < percentiles->count; i++)
+		end = stpcpy(stpcpy(end, "|"), format_percentile(percentiles->ranks[i]).text);
+	stpcpy(end, "|max|off CPU|asleep|net|dropped|<");
+	for (size_t i = 0; i < count; i++) {
+		double height = height_of(&lines[i], percentiles);
+
+		tallest = height > tallest ? height : tallest;
+	}
+	put_title(table, lines);
+	table_begin(table, headings);
+	for (size_t i = 0; i < count; i++)
+		put_line(table, &lines[i], percentiles, tallest);
+	table_end(table);
+}
+
+static int print_tables(const struct snapshot *history, struct percentiles percentiles)
+{
+	struct table table = { .out = stdout };
+	struct lines lines = { 0 };
+	bool whole = true;
+
+	if (!percentiles.count)
+		percentiles = (struct percentiles){ { PERCENTILE(50), PERCENTILE(99) }, 2 };
+	for (size_t i = 0; i < history->slice_count; i++)
+		for (size_t e = 0; whole && e < history->slices[i].entry_count; e++)
+			whole = add_lines(&lines, &history->slices[i],
+					  &history->slices[i].entries[e]);
+	if (lines.count)
+		qsort(lines.items, lines.count, sizeof(*lines.items), order_lines);
+	for (size_t first = 0, end = 0; whole && first < lines.count; first = end) {
+		while (end < lines.count && !compare_stats(&lines.items[first], &lines.items[end]))
+			end++;
+		put_stat(&table, &lines.items[first], end - first, &percentiles);
+	}
+	free(lines.items);
+	return table_finish(&table) ?: whole ? 0 : -ENOMEM;
+}
+
+static int print(const struct snapshot *history, const struct output *output)
+{
+	int error = 0;
+
+	if (output->writer == report_table)
+		return print_tables(history, output->options.percentiles);
+	for (size_t i = 0; !error && i < history->slice_count; i++)
+		error = report_json(stdout, &history->slices[i], &output->options);
+	return error;
+}
+
+int verb_history(int argc, char **argv)
+{
+	struct history_request request = { .output.writer = report_table };
+	const struct query *query = &request.query;
+	struct snapshot history = { 0 };
+
+	if (!parse_arguments(&request, argc, argv))
+		return EXIT_USAGE;
+
+	enum history_parts parts =
+		request.output.writer == report_json ? HISTORY_SLICES : HISTORY_SLICED_ROWS;
+	bool done = past_fetch(&request.past, query, parts, &history);
+	int error = done ? print(&history, &request.output) : 0;
+
+	if (error)
+		warnx("cannot write the report: %s", strerror(-error));
+	if (done && !history.slice_count)
+		done = past_explain_emptiness(query, &history);
+	snapshot_clear(&history);
+	return done && !error ? EXIT_SUCCESS : EXIT_FAILURE;
+}
