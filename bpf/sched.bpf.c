@@ -109,8 +109,12 @@ static __always_inline struct sched_slot *slot_at(struct place place)
 	struct sched_bucket *bucket = bucket_at(place);
 	__u64 index = place.slot;
 
-	__asm__("" : "+r"(index)); /* or clang checks one register and uses another */
-	return bucket && index < SCHED_BUCKET_SLOTS ? &bucket->slots[index] : NULL;
+	if (!bucket || index >= SCHED_BUCKET_SLOTS)
+		return NULL;
+	__asm__ volatile(
+		""
+		: "+r"(index)); /* or clang adds before it checks, which the verifier refuses */
+	return &bucket->slots[index];
 }
 
 static __always_inline const struct followed *find_task(__u64 task)

@@ -18,6 +18,7 @@
 
 #define POLLING_GRACE_NS (5 * NS_PER_SECOND)
 #define RESTART_ATTEMPTS 8
+#define SCHEDSTAT_ATTEMPTS 3
 
 /* The word of a source that never tells anything. */
 static const uint32_t unchanging;
@@ -168,17 +169,38 @@ static void restart(const struct watch *watch, struct watch_position *position)
 		slot_come_back(&position->slot.copy, position->pair.ns, position->cpu_ns);
 }
 
+/*
+ * Reads schedstat, and then the CPU time. It reads again if the thread left the CPU meanwhile, so
+ * that both are of one moment. Gives how long it was away.
+ */
+static uint64_t read_schedstat(struct watch_position *position)
+{
+	struct poll_position *poll = &position->poll;
+	uint64_t away_ns = 0, lately_ns = UINT64_MAX;
+
+	for (int attempt = 0; attempt < SCHEDSTAT_ATTEMPTS && lately_ns > 10 * SHORTEST_ABSENCE_NS;
+	     attempt++) {
+		uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), earlier_cpu_ns = position->cpu_ns;
+
+		poll->has_schedstat = schedstat_read(&poll->wait_ns, &poll->switches);
+		position->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		lately_ns = saturating_sub(clock_ns(CLOCK_MONOTONIC) - began_ns,
+					   position->cpu_ns - earlier_cpu_ns);
+		away_ns += lately_ns;
+	}
+	return away_ns;
+}
+
 void watch_start(const struct watch *watch, struct watch_position *position)
 {
 	enum watch_source source = best_source(watch);
 
 	*position =
 		(struct watch_position){ .source = source, .pair.ns = clock_ns(CLOCK_MONOTONIC) };
-	if (source == WATCH_POLL)
-		position->poll.has_schedstat =
-			schedstat_read(&position->poll.wait_ns, &position->poll.switches);
 	if (source != WATCH_NONE)
 		position->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (source == WATCH_POLL)
+		read_schedstat(position);
 	restart(watch, position);
 }
 
@@ -201,8 +223,7 @@ static bool ask_schedstat(struct watch_position *position, uint64_t off_ns, stru
 
 	if (off_ns < SHORTEST_ABSENCE_NS)
 		return false;
-	poll->has_schedstat = schedstat_read(&poll->wait_ns, &poll->switches);
-	position->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	off_ns += read_schedstat(position);
 	absence->is_incomplete = !poll->has_schedstat;
 	if (!poll->has_schedstat || poll->switches == earlier.switches)
 		return !poll->has_schedstat;
@@ -282,7 +303,8 @@ struct absence watch_catch_up(const struct watch *watch, struct watch_position *
 	if (is_whole && watch_sees_all(watch, position)) {
 		struct timer_pair now = pair_now();
 
-		absence.ticks = ticks_of(absence.off_cpu.off_ns, position->pair, now);
+		if (watch->needs_time_off)
+			absence.ticks = ticks_of(absence.off_cpu.off_ns, position->pair, now);
 		position->pair = now;
 	} else if (absence.fault == NOT_DROPPED) {
 		int saved_errno = errno;

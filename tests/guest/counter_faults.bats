@@ -64,8 +64,8 @@ take_counters() {
 
 # bats test_tags=arm64-once
 @test "threads beyond the locked-memory allowance record on cputicks" {
-	record 'ulimit -l 0; known_work crowd:60'
-	expect '[rows("crowd")] | (map(.count) | add) == 60 and all(ns / .count | near(1 | ms; 100000))'
+	record 'ulimit -l 0; known_work crowd:200'
+	expect '[rows("crowd")] | (map(.count) | add) == 200 and all(ns / .count | near(1 | ms; 100000))'
 	expect '[rows("crowd").clock] | index("cycles") and index("cputicks")'
 	expect 'noted("locked")'
 }

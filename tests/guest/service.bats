@@ -74,12 +74,12 @@ expect_nothing_lost() {
 }
 
 # bats test_tags=arm64-once,armv7-once
-@test "the broker holds four capabilities, the collector none, and neither is root" {
-	local broker collector sys_ptrace=19 sys_admin=21 perfmon=38 bpf=39 four
-	four=$(printf %016x $((1 << sys_ptrace | 1 << sys_admin | 1 << perfmon | 1 << bpf)))
+@test "the broker holds five capabilities, the collector none, and neither is root" {
+	local broker collector read_search=2 sys_ptrace=19 sys_admin=21 perfmon=38 bpf=39 five
+	five=$(printf %016x $((1 << read_search | 1 << sys_ptrace | 1 << sys_admin | 1 << perfmon | 1 << bpf)))
 	broker=$(guest cat "/proc/$(broker_pid)/status")
 	collector=$(guest cat "/proc/$(collector_pid)/status")
-	[ "$(grep -cE "^Cap(Prm|Eff|Bnd):.$four$" <<<"$broker")" = 3 ]
+	[ "$(grep -cE "^Cap(Prm|Eff|Bnd):.$five$" <<<"$broker")" = 3 ]
 	[ "$(grep -cE '^Cap(Prm|Eff|Inh|Amb):.0+$' <<<"$collector")" = 4 ]
 	[ "$(grep -cP '^(Uid:(\t[1-9]\d*){4}|NoNewPrivs:\t1|Seccomp:\t2)$' <<<"$broker"$'\n'"$collector")" = 6 ]
 }
