@@ -7,6 +7,7 @@
 #include "common/report/table.h"
 #include "ctl/client.h"
 #include "ctl/status/advice.h"
+#include "ctl/status/bpf_cost.h"
 #include "ctl/status/check.h"
 #include "ctl/status/machine.h"
 #include "ctl/verbs.h"
@@ -202,6 +203,8 @@ int verb_status(int argc, char **argv)
 
 	if (checks)
 		print_machine();
+	if (features.bpf.usable)
+		bpf_cost_measure(directory, &features.clocks[CLK_CPUTICKS]);
 	print_collector(directory, &status);
 	print_clocks(&table, &features, &problems);
 	print_events(&features, &problems);
