@@ -200,7 +200,9 @@ static __always_inline struct sched_slot *give_slot(__u64 task, __u64 thread, __
 	struct sched_slot *slot = slot_at(followed.place);
 
 	if (slot)
-		*slot = (struct sched_slot){ .tid = tid, .owner = process->owner };
+		*slot = (struct sched_slot){ .tid = tid,
+					     .owner = process->owner,
+					     .clock_offset_ns = process->clock_offset_ns };
 	return slot;
 }
 
@@ -257,8 +259,14 @@ static __always_inline void enter_cpu(__u64 task)
 {
 	struct sched_slot *slot = slot_of_task(task);
 
-	if (slot && slot->state != SCHED_STATE_RUNNING)
+	if (!slot)
+		return;
+	if (slot->state != SCHED_STATE_RUNNING) {
 		come_back(slot, bpf_ktime_get_ns());
+	} else { /* its departure was skipped, and only the thread can work out when that was */
+		slot->misses++;
+		slot->switches++;
+	}
 }
 
 static __always_inline bool may_be_followed(__u64 thread)

@@ -12,7 +12,8 @@
 struct sched_process {
 	__u64 namespace_device; /* of its PID namespace; both are 0 for the machine's own */
 	__u64 namespace_inode;
-	__u32 slot_map; /* which user's */
+	__s64 clock_offset_ns; /* of its time namespace */
+	__u32 slot_map;	       /* which user's */
 	__u32 owner;
 };
 

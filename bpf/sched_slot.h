@@ -29,7 +29,7 @@ struct sched_slot {
 	__u64 off_ns;
 	__u64 wait_ns;
 	__u64 sleep_ns;
-	__u64 reserved;
+	__s64 clock_offset_ns; /* to add to since_ns, for a thread in a time namespace */
 };
 
 /* A thread gets a slot as it first leaves a CPU. Until then it has only `arrivals` to watch. */

@@ -92,6 +92,19 @@ uint64_t procfs_namespace_since_ns(pid_t pid)
 	return procfs_start_ns(pid);
 }
 
+int64_t procfs_monotonic_offset_ns(pid_t pid)
+{
+	char text[128], *rest;
+
+	if (!read_text(pid, "timens_offsets", text, sizeof(text)))
+		return 0;
+
+	/* The first line is "monotonic SECONDS NANOSECONDS". */
+	int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
+
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+}
+
 const char *procfs_cgroup(pid_t pid, char *text, size_t size)
 {
 	const char *best = "/";

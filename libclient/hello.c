@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "libclient/arena.h"
@@ -53,8 +54,7 @@ int hello_send(uint64_t patience_ns)
 	if (fd < 0)
 		return fd;
 
-	/* Other threads may lose samples to a move, which at exit is better than losing them all.
-	 */
+	/* A move may lose other threads' latest samples, so it is made only at exit. */
 	if (arena_header()->wall_ns)
 		arena_rehome();
 
@@ -64,6 +64,13 @@ int hello_send(uint64_t patience_ns)
 	if (error)
 		close(fd);
 	return error ? error : fd;
+}
+
+/* The daemon invites no process that has a seccomp filter, but this one may have gained one since.
+ */
+int hello_accept_invitation(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0 ? -EPERM : hello_send(0);
 }
 
 bool hello_send_through_parent(const struct kept_fd *parents_connection,

@@ -10,9 +10,9 @@ struct kept_fd *hello_open_mailbox(void);
 /* Gives the connection that a daemon has left in a mailbox, or -1. With MSG_PEEK, a copy. */
 int hello_take_mail(const struct kept_fd *mailbox, int flags);
 
-/* Connects and sends HELLO, with the segment if that is still open. A socket or a negative errno.
- */
+/* These connect, and send HELLO with the segment if that is open. A socket or a negative errno. */
 int hello_send(uint64_t patience_ns);
+int hello_accept_invitation(void);
 
 /* For a child that cannot reach the socket, as after chroot(). The answer comes by its mailbox. */
 bool hello_send_through_parent(const struct kept_fd *parents_connection,

@@ -196,7 +196,7 @@ static void answer_doorbell(void)
 
 	STORE(daemon_link.doorbell, doorbell);
 	if (has_rung && doorbell & DOORBELL_CALL)
-		fd = hello_send(0);
+		fd = hello_accept_invitation();
 	else if (has_rung || (daemon_link.awaits_welcome && !daemon_link.connection))
 		fd = hello_take_mail(daemon_link.mailbox, 0);
 	if (fd >= 0) {

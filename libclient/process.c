@@ -140,7 +140,6 @@ static uint64_t unique_id(const struct segment_header *header)
 
 static void write_header(struct segment_header *header)
 {
-	header->magic = SEGMENT_MAGIC;
 	header->version = SEGMENT_VERSION;
 	process->pid = getpid();
 	header->pid = (uint32_t)process->pid;
@@ -150,6 +149,7 @@ static void write_header(struct segment_header *header)
 	header->timer_hz = settings.timer_is_usable ? 0 : NS_PER_SECOND;
 	header->size = sizeof(*header);
 	memcpy(header->name, settings.name, sizeof(header->name));
+	PUBLISH(header->magic, SEGMENT_MAGIC); /* last, since a daemon that is starting may look */
 }
 
 static bool set_up(void)

@@ -14,6 +14,7 @@ struct process {
 	pid_t pid;		   /* 0 if unknown */
 	uint32_t generation;	   /* one more than the parent's; 0 until there is a segment */
 	uint32_t first_serial;	   /* threads with lower ones were an ancestor's */
+	uint32_t schedstat_readers;
 
 	struct thread *spare_threads[CLK_COUNT];
 	struct thread *newest, *to_check; /* among all, live or spare */

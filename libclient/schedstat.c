@@ -4,23 +4,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libclient/process.h"
+
 /* So that a burst of threads cannot use up the program's descriptors. */
 #define READERS_MAX 4
 
 /* libc's wrappers are cancellation points. */
 static bool read_file(char *text, size_t size)
 {
-	static unsigned readers;
 	long fd = -1, length = 0;
 
-	if (__atomic_add_fetch(&readers, 1, __ATOMIC_RELAXED) <= READERS_MAX)
+	if (__atomic_add_fetch(&process->schedstat_readers, 1, __ATOMIC_RELAXED) <= READERS_MAX)
 		fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat",
 			     O_RDONLY | O_CLOEXEC);
 	if (fd >= 0) {
 		length = syscall(SYS_read, fd, text, size);
 		syscall(SYS_close, fd);
 	}
-	__atomic_sub_fetch(&readers, 1, __ATOMIC_RELAXED);
+	__atomic_sub_fetch(&process->schedstat_readers, 1, __ATOMIC_RELAXED);
 	return length > 0;
 }
 

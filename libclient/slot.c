@@ -30,6 +30,7 @@ const volatile uint32_t *slot_read(struct slot_position *position, uint32_t tid,
 		*seen = position->slot->switches;
 		position->copy = *position->slot;
 	} while (position->slot->switches != *seen);
+	position->copy.since_ns += (uint64_t)position->copy.clock_offset_ns;
 	return &position->slot->switches;
 }
 

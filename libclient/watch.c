@@ -107,21 +107,23 @@ static bool read_slot(const struct watch *watch, struct watch_position *position
 		return false; /* that was another's map */
 	*off_cpu = slot_difference(&next.copy, &position->slot.copy);
 	position->cpu_at_ns += off_cpu->off_ns;
+
+	bool has_missed = next.copy.misses != position->slot.copy.misses;
+
 	/* CPU time leaves out what a hypervisor takes, so the later this pair is, the better. */
-	if (next.copy.cpu_ns && off_cpu->switches) {
+	if (next.copy.cpu_ns && off_cpu->switches && !has_missed) {
 		position->cpu_ns = next.copy.cpu_ns;
 		position->cpu_at_ns = next.copy.since_ns;
 	}
 
-	bool is_whole = next.slot ? next.copy.state == SCHED_STATE_RUNNING &&
-					    next.copy.misses == position->slot.copy.misses
+	bool is_whole = next.slot ? next.copy.state == SCHED_STATE_RUNNING && !has_missed
 				  : position->seen == seen_before;
 
 	position->slot = next;
 	return is_whole;
 }
 
-/* The same for any source. */
+/* False if the source may have missed an absence. */
 static bool read_source(const struct watch *watch, struct watch_position *position,
 			struct absence *absence)
 {
@@ -204,8 +206,7 @@ void watch_start(const struct watch *watch, struct watch_position *position)
 	restart(watch, position);
 }
 
-/* What a wait does not explain is sleep, unless it is so little that the clocks may differ by it.
- */
+/* The rest of an absence is sleep, unless it is no more than the two clocks may differ by. */
 static void split_absence(uint64_t wait_ns, struct off_cpu *off_cpu)
 {
 	uint64_t noise_ns = off_cpu->off_ns / 128 + off_cpu->switches * SHORTEST_ABSENCE_NS;
@@ -264,7 +265,7 @@ static uint64_t poll_cpu_time(struct watch_position *position, uint64_t now_ns,
 	return off_ns;
 }
 
-/* The time that this takes is left out too, and with it any absence meanwhile. */
+/* The time spent here is added to the absence, so a switch in the middle does no harm. */
 static void poll_and_restart(const struct watch *watch, struct watch_position *position,
 			     bool is_whole, uint64_t sound_until, struct absence *absence)
 {

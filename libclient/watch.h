@@ -31,7 +31,8 @@ struct watch_position {
 	const volatile uint32_t *word; /* it equals `seen` until the source has more to tell */
 	uint32_t seen;
 	struct timer_pair pair;
-	uint64_t cpu_ns, cpu_at_ns; /* its CPU time, and when that was, absences since left out */
+	uint64_t cpu_ns;
+	uint64_t cpu_at_ns; /* when its CPU time was that, plus the known time off the CPU since */
 	union {
 		struct poll_position poll;
 		struct log_position log;

@@ -9,7 +9,7 @@
 
 #define USER_JOBS_MAX 256
 #define STACK_SIZE (256 << 10)
-#define CLOSING_WAIT_MS 500
+#define JOB_WAIT_MS 500
 
 struct closing {
 	struct job job;
@@ -48,21 +48,25 @@ int background_open(struct background *background, sd_event *loop)
 			       on_report, NULL);
 }
 
-bool background_close(struct background *background)
+bool background_wait(struct background *background)
 {
 	struct pollfd report = { background->reports[0], POLLIN, 0 };
 
 	while (!LIST_EMPTY(&background->jobs)) {
-		if (poll(&report, 1, CLOSING_WAIT_MS) != 1)
+		if (poll(&report, 1, JOB_WAIT_MS) != 1)
 			return false;
 		on_report(NULL, report.fd, 0, NULL);
 	}
+	return true;
+}
+
+void background_close(struct background *background)
+{
 	if (background->source) {
 		close(background->reports[0]);
 		close(background->reports[1]);
 	}
 	background->source = sd_event_source_disable_unref(background->source);
-	return true;
 }
 
 int background_start(struct background *background, struct job *job)

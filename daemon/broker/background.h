@@ -26,8 +26,11 @@ struct background {
 /* Those that return int give 0 or a negative errno. */
 int background_open(struct background *background, sd_event *loop);
 
-/* Waits a moment for the jobs, and says whether all have ended. */
-bool background_close(struct background *background);
+/* For when the loop has stopped: waits a moment for the jobs, and says whether all have ended. */
+bool background_wait(struct background *background);
+
+/* All jobs have ended, and no more will start. */
+void background_close(struct background *background);
 
 int background_start(struct background *background, struct job *job);
 

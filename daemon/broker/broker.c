@@ -47,11 +47,15 @@ void broker_free(struct broker *broker)
 	if (!broker)
 		return;
 	sd_event_source_disable_unref(broker->listener);
-	liveness_close(&broker->liveness);
-	/* A job that a client holds up may still be using the rest. */
-	if (!background_close(&broker->background))
-		return;
+
+	/* These may still welcome programs, which lends the liveness page and can start a job. */
+	bool is_idle = background_wait(&broker->background);
+
 	handover_close(&broker->handover);
+	is_idle = is_idle && background_wait(&broker->background);
+	liveness_close(&broker->liveness);
+	if (!is_idle)
+		return; /* a job that a client holds up may still be using the rest */
 	quotas_clear(&broker->quotas);
 	programs_clear(&broker->programs);
 	interrupt_timer_close(&broker->interrupt_timer);

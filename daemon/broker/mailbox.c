@@ -14,6 +14,10 @@
 #include "common/abi/segment.h"
 #include "daemon/procfs.h"
 
+#ifndef PIDFD_THREAD
+#define PIDFD_THREAD O_EXCL /* Linux 6.9 */
+#endif
+
 #define STALE_LETTERS_MAX 16
 
 static bool is_datagram_socket(int fd)
@@ -48,7 +52,7 @@ int mailbox_post_connection(int mailbox_fd)
 	if (!is_datagram_socket(mailbox_fd) || !address_to_itself(mailbox_fd, &address, &size) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
 		return -1;
-	/* An idle program has left earlier daemons' unread. */
+	/* An idle program has not read the letters of earlier daemons. */
 	for (int i = 0; i < STALE_LETTERS_MAX && recv(mailbox_fd, NULL, 0, MSG_DONTWAIT) >= 0; i++)
 		continue;
 
@@ -61,10 +65,17 @@ int mailbox_post_connection(int mailbox_fd)
 	return error ? -1 : ends[0];
 }
 
-static int borrow_mailbox(int proc_fd, int pid, const struct segment_header *header,
+static int open_pidfd(int tid)
+{
+	long fd = syscall(SYS_pidfd_open, tid, 0);
+
+	return (int)(fd >= 0 ? fd : syscall(SYS_pidfd_open, tid, PIDFD_THREAD));
+}
+
+static int borrow_mailbox(int proc_fd, int tid, const struct segment_header *header,
 			  const char *mapping)
 {
-	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	int pidfd = open_pidfd(tid);
 	int fd = header->mailbox_fd > 0
 			 ? (int)syscall(SYS_pidfd_getfd, pidfd, header->mailbox_fd, 0)
 			 : -1;
@@ -97,23 +108,30 @@ static bool may_call(int proc_fd)
 	return may;
 }
 
-int mailbox_reach(int proc_fd, int pid, int segment_fd, const char *mapping)
+/* Its value is read only now, so that each of two searches that overlap changes it. */
+static void ring_doorbell(int segment_fd, bool invites)
+{
+	const off_t offset = offsetof(struct segment_header, doorbell);
+	uint32_t doorbell = 0;
+
+	(void)!pread(segment_fd, &doorbell, sizeof(doorbell), offset);
+	doorbell = ((doorbell | DOORBELL_CALL) + 1) | (invites ? DOORBELL_CALL : 0);
+	(void)!pwrite(segment_fd, &doorbell, sizeof(doorbell), offset);
+}
+
+int mailbox_reach(int proc_fd, int tid, int segment_fd, const char *mapping)
 {
 	struct segment_header header;
 
 	if (pread(segment_fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    header.magic != SEGMENT_MAGIC || header.version != SEGMENT_VERSION)
+	    header.version != SEGMENT_VERSION)
 		return -1;
 
-	int mailbox = borrow_mailbox(proc_fd, pid, &header, mapping);
+	int mailbox = borrow_mailbox(proc_fd, tid, &header, mapping);
 	int connection = mailbox < 0 ? -1 : mailbox_post_connection(mailbox);
-	uint32_t doorbell = (header.doorbell | DOORBELL_CALL) + 1;
 
 	if (mailbox >= 0)
 		close(mailbox);
-	if (connection < 0 && may_call(proc_fd))
-		doorbell |= DOORBELL_CALL;
-	(void)!pwrite(segment_fd, &doorbell, sizeof(doorbell),
-		      offsetof(struct segment_header, doorbell));
+	ring_doorbell(segment_fd, connection < 0 && may_call(proc_fd));
 	return connection;
 }

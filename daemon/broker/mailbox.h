@@ -1,4 +1,4 @@
-/* Giving a program a new connection, with no call on its part. Its owner can make these block. */
+/* Giving a program a new connection, with no call on its part. The program can make these block. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +8,6 @@ int mailbox_post_connection(int mailbox_fd);
 
 /*
  * Rings the doorbell of a process's segment, having left a connection in its mailbox if that can be
- * borrowed. Gives the daemon's end, or -1. The process's directory in /proc is open as `proc_fd`.
+ * borrowed. Gives the daemon's end, or -1. `proc_fd` is /proc/TID, of one of its threads.
  */
-int mailbox_reach(int proc_fd, int pid, int segment_fd, const char *mapping);
+int mailbox_reach(int proc_fd, int tid, int segment_fd, const char *mapping);

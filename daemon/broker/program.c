@@ -41,7 +41,7 @@ static void release_slots(struct program *program)
 	program->slots = (struct sched_grant){ 0 };
 }
 
-/* Its children may keep its connections open for longer. */
+/* It is freed with its last connection, which its children may keep open. */
 static void unlist(struct program *program)
 {
 	release_slots(program);
@@ -165,7 +165,7 @@ static bool follow(struct connection *connection)
 	if (!error) {
 		program->uid = process.peer.uid;
 		program->slots = sched_follow(sched, program->pid, program->uid);
-		/* Only now, since an exec from here on ends the following by itself. */
+		/* Checked afterwards: BPF itself lets go of a process that execs from now on. */
 		if (!asker_may_be_followed(&process))
 			release_slots(program);
 	}

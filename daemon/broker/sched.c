@@ -11,6 +11,7 @@
 #include "bpf/sched.skel.h"
 #include "common/clock/timer.h"
 #include "daemon/broker/slot_maps.h"
+#include "daemon/procfs.h"
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 
@@ -243,6 +244,7 @@ struct sched_grant sched_follow(struct sched *sched, pid_t pid, uid_t uid)
 		process.namespace_device = namespace.st_dev;
 		process.namespace_inode = namespace.st_ino;
 	}
+	process.clock_offset_ns = procfs_monotonic_offset_ns(pid);
 	process.owner = ++sched->last_owner ?: ++sched->last_owner;
 	if (bpf_map_update_elem(processes_fd(sched), &pid, &process, BPF_ANY))
 		return (struct sched_grant){ 0 };

@@ -214,6 +214,47 @@ outlive_a_restart() {
 	eventually grep -q 'bpf-map' "/proc/$!/maps"
 }
 
+@test "but stays away if it has entered a sandbox since" {
+	skip_if_sanitized "its runtime makes system calls of its own"
+	start
+	spawn "$THREADS" sandboxed_when_told
+	local pid=$!
+	eventually test -e ready
+	stop_daemon
+	start
+	touch go
+	wait "$pid"
+}
+
+@test "a program whose main thread has ended is found again" {
+	require_root
+	start
+	spawn "$THREADS" main_thread_ends
+	local pid=$!
+	comes_to_show 'count("job") > 10'
+	kill -KILL "$(pgrep -P "$DAEMON_PID")"
+	kill_daemon || true
+	start
+	dump
+	comes_to_show "stat(\"job\") | .count - .unwatched > $(query 'count("job") // 0') + 40"
+	touch stop
+	wait "$pid"
+}
+
+@test "a sleep through a crash is not taken for work in a time namespace" {
+	require_root
+	unshare --time true || skip "this kernel has no time namespaces"
+	start
+	spawn unshare --time --monotonic=-2 --fork --kill-child "$THREADS" sleeps_until_told
+	local pid=$!
+	eventually test -e ready
+	kill_daemon
+	start
+	touch stop
+	wait "$pid"
+	shows 'stat("through") | .clock == "cputicks" and ms(.sum) < 100'
+}
+
 @test "workers that are forked in a chroot are counted, also after a restart" {
 	require_root
 	start

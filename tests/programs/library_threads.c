@@ -141,6 +141,34 @@ static void close_all_at_once(void)
 	record_until_told(NULL);
 }
 
+static void sandboxed_when_told(void)
+{
+	time_regions("first", 1);
+	closefrom(3);
+	announce("ready");
+	await("go");
+	kill_on_sockets();
+	last_nap(NULL);
+}
+
+static void main_thread_ends(void)
+{
+	pthread_t thread;
+
+	REQUIRE(pthread_create(&thread, NULL, record_until_told, NULL) == 0);
+	pthread_exit(NULL);
+}
+
+static void sleeps_until_told(void)
+{
+	for (int i = 0; i < 20; i++)
+		nap("job", 5000);
+	CYCLESTAT_SCOPE("through");
+	announce("ready");
+	usleep(500000);
+	await("stop");
+}
+
 static void workers_in_a_chroot(void)
 {
 	time_regions("parent", 1);
@@ -287,6 +315,9 @@ int main(int argc, char **argv)
 		SCENARIO(sandboxed),
 		SCENARIO(close_all),
 		SCENARIO(close_all_at_once),
+		SCENARIO(sandboxed_when_told),
+		SCENARIO(main_thread_ends),
+		SCENARIO(sleeps_until_told),
 		SCENARIO(workers_in_a_chroot),
 		SCENARIO(vforks),
 		SCENARIO(vfork_first),
