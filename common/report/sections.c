@@ -12,7 +12,7 @@ void section_heading(struct table *table, const struct entry *entry,
 	table_name(table, entry->name);
 	if (entry->pid)
 		table_fact(table, ": pid ", format_integer(entry->pid).text, "");
-	else
+	else if (entry->processes)
 		table_fact(table, ": ", format_count(entry->processes).text,
 			   entry->processes == 1 ? " process" : " processes");
 	if (entry->ns_pid)
