@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 
 load ../harness
+load daemon
 load synthetic
 load html_browser
 
@@ -244,4 +245,27 @@ sort_by() {
 	type_text f14999
 	press Enter
 	expect '[frameWidth("f14999"), texts(".frame b")]' '[100,["f14999"]]'
+}
+
+@test "a past window has a heat map, whose cells say when each sample came" {
+	start_daemon --history-slice 50ms
+	spawn "$CLIENT" steps 100
+	soon 100 samples --since -1h
+	sleep 0.2
+	samples --since -1h
+	kill -USR1 $!
+	soon 200 samples --since -1h
+	TZ=XXX-2 cyclestatctl dump --since -1h -o report.html
+	visit report.html
+	expect 'texts(".slices .x-title")[0].includes("UTC+2")' true
+	click 'shown(".slices .area")[0]'
+	press Home ArrowDown
+	evaluate 'texts(".plot output")[0]' | grep -E '^"[0-9:.]+ for [0-9.]+m?s, 1: [0-9]+ samples? \(100.0%\)"$'
+	press End
+	expect 'texts(".plot output")[0].split(", ")[1]' '"1: 0 samples (0.0%)"'
+	# Each slice's start, end, and count of ones and of twos.
+	evaluate 'records(shown(".heat")[0].dataset.slices, 4)' | jq -en 'input
+		| (transpose[2:] | map(add)) == [100, 100] and
+		(map(select(.[2] > 0)[1]) | max) <= (map(select(.[3] > 0)[0]) | min)'
+	expect 'shown(".cells").some(cells => cells.getTotalLength())' true
 }
