@@ -4,12 +4,21 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libclient/arena.h"
 #include "libclient/settings.h"
 
-static const struct message_header hello = MESSAGE_HEADER(MESSAGE_HELLO);
+static int send_hello(int socket_fd, const int *fds, size_t fd_count)
+{
+	struct message_hello hello = { .header = MESSAGE_HEADER(MESSAGE_HELLO) };
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) == 0)
+		hello.pid_namespace = namespace.st_ino;
+	return message_send(socket_fd, &hello, sizeof(hello), fds, fd_count);
+}
 
 struct kept_fd *hello_open_mailbox(void)
 {
@@ -59,7 +68,7 @@ int hello_send(uint64_t patience_ns)
 		arena_rehome();
 
 	int segment_fd = kept_fd_get(arena.file);
-	int error = message_send(fd, &hello, sizeof(hello), &segment_fd, segment_fd >= 0);
+	int error = send_hello(fd, &segment_fd, segment_fd >= 0);
 
 	if (error)
 		close(fd);
@@ -79,7 +88,7 @@ bool hello_send_through_parent(const struct kept_fd *parents_connection,
 	const int fds[] = { kept_fd_get(arena.file), kept_fd_get(mailbox) };
 	int newer = hello_take_mail(parents_mailbox, MSG_PEEK); /* an idle parent leaves it there */
 	int fd = newer >= 0 ? newer : kept_fd_get(parents_connection);
-	bool sent = fd >= 0 && !message_send(fd, &hello, sizeof(hello), fds, ARRAY_SIZE(fds));
+	bool sent = fd >= 0 && !send_hello(fd, fds, ARRAY_SIZE(fds));
 
 	if (newer >= 0)
 		close(newer);

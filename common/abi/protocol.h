@@ -43,7 +43,7 @@ enum message_type {
 	MESSAGE_CONNECTION,
 };
 
-/* HELLO, STATUS, CONTROL and CONNECTION are this alone. */
+/* STATUS, CONTROL and CONNECTION are this alone. */
 struct message_header {
 	uint32_t magic;
 	uint16_t version;
@@ -54,6 +54,11 @@ struct message_header {
 	{                                                                                    \
 		.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION, .type = (message_type) \
 	}
+
+struct message_hello {
+	struct message_header header;
+	uint64_t pid_namespace; /* its inode, or 0; believed only if the sender has exited */
+};
 
 /* What the daemon knows of this machine's clocks; 0 where it does not. */
 struct clock_facts {

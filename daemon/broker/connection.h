@@ -22,6 +22,7 @@ struct connection {
 	struct asker asker;
 	int fd;		/* -1 for a segment that was found, with no way to its program */
 	int segment_fd; /* -1 unless HELLO brought one */
+	uint64_t stated_pid_namespace; /* by HELLO, for a program that is gone before it is seen */
 	struct link_message description;
 	bool challenged;
 	struct offer offer;

@@ -7,6 +7,7 @@
 
 #include "common/clock/assess.h"
 #include "daemon/broker/state.h"
+#include "daemon/procfs.h"
 
 #define DEADLINE_US 2000000
 
@@ -18,6 +19,7 @@ enum outcome {
 
 union request {
 	struct message_header header;
+	struct message_hello hello;
 	struct message_ask ask;
 	struct message_nonce proof;
 };
@@ -79,6 +81,10 @@ static enum outcome hand_over(struct connection *connection, enum link_type type
 	if (!connection_charge(connection))
 		return FINISHED;
 	connection->description = link_describe(type, connection->asker.peer, connection->fd);
+	/* A container must not pass for the daemon's own namespace. */
+	if (!connection->description.pid_namespace &&
+	    connection->stated_pid_namespace != procfs_pid_namespace(getpid()))
+		connection->description.pid_namespace = connection->stated_pid_namespace;
 	handover_add(&connection->broker->handover, connection);
 	return PASSED_ON;
 }
@@ -93,8 +99,10 @@ static int screen_segment(struct connection *connection, int fd)
 }
 
 /* With no segment, the program has closed its own and the daemon has found it. */
-static enum outcome on_hello(struct connection *connection, struct attachments *attachments)
+static enum outcome on_hello(struct connection *connection, const struct message_hello *hello,
+			     struct attachments *attachments)
 {
+	connection->stated_pid_namespace = hello->pid_namespace;
 	if (!attachments->fd_count) {
 		program_welcome(connection);
 		return PASSED_ON;
@@ -237,7 +245,7 @@ static enum outcome dispatch(struct connection *connection, const union request 
 	if (connection->is_program)
 		return FINISHED;
 	if (is_hello)
-		return on_hello(connection, attachments);
+		return on_hello(connection, &request->hello, attachments);
 	if (message_is(header, MESSAGE_CONTROL))
 		return on_control(connection);
 	return message_is(header, MESSAGE_STATUS) ? on_status(connection) : FINISHED;

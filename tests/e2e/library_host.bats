@@ -42,7 +42,9 @@ calls_between_marks() {
 	skip_if_sanitized "it does not run under strace"
 	start_daemon
 	calls_between_marks record_for_a_while 200 >calls
-	diff /dev/null calls
+	run -1 grep -vx gettid calls
+	# A switch that the kernel fails to trace costs a poll. Polling throughout costs thousands.
+	(($(wc -l <calls) < 50))
 }
 
 @test "nor does it with no daemon" {
