@@ -18,6 +18,16 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define EXITS_REMEMBERED 4096
 
+#ifdef WITHOUT_BTF
+#define SWITCH_SECTION "raw_tp/sched_switch"
+#define state_of(task) ((void)(task), SCHED_STATE_LEFT)
+#define cpu_ns_of(task) 0
+#else
+#define SWITCH_SECTION "tp_btf/sched_switch"
+#define state_of(task) ((task)->__state ? SCHED_STATE_BLOCKED : SCHED_STATE_RUNNABLE)
+#define cpu_ns_of(task) ((task)->se.sum_exec_runtime)
+#endif
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
 } __attribute__((preserve_access_index));
@@ -274,8 +284,8 @@ static __always_inline bool may_be_followed(__u64 thread)
 	return filters.processes[sched_process_filter_index((__u32)(thread >> 32))];
 }
 
-/* The broker loads one of the next two. The arguments are: was preempted, previous, next. */
-SEC("tp_btf/sched_switch")
+/* The arguments are: was preempted, previous, next. */
+SEC(SWITCH_SECTION)
 int on_switch(const __u64 *arguments)
 {
 	const struct task_struct *previous = (const void *)arguments[1]; /* NOLINT: it is one */
@@ -283,21 +293,8 @@ int on_switch(const __u64 *arguments)
 
 	if (may_be_followed(thread))
 		leave_cpu(arguments[1], thread,
-			  arguments[0] || !previous->__state ? SCHED_STATE_RUNNABLE
-							     : SCHED_STATE_BLOCKED,
-			  previous->se.sum_exec_runtime);
-	enter_cpu(arguments[2]);
-	return 0;
-}
-
-SEC("raw_tp/sched_switch")
-int on_switch_without_btf(const __u64 *arguments)
-{
-	__u64 thread = bpf_get_current_pid_tgid();
-
-	if (may_be_followed(thread))
-		leave_cpu(arguments[1], thread,
-			  arguments[0] ? SCHED_STATE_RUNNABLE : SCHED_STATE_LEFT, 0);
+			  arguments[0] ? SCHED_STATE_RUNNABLE : state_of(previous),
+			  cpu_ns_of(previous));
 	enter_cpu(arguments[2]);
 	return 0;
 }

@@ -9,6 +9,7 @@
 
 #include "bpf/sched.h"
 #include "bpf/sched.skel.h"
+#include "bpf/sched_no_btf.skel.h"
 #include "common/clock/timer.h"
 #include "daemon/broker/slot_maps.h"
 #include "daemon/procfs.h"
@@ -124,17 +125,16 @@ static int on_lingered(sd_event_source *source, uint64_t now, void *userdata)
 	return 0;
 }
 
-static struct sched_bpf *load(bool with_btf)
+/* Both objects have the same maps and programs, so one skeleton serves. */
+static struct sched_bpf *load(const void *(*object_bytes)(size_t *size))
 {
-	struct sched_bpf *bpf = sched_bpf__open();
+	struct sched_bpf *bpf = calloc(1, sizeof(*bpf));
+	int error = bpf ? sched_bpf__create_skeleton(bpf) : -ENOMEM;
 
-	if (!bpf)
-		return NULL;
-	bpf_program__set_autoload(
-		with_btf ? bpf->progs.on_switch_without_btf : bpf->progs.on_switch, false);
-
-	int error = sched_bpf__load(bpf);
-
+	if (!error) {
+		bpf->skeleton->data = object_bytes(&bpf->skeleton->data_sz);
+		error = bpf_object__open_skeleton(bpf->skeleton, NULL) ?: sched_bpf__load(bpf);
+	}
 	if (error)
 		sched_bpf__destroy(bpf);
 	errno = -error;
@@ -146,7 +146,7 @@ static struct sched_bpf *load_best(void)
 {
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
-	return load(true) ?: load(false);
+	return load(sched_bpf__elf_bytes) ?: load(sched_no_btf_bpf__elf_bytes);
 }
 
 int sched_new(sd_event *loop, struct background *background, void (*on_ready)(void *),

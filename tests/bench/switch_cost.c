@@ -64,11 +64,9 @@ int main(void)
 	libbpf_set_print(NULL);
 
 	/* Through a daemon, each round would wait a second for the programs to be detached. */
-	struct sched_bpf *bpf = sched_bpf__open();
+	struct sched_bpf *bpf = sched_bpf__open_and_load();
 
-	if (bpf)
-		bpf_program__set_autoload(bpf->progs.on_switch_without_btf, false);
-	if (!bpf || sched_bpf__load(bpf))
+	if (!bpf)
 		return puts("skipped: loading BPF programs needs root") < 0;
 	for (__u32 i = 0; i < FOLLOWED; i++) {
 		bpf->bss->filters
