@@ -72,7 +72,9 @@ CS_OPTIONAL_MODULE([LTTNG], [lttng-ust])
 # Last, so that no test above runs under a sanitizer.
 CS_SANITIZER
 
-AM_CONDITIONAL([PATCHER], [test "$host_cpu" = x86_64 && test -z "$SANITIZER"])
+AS_CASE([$host_cpu], [x86_64 | aarch64], [cs_can_patch=yes])
+AM_CONDITIONAL([PATCHER], [test -n "$cs_can_patch" && test -z "$SANITIZER"])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -19,25 +19,34 @@ static PER_THREAD struct {
 	uint64_t cpu_ns; /* at its start */
 } window;
 
-/* The running median of what an entry hook takes, with one more reading of the timer. */
-static uint64_t hook_ticks;
+/*
+ * The running mean of what an entry hook takes, with one more reading of the timer. It has a
+ * fraction, since some timers tick less than once a hook.
+ */
+#define FRACTION_BITS 8
+static uint64_t hook_cost;
 
 void budget_start(void)
 {
-	hook_ticks = UINT64_MAX;
-	for (int i = 0; i < 8; i++) {
+	const unsigned pairs = 8;
+
+	hook_cost = UINT64_MAX;
+	for (int attempt = 0; attempt < 3; attempt++) {
 		uint64_t began = timer_read();
 
-		timer_read();
-		hook_ticks = min_u64(hook_ticks, timer_read() - began + 1);
+		for (unsigned i = 0; i < 2 * pairs; i++)
+			timer_read();
+		hook_cost = min_u64(hook_cost, ((timer_read() - began) << FRACTION_BITS) / pairs);
 	}
 }
 
+/* An interrupt or a page fault must not pass for the usual cost. */
 void budget_note_cost(uint64_t ticks)
 {
-	uint64_t median = PEEK(hook_ticks);
+	uint64_t mean = PEEK(hook_cost);
+	uint64_t sample = min_u64(ticks << FRACTION_BITS, 2 * mean + (1 << FRACTION_BITS));
 
-	POKE(hook_ticks, ticks > median ? median + median / 16 + 1 : median - median / 16);
+	POKE(hook_cost, (15 * mean + sample) / 16);
 }
 
 /* A thread that was preempted meanwhile did not spend all that time. */
@@ -77,11 +86,12 @@ static uint64_t cpu_ticks_of_window(void)
 	       1000;
 }
 
-/* The extra reading of the timer in hook_ticks stands for the saving of registers. */
+/* The extra reading of the timer in hook_cost stands for the saving of registers. */
 static bool close_window(void)
 {
 	uint64_t cost =
-		(uint64_t)window.count * SAMPLE_STRIDE * 2 * PEEK(hook_ticks) + window.charged;
+		((uint64_t)window.count * SAMPLE_STRIDE * 2 * PEEK(hook_cost) >> FRACTION_BITS) +
+		window.charged;
 	uint64_t earned =
 		saturating_sub(cpu_ticks_of_window(), cost) / 100 * board->budget_ppm / (PPM / 100);
 	int64_t credit = ADD(board->credit, (int64_t)(earned - cost));

@@ -10,12 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "patcher/arch.h"
 #include "patcher/patcher.h"
 
-#define PAGE 4096UL
-#define REACH ((uintptr_t)INT32_MAX)
+#define PAGE ((uintptr_t)getpagesize())
 /* Sites that are closer than this are replaced together. */
-#define GAP_MAX (4 * PAGE)
+#define GAP_MAX (16 << 10)
 
 static uintptr_t page_down(uintptr_t address)
 {
@@ -45,33 +45,26 @@ static bool holds(const uint8_t *place, const uint8_t *bytes, size_t size)
 	return !size;
 }
 
-static void encode_jump(const struct object *object, const struct patch_site *site, uint8_t *bytes)
-{
-	const uint8_t jump = 0xe9, short_jump = 0xeb, trap = 0xcc;
-	int32_t distance = (int32_t)((uintptr_t)object->trampolines + site->trampoline -
-				     (uintptr_t)place_of(object, site) - PATCH_JUMP_SIZE);
-
-	memset(bytes, trap, PATCH_SITE_SIZE_MAX);
-	if (site->size < PATCH_JUMP_SIZE) {
-		bytes[0] = short_jump;
-		bytes[1] = (uint8_t)site->relay_distance;
-	} else {
-		bytes[0] = jump;
-		memcpy(bytes + 1, &distance, sizeof(distance));
-	}
-}
-
 /* What the site should hold, if it holds the opposite. Anything else is a debugger's doing. */
 static const uint8_t *change_for(const struct object *object, const struct patch_site *site,
 				 uint8_t jump[PATCH_SITE_SIZE_MAX])
 {
 	bool is_on = functions[object->plan->first_id + site->function].is_on;
 
-	encode_jump(object, site, jump);
-	if ((site->is_relay && !is_on) ||
+	arch_encode_jump(site,
+			 (uintptr_t)object->trampolines + site->trampoline -
+				 (uintptr_t)place_of(object, site),
+			 jump);
+	if ((site->stays && !is_on) ||
 	    !holds(place_of(object, site), is_on ? site->original : jump, site->size))
 		return NULL;
 	return is_on ? jump : site->original;
+}
+
+static bool make_executable(uint8_t *code, size_t size)
+{
+	__builtin___clear_cache((char *)code, (char *)code + size);
+	return !mprotect(code, size, PROT_READ | PROT_EXEC);
 }
 
 static bool replace_pages(const struct object *object, int fd, const struct patch_site *first,
@@ -92,7 +85,7 @@ static bool replace_pages(const struct object *object, int fd, const struct patc
 		if (bytes)
 			memcpy(copy + (place_of(object, site) - live), bytes, site->size);
 	}
-	if (!mprotect(copy, size, PROT_READ | PROT_EXEC) &&
+	if (make_executable(copy, size) &&
 	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, live) != MAP_FAILED)
 		return true;
 	munmap(copy, size);
@@ -174,8 +167,8 @@ static uint8_t *map_within_reach(const struct object *object, uintptr_t hint, si
 
 	if (pages == MAP_FAILED)
 		return NULL;
-	if (start < object->start ? object->end - start < REACH
-				  : start + size - object->start < REACH)
+	if (start < object->start ? object->end - start < jump_reach
+				  : start + size - object->start < jump_reach)
 		return pages;
 	munmap(pages, size);
 	return NULL;
@@ -186,10 +179,12 @@ static uint8_t *map_near(const struct object *object, size_t size)
 {
 	uint8_t *pages = NULL;
 
-	for (uintptr_t below = size + PAGE; !pages && below < REACH && below < object->start;
+	for (uintptr_t below = size + PAGE; !pages && below < jump_reach && below < object->start;
 	     below *= 2)
 		pages = map_within_reach(object, object->start - below, size);
-	return pages ?: map_within_reach(object, object->start + REACH - 2 * page_up(size), size);
+	return pages
+		       ?: map_within_reach(object, object->start + jump_reach - 2 * page_up(size),
+					   size);
 }
 
 static uint8_t *load_trampolines(const struct object *object)
@@ -198,18 +193,18 @@ static uint8_t *load_trampolines(const struct object *object)
 	const struct patch_plan *plan = object->plan;
 	const uint32_t *fixups = plan_at(plan, plan->fixups.offset);
 	uint8_t *code = map_near(object, plan->code.count);
-	uint32_t distance;
+	uint32_t word;
 
 	if (!code)
 		return NULL;
 	memcpy(code, plan_at(plan, plan->code.offset), plan->code.count);
 	memcpy(code, hooks, sizeof(hooks));
 	for (uint32_t i = 0; i < plan->fixups.count; i++) {
-		memcpy(&distance, code + fixups[i], sizeof(distance));
-		distance += (uint32_t)(object->bias - (uintptr_t)code);
-		memcpy(code + fixups[i], &distance, sizeof(distance));
+		memcpy(&word, code + fixups[i], sizeof(word));
+		word = arch_fix_up(word, object->bias - (uintptr_t)code);
+		memcpy(code + fixups[i], &word, sizeof(word));
 	}
-	if (!mprotect(code, plan->code.count, PROT_READ | PROT_EXEC))
+	if (make_executable(code, plan->code.count))
 		return code;
 	munmap(code, plan->code.count);
 	return NULL;

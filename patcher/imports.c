@@ -1,40 +1,21 @@
 /*
- * A hook saves only the registers that this object's own code can change. But libc's string
- * functions use AVX and AVX-512, and saving those on every call would double its cost. So each of
- * this object's calls to another goes through a guard, in x86_64.S, that saves the rest.
+ * Each of this object's calls to another goes through a guard, in assembly. That tells our own
+ * calls of a patched function from a signal handler's. On x86 it also saves AVX and AVX-512, which
+ * only libc uses, and which would double the cost of every hook.
  */
-#include <cpuid.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "patcher/arch.h"
 #include "patcher/patcher.h"
-#include "patcher/x86_64.h"
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 extern const char import_stubs[];
 
 uintptr_t import_targets[IMPORTS_MAX];
-uint64_t wide_state_size; /* 0 on a CPU that has none */
 
 static size_t import_count;
-
-static uint64_t measure_wide_state(void)
-{
-	unsigned a, b, features, d, enabled, end = 0;
-
-	__cpuid(1, a, b, features, d);
-	if (!(features & bit_OSXSAVE))
-		return 0;
-	__asm__("xgetbv" : "=a"(enabled), "=d"(d) : "c"(0));
-	/* In a guest each cpuid traps, and the last component ends last. */
-	if (enabled & WIDE_STATE) {
-		unsigned size, offset;
-
-		__cpuid_count(0xd, 31 - __builtin_clz(enabled & WIDE_STATE), size, offset, a, d);
-		end = offset + size;
-	}
-	return end;
-}
 
 /* glibc has added the bias to the addresses among these. */
 static uintptr_t dynamic_entry(ElfW(Sxword) tag)
@@ -56,8 +37,8 @@ static bool guard_slots(ElfW(Sxword) table_tag, ElfW(Sxword) size_tag)
 		uint64_t type = ELF64_R_TYPE(table[i].r_info);
 
 		if (!*slot ||
-		    (type != R_X86_64_JUMP_SLOT &&
-		     (type != R_X86_64_GLOB_DAT || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)))
+		    (type != call_relocation &&
+		     (type != address_relocation || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)))
 			continue;
 		if (import_count == IMPORTS_MAX)
 			return false;
@@ -71,7 +52,7 @@ static bool guard_slots(ElfW(Sxword) table_tag, ElfW(Sxword) size_tag)
 static bool protect_slots(int protection)
 {
 	const ElfW(Phdr) *segment = (const void *)((uintptr_t)&__ehdr_start + __ehdr_start.e_phoff);
-	const uintptr_t page_mask = ~(uintptr_t)4095;
+	const uintptr_t page_mask = -(uintptr_t)getpagesize();
 
 	for (int left = __ehdr_start.e_phnum; left--; segment++) {
 		uintptr_t start = (uintptr_t)&__ehdr_start + segment->p_vaddr;
@@ -87,7 +68,7 @@ static bool protect_slots(int protection)
 
 bool imports_guard(void)
 {
-	wide_state_size = measure_wide_state();
+	arch_start();
 	return protect_slots(PROT_READ | PROT_WRITE) && guard_slots(DT_JMPREL, DT_PLTRELSZ) &&
 	       guard_slots(DT_RELA, DT_RELASZ) && protect_slots(PROT_READ);
 }

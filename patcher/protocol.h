@@ -17,6 +17,7 @@
 #define PATCH_ADDRESS_SIZE (sizeof(sa_family_t) + 1 + PATCH_ADDRESS_LENGTH)
 #define PATCH_FUNCTIONS_MAX (1U << 20)
 #define PATCH_SITE_SIZE_MAX 28
+/* On x86. */
 #define PATCH_JUMP_SIZE 5
 #define PATCH_SHORT_JUMP_SIZE 2
 
@@ -60,15 +61,14 @@ struct patch_function {
 
 /*
  * Whole instructions that a jump to a trampoline replaces. Where they are too few, a short jump
- * leads to a relay: a site in padding, which stays once it is made, as a thread may be about to use
- * it.
+ * leads to a relay: another site, in padding or in what a further one has displaced.
  */
 struct patch_site {
 	uint64_t address;
 	uint32_t trampoline; /* as an offset in the code */
 	uint32_t function;   /* as an index in the plan */
 	uint8_t size;
-	bool is_relay;
+	bool stays; /* once it is made, as a thread may be about to use the relay */
 	int8_t relay_distance;
 	uint8_t original[PATCH_SITE_SIZE_MAX];
 };
@@ -90,7 +90,8 @@ struct patch_plan {
 	uint32_t first_id;		/* its functions have this and the following ones */
 	struct patch_section functions; /* ordered by address */
 	struct patch_section sites;	/* likewise */
-	/* Where the code has 32-bit distances to the file, as if the code were at its address 0. */
+	/* Where the code has words with distances to the file, as if the code were at its address
+	 * 0. */
 	struct patch_section fixups;
 	struct patch_section code;
 };

@@ -75,6 +75,9 @@ struct isa {
 
 extern const struct isa isa_x86_64, isa_arm64, isa_arm;
 
+/* The address that an adrp computes. */
+uint64_t arm64_page_of(struct code adrp);
+
 static inline struct code code_after(struct code code, size_t skipped)
 {
 	return (struct code){ code.bytes + skipped, code.size - skipped, code.address + skipped };

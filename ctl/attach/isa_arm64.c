@@ -121,7 +121,7 @@ static uint32_t find_use(struct code code, uint32_t mask, uint32_t pattern)
 	return 0;
 }
 
-static uint64_t page_of(struct code adrp)
+uint64_t arm64_page_of(struct code adrp)
 {
 	return ((adrp.address >> 12) + address_offset(code_word(adrp))) << 12;
 }
@@ -133,7 +133,7 @@ static uint64_t computed_address(struct code code)
 
 	if (word >> 31) {
 		add = find_use(code, 0xffc00000, 0x91000000);
-		return add ? page_of(code) + bit_field(add, 10, 12) : 0;
+		return add ? arm64_page_of(code) + bit_field(add, 10, 12) : 0;
 	}
 	/* A jump table's base is code: `adr base, label`, then `add _, base, entry, 2`. */
 	return find_use(code, 0xffc00c00, 0x8b000800) ? 0 : code.address + address_offset(word);
@@ -208,7 +208,7 @@ static uint64_t stub_slot(struct code stub)
 
 	if (!encodes(adrp, 0x9f00001f, 0x90000010) || !encodes(load, 0xffc003ff, 0xf9400211))
 		return 0;
-	return page_of(stub) + bit_field(load, 10, 12) * 8;
+	return arm64_page_of(stub) + bit_field(load, 10, 12) * 8;
 }
 
 const struct isa isa_arm64 = {

@@ -9,6 +9,7 @@
 #include "common/base/parse.h"
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
+#include "ctl/attach/patch/arch.h"
 #include "ctl/attach/session.h"
 #include "ctl/verbs.h"
 
@@ -24,8 +25,8 @@ static const char usage[] =
 	"\n"
 	"Times the functions of a program that was not built with cyclestat: all of them, or\n"
 	"those named. FUNCTION is a symbol, a C++ or Rust name, or a glob. FILE is a loaded\n"
-	"file, such as libz, or the path of one that is loaded later. On x86-64 a command is\n"
-	"patched. Anything else takes kernel probes, which need root and named functions.\n"
+	"file, such as libz, or the path of one that is loaded later. A command is patched on\n"
+	"x86-64 and arm64. All else takes kernel probes, which need root and named functions.\n"
 	"\n"
 	"  -p, --pid PID[,PID...]   running processes of one program, and their children\n"
 	"      --budget PERCENT     the most slowdown to allow: 5, another number, or none\n"
@@ -122,7 +123,7 @@ static bool parse_option(int option, struct attach_options *options)
 
 static bool patches(const struct attach_options *options)
 {
-	return native_isa == &isa_x86_64 && options->command && !options->wants_uprobes;
+	return patch_arch_of(native_isa) && options->command && !options->wants_uprobes;
 }
 
 static const char *find_mistake(const struct attach_options *options)

@@ -33,6 +33,11 @@ time_scenario() {
 	is_unchanged --uprobes --clock cputicks "${@:3}" -- "$PROGRAMS/probed" "$1" "$2"
 }
 
+# Of the functions from tests/programs/generate.py, as such a program prints them itself.
+generated_counts() {
+	jq -r '.entries[0].stats[] | select(.name | test("^f[0-9]+$")) | "\(.name) \(.count)"' out.json
+}
+
 compile() {
 	# shellcheck disable=SC2086 # CC may be several words.
 	${CC:-cc} "$@"

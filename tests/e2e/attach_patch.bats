@@ -31,7 +31,7 @@ has_note() {
 
 @test "displaced instructions, the red zone and loops to the entry work as before" {
 	patch patched shapes 10 --budget none
-	for name in use_red_zone call_soon compare_global loop_to_entry; do
+	for name in jump_within call_soon compare_global loop_to_entry; do
 		holds "$name" '.count == 10 and .dropped == {} and .ends_at_jump == null'
 	done
 }

@@ -13,10 +13,6 @@ survives() {
 	is_unchanged --budget 0.1 -- "$@"
 }
 
-counts() {
-	jq -r '.entries[0].stats[] | select(.name | test("^f[0-9]+$")) | "\(.name) \(.count)"' out.json
-}
-
 @test "sqlite3" {
 	survives sqlite3 -init /dev/null :memory: 'create table t(a, b);
 		with recursive n(i) as (select 1 union all select i + 1 from n limit 20000)
@@ -79,8 +75,8 @@ redis_answers() {
 	valgrind -q --tool=callgrind --compress-strings=no --callgrind-out-file=profile ./app >/dev/null
 	awk -F"[=' ]" '$1 == "cfn" { name = $2 } $1 == "calls" { calls[name] += $2 }
 		END { for (name in calls) print name, calls[name] }' profile >expected
-	(($(counts | wc -l) > 40))
-	run ! grep -vxFf expected <(counts)
+	(($(generated_counts | wc -l) > 40))
+	run ! grep -vxFf expected <(generated_counts)
 }
 
 @test "generated programs run and count as before, however they are built" {
@@ -94,8 +90,8 @@ redis_answers() {
 		python3 "$SOURCE_DIR/tests/programs/generate.py" "$seed" >app.c
 		${builds[seed % ${#builds[@]}]} -w app.c -o app
 		is_unchanged --budget none -- ./app
-		(($(counts | wc -l) > 15))
-		run ! grep -vxFf plain <(counts)
+		(($(generated_counts | wc -l) > 15))
+		run ! grep -vxFf plain <(generated_counts)
 		strip app
 		is_unchanged --budget none -- ./app
 	done

@@ -1,4 +1,4 @@
-# attach on ARM: cycles read from BPF, each instruction set's probes, and kernels with no BTF.
+# attach on ARM: patches on arm64; cycles read from BPF, each instruction set's probes, and kernels with no BTF.
 # One instruction is one cycle here.
 load guest
 load ../e2e/attach
@@ -10,7 +10,7 @@ setup() {
 # time_scenario SCENARIO COUNT ARGUMENT...: fails if the probes change what the program prints.
 time_scenario() {
 	guest "probed $1 $2 >/tmp/plain &&
-		cyclestatctl attach -o /tmp/out.json ${*:3} -- probed $1 $2 >/tmp/probed &&
+		cyclestatctl attach --uprobes -o /tmp/out.json ${*:3} -- probed $1 $2 >/tmp/probed &&
 		cmp /tmp/plain /tmp/probed && cat /tmp/out.json" >out.json
 }
 
@@ -65,7 +65,7 @@ time_scenario() {
 
 # bats test_tags=arm64-once,armv7-once
 @test "what the kernel cannot probe safely is refused" {
-	run -1 guest 'cyclestatctl attach "refused_*" -- probed tick 1'
+	run -1 guest 'cyclestatctl attach --uprobes "refused_*" -- probed tick 1'
 	[[ $output == *"refused_exclusive in probed: the kernel cannot probe its first"* ]]
 	[[ $output == *"refused_table in probed: its code cannot be told from the data"* ]]
 }
@@ -76,9 +76,79 @@ time_scenario() {
 	holds sin '.count == 5 and .dropped == {}'
 	time_scenario tail-by-plt 3 tail_by_plt
 	holds tail_by_plt '.count == 3 and .sleep_ns > 3 * 9e6'
-	[ "$(guest 'cyclestatctl attach -o /tmp/out.json "shop::*" -- thrower')" = "caught 100" ]
+	[ "$(guest 'cyclestatctl attach --uprobes -o /tmp/out.json "shop::*" -- thrower')" = "caught 100" ]
 	guest cat /tmp/out.json >out.json
 	holds 'shop::recover(int)' '.count == 300 and .dropped == {}'
+}
+
+# patch OPTIONS COMMAND: as a user without privilege, and fails if it prints anything else.
+patch() {
+	guest_as alice "cd /tmp && $2 >alice.plain &&
+		cyclestatctl attach -o alice.json $1 -- $2 >alice.patched 2>alice.log &&
+		cmp alice.plain alice.patched && cat alice.json || { tail alice.log >&2; false; }" >out.json
+}
+
+# bats test_tags=arm64-once,large-pages
+@test "patches count the cycles of known loops, with no privilege" {
+	guest systemctl start cyclestatd
+	patch '--clock cycles:u' 'patched spins 9'
+	holds spin '.count == 18 and .clock == "cycles:u" and .min >= 200000 and .min < 200500'
+}
+
+# bats test_tags=arm64-once
+@test "hooks keep every register, and displaced instructions work as before" {
+	patch '--budget none' 'patched registers 200'
+	holds keep_rest '.count == 200'
+	patch '--budget none --clock ticks' 'patched shapes 10'
+	for name in jump_within call_soon loop_to_entry jump_if_odd jump_by_pointer; do
+		holds "$name" '.count == 10 and .dropped == {} and .ends_at_jump == null'
+	done
+	holds jump_by_pointer 'ms(.min) >= 1.9'
+	holds jump_by_plt '.count == 10 and .ends_at_jump'
+	jq -e '.entries[0].notes | any(test("not safe to patch.*unfit_data"))' out.json
+}
+
+# bats test_tags=arm64-once
+@test "exceptions, signals, backtraces and the budget leave a patched program unharmed" {
+	patch '' thrower
+	holds 'shop::recover(int)' '.count == 300 and .dropped == {}'
+	patch '' 'patched backtrace 10'
+	holds count_frames '.count == 55'
+	patch '--budget none' 'patched signals 2'
+	holds work '.count == 2'
+	patch '' 'patched threads 1'
+	holds mix '.partial'
+	patch '' 'probed choose 70'
+	holds choose '.count == 70 and .dropped == {}'
+	patch '' 'probed plugin 3'
+	holds compressBound '.count == 3'
+}
+
+# bats test_tags=arm64-once
+@test "Debian's own programs give the same output with every function patched" {
+	for command in 'systemctl --no-pager --help' 'journalctl --no-pager --help'; do
+		patch '--budget none' "$command"
+		jq -e '.entries[0].stats | length > 10' out.json
+	done
+}
+
+# bats test_tags=arm64-once
+@test "generated programs run and count as before when patched, however they are built" {
+	local gcc=aarch64-linux-gnu-gcc clang='clang --target=aarch64-linux-gnu' seed
+	local builds=(
+		"$gcc -O0" "$gcc -O2 -mbranch-protection=standard" "$gcc -O3 -flto -fno-pie -no-pie"
+		"$clang -O2"
+	)
+	for ((seed = 1; seed <= ${SEEDS:-${#builds[@]}}; seed++)); do
+		echo "seed $seed: ${builds[seed % ${#builds[@]}]}"
+		python3 "$BATS_TEST_DIRNAME/../programs/generate.py" "$seed" >app.c
+		${builds[seed % ${#builds[@]}]} -w app.c -o app
+		guest "echo $(gzip <app | base64 -w0) | base64 -d | gunzip >/tmp/app && chmod a+rx /tmp/app"
+		patch '--budget none' /tmp/app
+		guest cat /tmp/alice.plain >plain
+		(($(generated_counts | wc -l) > 15))
+		run ! grep -vxFf plain <(generated_counts)
+	done
 }
 
 # bats test_tags=armv7-once

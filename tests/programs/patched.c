@@ -19,19 +19,22 @@
 #include "tests/programs/probed.h"
 
 #define THREADS 4
-#define XSAVE_HEADER 512
-#define XSAVE_MXCSR 24
-#define XSAVE_XMM 160
-#define XSAVE_END 2688
+#if defined(__x86_64__)
+#define GENERAL_REGISTERS 9
+#define ARITHMETIC_FLAGS 0x8d5
+#else
+#define GENERAL_REGISTERS 19
+#define ARITHMETIC_FLAGS 0xf0000000
+#endif
 
 struct registers {
-	uint64_t general[9], flags;
-	_Alignas(128) uint8_t vectors[4096];
+	uint64_t general[GENERAL_REGISTERS], flags;
+	_Alignas(256) uint8_t vectors[4096];
 };
 
 void call_with_registers(struct registers *registers);
-long use_red_zone(long), call_soon(void), loop_to_entry(long), jump_if_odd(long), ping(long);
-long jump_by_pointer(long, long (*)(long)), jump_by_plt(long), unfit_data(void);
+long jump_within(long), call_soon(void), loop_to_entry(long), jump_if_odd(long), ping(long);
+long jump_by_pointer(long, long (*)(long)), jump_by_plt(long), unfit_data(void), spin(long);
 
 static volatile long total;
 static sigjmp_buf escape;
@@ -59,40 +62,73 @@ static void fill(uint8_t *bytes, size_t size, long seed)
 		bytes[i] = (uint8_t)((long)i * 37 + seed + 1);
 }
 
-/* A sleep now and then sends the library down its slow paths, which call libc. */
-static long run_registers(long round)
+#if defined(__x86_64__)
+/* As xsave lays them out. */
+enum {
+	MXCSR = 24,
+	XMM = 160,
+	HEADER = 512,
+	WIDE = 576,
+	END = 2688
+};
+
+static void fill_vectors(uint8_t *vectors, long seed)
 {
-	const uint64_t arithmetic_flags = 0x8d5;
-	static struct registers before, after;
 	uint32_t enabled, unused;
 
 	__asm__("xgetbv" : "=a"(enabled), "=d"(unused) : "c"(0));
+	memcpy(vectors + MXCSR, &(uint32_t){ 0x1f80 }, 4); /* as at the start */
+	fill(vectors + XMM, 256, seed);
+	vectors[HEADER] = enabled & 0xe6;
+	fill(vectors + WIDE, END - WIDE, seed);
+}
+
+static bool vectors_differ(const uint8_t *a, const uint8_t *b)
+{
+	return memcmp(a + MXCSR, b + MXCSR, 4) != 0 || memcmp(a + XMM, b + XMM, END - XMM) != 0;
+}
+#else
+static void fill_vectors(uint8_t *vectors, long seed)
+{
+	fill(vectors, 512, seed);
+}
+
+static bool vectors_differ(const uint8_t *a, const uint8_t *b)
+{
+	return memcmp(a, b, 512) != 0;
+}
+#endif
+
+/* A sleep now and then sends the library down its slow paths, which call libc. */
+static long run_registers(long round)
+{
+	static struct registers before, after;
+
 	fill((uint8_t *)before.general, sizeof(before.general), round);
-	before.flags = (uint64_t)round * 0x9e3779b9 >> 8 & arithmetic_flags;
-	memcpy(before.vectors + XSAVE_MXCSR, &(uint32_t){ 0x1f80 }, 4); /* as at the start */
-	fill(before.vectors + XSAVE_XMM, 256, round);
-	before.vectors[XSAVE_HEADER] = enabled & 0xe6;
-	fill(before.vectors + XSAVE_HEADER + 64, XSAVE_END - XSAVE_HEADER - 64, round);
+	before.flags = (uint64_t)round * 0x9e3779b97 >> 8 & ARITHMETIC_FLAGS;
+	fill_vectors(before.vectors, round);
 	after = before;
 	if (round % 50 == 0)
 		usleep(100);
 	errno = EDOM;
 	call_with_registers(&after);
-	after.flags &= arithmetic_flags;
+	after.flags &= ARITHMETIC_FLAGS;
 	if (errno != EDOM || memcmp(before.general, after.general, sizeof(after.general)) != 0 ||
-	    before.flags != after.flags ||
-	    memcmp(before.vectors + XSAVE_MXCSR, after.vectors + XSAVE_MXCSR, 4) != 0 ||
-	    memcmp(before.vectors + XSAVE_XMM, after.vectors + XSAVE_XMM, XSAVE_END - XSAVE_XMM) !=
-		    0)
+	    before.flags != after.flags || vectors_differ(before.vectors, after.vectors))
 		errx(1, "a register changed in round %ld", round);
 	return round;
 }
 
 static long run_shapes(long round)
 {
-	return use_red_zone(round) + call_soon() + loop_to_entry(round % 4 + 1) +
+	return jump_within(round) + call_soon() + loop_to_entry(round % 4 + 1) +
 	       jump_if_odd(round) + jump_by_pointer(round, work) + jump_by_plt(-round) +
 	       ping(100 + round) + unfit_data();
+}
+
+static long run_spins(long round)
+{
+	return round + spin(100000) + spin(200000);
 }
 
 PROBED long count_frames(long depth)
@@ -183,6 +219,7 @@ static const struct scenario {
 	{ "registers", run_registers }, { "shapes", run_shapes },   { "backtrace", count_frames },
 	{ "threads", run_threads },	{ "signals", run_signals }, { "sandbox", run_sandbox },
 	{ "crash", run_crash },		{ "exit", leave_by_exit },  { "mix", mix_twice },
+	{ "spins", run_spins },
 };
 
 int main(int argc, char **argv)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "common/abi/names.h"
-#include "ctl/attach/patch/skim.h"
+#include "ctl/attach/patch/arch.h"
 #include "tests/harness.h"
 
 #define ADDRESS 0x10000
@@ -166,7 +166,8 @@ START_TEST(skimming_agrees_with_capstone)
 		struct step step;
 
 		make_up_x86(bytes, sizeof(bytes));
-		if (!skim(code, &step) || !isa_decode(&isa_x86_64, code, &known) || step.is_fixed)
+		if (!skim_x86_64(bytes, sizeof(bytes), ADDRESS, &step) ||
+		    !isa_decode(&isa_x86_64, code, &known) || step.is_fixed)
 			continue;
 		/* Capstone cuts a jump's target to 16 bits, even where REX overrides this prefix.
 		 */

@@ -61,6 +61,7 @@ static void add_window(struct image *image, const struct sites *sites, const str
 					     image->header.first_id + function);
 	struct patch_site site = { .address = first->address,
 				   .size = (uint8_t)window->size,
+				   .stays = window->is_donor,
 				   .trampoline = trampoline,
 				   .function = function };
 
@@ -69,7 +70,7 @@ static void add_window(struct image *image, const struct sites *sites, const str
 
 		relay.address = window->relay;
 		relay.size = PATCH_JUMP_SIZE;
-		relay.is_relay = true;
+		relay.stays = true;
 		add_site(image, relay, first);
 		site.relay_distance =
 			(int8_t)(window->relay - site.address - PATCH_SHORT_JUMP_SIZE);

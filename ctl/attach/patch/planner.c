@@ -90,8 +90,10 @@ static void want_all(struct draft *draft)
 	const struct survey *survey = &draft->survey;
 	GElf_Ehdr header;
 
-	if (draft->refusal)
+	if (draft->refusal) {
 		want(draft, (struct candidate){ .name = formatted("%s:*", survey->module->name) });
+		return;
+	}
 	gelf_getehdr(survey->module->elf, &header);
 	for (const struct unit *unit = survey->units; unit < survey->units + survey->unit_count;
 	     unit++) {

@@ -10,7 +10,7 @@
 #include "common/abi/names.h"
 #include "common/clock/timer.h"
 #include "ctl/attach/memory.h"
-#include "ctl/attach/module.h"
+#include "ctl/attach/meter.h"
 
 #define PATCHER_NAME "libcyclestat-patcher.so"
 
@@ -95,8 +95,8 @@ static const char *check_program(const struct module *program)
 
 	if (module_refusal(program))
 		return module_refusal(program);
-	if (program->isa != &isa_x86_64)
-		return "only x86-64 code can be patched";
+	if (program->isa != native_isa)
+		return "it is not built for the same machine and word size as this tool";
 	if (gains_privilege(program->fd))
 		return "it runs with another's privileges, so the loader would ignore the patcher";
 

@@ -17,11 +17,10 @@ struct study {
 	bool knows_own_address;
 };
 
-static uint64_t entry_of(const struct unit *function)
+static uint64_t entry_of(const struct survey *survey, const struct unit *function)
 {
-	const uint32_t endbr64 = 0xfa1e0ff3;
-
-	return function->code.address + (code_word(function->code) == endbr64 ? 4 : 0);
+	return function->code.address +
+	       (survey->arch->is_landing_mark(code_word(function->code)) ? 4 : 0);
 }
 
 /* Gives false at one that is reached other than at its start, or that is read as data. */
@@ -58,7 +57,8 @@ static bool read_steps(const struct survey *survey, const struct unit *unit, str
 
 		struct placed_step *placed = &sites->steps[sites->step_count - 1];
 
-		if (!skim(code, &placed->step) || !is_plain_code(survey, &placed->step))
+		if (!survey_skim(survey, code, &placed->step) ||
+		    !is_plain_code(survey, &placed->step))
 			return false;
 		place_step(survey, placed, code.size < unit->code.size ? placed - 1 : NULL);
 		code = code_after(code, placed->step.length);
@@ -75,24 +75,13 @@ static bool is_inside(const struct study *study, uint64_t address)
 	return unit;
 }
 
-static bool closely_follows(const struct study *study, const struct placed_step *placed,
-			    uint8_t opcode)
-{
-	for (ptrdiff_t back = 1; back <= 4 && back <= placed - study->first; back++)
-		if (placed[-back].step.bytes[placed[-back].step.opcode_at] == opcode)
-			return true;
-	return false;
-}
-
 static bool is_table_jump(const struct study *study, const struct placed_step *placed)
 {
-	const uint8_t notrack = 0x3e, add = 0x01, movslq = 0x63;
 	const struct step *step = &placed->step;
 	struct code table = module_bytes(study->survey->module, step->constant, PF_R);
 
 	return step->flow == FLOW_INDIRECT &&
-	       (step->bytes[0] == notrack ||
-		(closely_follows(study, placed, add) && closely_follows(study, placed, movslq)) ||
+	       (study->survey->arch->is_switch(placed, (size_t)(placed - study->first)) ||
 		(step->constant && is_inside(study, code_word(table) - 1)));
 }
 
@@ -113,10 +102,14 @@ static void classify_jump(const struct study *study, struct sites *sites,
 /* Taking one kind for the other costs a hook or a sample, and harms nothing. */
 static void classify_indirect_jump(struct study *study, struct placed_step *placed)
 {
+	const struct patch_arch *arch = study->survey->arch;
+
 	study->has_indirect_jump |= placed->step.flow == FLOW_INDIRECT;
 	if (is_table_jump(study, placed))
 		study->has_table_jump = true;
-	else if (module_frame_is_empty(study->survey->module, placed->step.address))
+	else if (module_frame_is_empty(study->survey->module, placed->step.address) ||
+		 (arch->follows_epilogue &&
+		  arch->follows_epilogue(placed, (size_t)(placed - study->first))))
 		placed->roles |= ROLE_EXIT;
 }
 
@@ -134,7 +127,7 @@ static void classify(struct study *study, struct sites *sites, struct placed_ste
 	else if (step_is_indirect_jump(step))
 		classify_indirect_jump(study, placed);
 	study->knows_own_address |= is_inside(study, step->constant) ||
-				    (step_is_lea(step) && is_inside(study, step->target));
+				    (step->only_points && is_inside(study, step->target));
 	if (placed == study->first)
 		return;
 	study->has_listed_step |= (marks & BYTE_LISTED) != 0;
@@ -165,7 +158,7 @@ static bool is_jump_frame(const struct jump_frames *frames, struct frame_rule ru
 	return false;
 }
 
-/* To distrust a jump from an empty frame rules out nearly every window, so that takes a reason. */
+/* A tail call or a `switch` is distrusted only for a reason, since that rules out many windows. */
 static struct jump_frames find_jump_frames(const struct study *study)
 {
 	struct module *module = study->survey->module;
@@ -178,7 +171,8 @@ static struct jump_frames find_jump_frames(const struct study *study)
 		struct frame_rule rule = module_frame_rule(module, placed->step.address);
 
 		if (!is_jump_frame(&frames, rule) &&
-		    (hides_targets(study) || !frame_rule_is_empty(module->isa, rule)))
+		    (hides_targets(study) ||
+		     (!frame_rule_is_empty(module->isa, rule) && !is_table_jump(study, placed))))
 			APPEND(frames.rules, frames.count, rule);
 	}
 	return frames;
@@ -198,7 +192,7 @@ static bool is_near_hook(const struct study *study, const struct placed_step *pl
  * A computed jump may land wherever the frame is as it was at the jump, which still spares most of
  * a prologue or an epilogue. An address that is taken anywhere else is no label, and so is data.
  */
-static bool allow_for_computed_jumps(const struct study *study)
+static bool allow_for_computed_jumps(const struct study *study, struct sites *sites)
 {
 	struct module *module = study->survey->module;
 	struct jump_frames frames = find_jump_frames(study);
@@ -221,6 +215,7 @@ static bool allow_for_computed_jumps(const struct study *study)
 		if (placed->roles & ROLE_EXIT && study->has_pointed_step)
 			is_certain &= is_empty;
 	}
+	sites->knows_all_targets &= !frames.count;
 	free(frames.rules);
 	return is_certain;
 }
@@ -230,21 +225,22 @@ const char *sites_find(const struct survey *survey, const struct unit *function,
 {
 	struct study study = { .survey = survey,
 			       .function = function,
-			       .entry = entry_of(function) };
+			       .entry = entry_of(survey, function) };
 
-	*sites = (struct sites){ 0 };
+	*sites = (struct sites){ .arch = survey->arch };
 	for (const struct unit *unit = function; unit; unit = unit->next_part) {
 		if (unit->refusal || !read_steps(survey, unit, sites))
 			return unit->refusal ?: doubt;
 		study.has_landing_pads |= unit->has_landing_pads;
 	}
+	sites->knows_all_targets = !study.has_landing_pads;
 	study.first = sites->steps;
 	study.end = sites->steps + sites->step_count;
 	for (struct placed_step *placed = study.first; placed < study.end; placed++)
 		classify(&study, sites, placed);
 	if (!study.has_indirect_jump && !study.has_pointed_step)
 		return NULL;
-	return allow_for_computed_jumps(&study) ? NULL : doubt;
+	return allow_for_computed_jumps(&study, sites) ? NULL : doubt;
 }
 
 void sites_clear(struct sites *sites)

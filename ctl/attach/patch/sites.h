@@ -20,16 +20,19 @@ struct placed_step {
 struct window {
 	size_t first, end;
 	size_t size; /* which may go on into padding */
-	/* If they have room for only a short jump: the padding nearby that holds the long one. */
+	/* If they have room for only a short jump: the place nearby that holds the long one. */
 	uint64_t relay;
+	bool is_donor; /* it has no hook, and is displaced only to make room for a relay */
 };
 
 struct sites {
+	const struct patch_arch *arch;
 	struct placed_step *steps; /* of all the function's parts */
 	size_t step_count;
 	struct window *windows;
 	size_t window_count;
-	bool loops; /* it jumps back to its entry */
+	bool knows_all_targets; /* and not only those near its entry and exits */
+	bool loops;		/* it jumps back to its entry */
 };
 
 /* These give why the function cannot be patched, or NULL. Clear the sites either way. */

@@ -1,5 +1,7 @@
 #include "ctl/attach/patch/survey.h"
 
+#include <sys/auxv.h>
+
 #include "common/base/saturate.h"
 #include "ctl/attach/memory.h"
 
@@ -8,7 +10,7 @@
 
 struct sweep {
 	struct survey *survey;
-	bool is_position_dependent;
+	bool is_position_dependent, uses_scalable_vectors;
 	struct crossing *crossings;
 	size_t crossing_count;
 	uint64_t *tables; /* every address that code computes */
@@ -29,27 +31,31 @@ static void note_target(struct sweep *sweep, struct unit *unit, const struct ste
 		survey_mark(survey, step->target, BYTE_CALLED);
 		if (is_inside && step->target != unit->code.address)
 			unit->refusal = "it calls into its own middle";
-	} else if (step_is_lea(step)) {
-		survey_mark(survey, step->target, BYTE_POINTED);
+	} else if (step->only_points) {
+		survey_mark(survey, step->target, unit ? BYTE_POINTED : BYTE_LISTED);
 		APPEND(sweep->tables, sweep->table_count, step->target);
 	} else {
-		survey_mark(survey, step->target, BYTE_LOADED);
+		survey_mark(survey, step->target, unit ? BYTE_LOADED : BYTE_LISTED);
 	}
 }
 
-/* Without a unit, the bytes may be anything. Taking them for code only errs on the safe side. */
+/* Without a unit, the bytes may be anything. What they seem to refer to is only kept clear of
+ * patches. */
 static void sweep_code(struct sweep *sweep, struct code code, struct unit *unit)
 {
 	struct step step;
 
 	while (code.size) {
-		if (!skim(code, &step)) {
+		if (!survey_skim(sweep->survey, code, &step)) {
 			if (unit)
 				unit->refusal = "it holds bytes that are no known instruction";
-			code = code_after(code, 1);
+			code = code_after(
+				code,
+				(size_t)min_u64(code.size, sweep->survey->module->isa->alignment));
 			continue;
 		}
 		survey_mark(sweep->survey, code.address, BYTE_START);
+		sweep->uses_scalable_vectors |= unit && step.is_scalable;
 		if (step.target)
 			note_target(sweep, unit, &step);
 		if (sweep->is_position_dependent)
@@ -172,8 +178,8 @@ static const char *find_refusal(const struct module *module)
 
 	if (module_refusal(module))
 		return module_refusal(module);
-	if (module->isa != &isa_x86_64)
-		return "only x86-64 code can be patched";
+	if (!patch_arch_of(module->isa))
+		return "only x86-64 and arm64 code can be patched";
 	if (has_text_relocations(module))
 		return "the loader writes to its code";
 	if (module_find_section(module, "__rseq_cs", &header))
@@ -184,13 +190,24 @@ static const char *find_refusal(const struct module *module)
 	return NULL;
 }
 
+static bool machine_has_sve(void)
+{
+#ifdef HWCAP_SVE
+	return getauxval(AT_HWCAP) & HWCAP_SVE;
+#else
+	return false;
+#endif
+}
+
 const char *survey_make(struct module *module, struct survey *survey)
 {
 	struct sweep sweep = { .survey = survey };
 	const char *refusal = find_refusal(module);
 	GElf_Ehdr header;
 
-	*survey = (struct survey){ .module = module, .text = find_text(module) };
+	*survey = (struct survey){ .module = module,
+				   .arch = patch_arch_of(module->isa),
+				   .text = find_text(module) };
 	if (refusal)
 		return refusal;
 	survey->marks = must(calloc(survey->text.size + 1, 1));
@@ -205,7 +222,9 @@ const char *survey_make(struct module *module, struct survey *survey)
 	units_group(survey, sweep.crossings, sweep.crossing_count);
 	free(sweep.crossings);
 	free(sweep.tables);
-	return NULL;
+	return sweep.uses_scalable_vectors && machine_has_sve()
+		       ? "it uses SVE, whose registers no hook saves"
+		       : NULL;
 }
 
 void survey_clear(struct survey *survey)

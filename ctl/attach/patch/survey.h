@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ctl/attach/patch/skim.h"
+#include "ctl/attach/patch/arch.h"
 #include "ctl/attach/unwind.h"
 
 enum byte_mark {
@@ -32,6 +32,7 @@ struct unit {
 
 struct survey {
 	struct module *module;
+	const struct patch_arch *arch;
 	struct code text; /* the executable segment */
 	uint8_t *marks;	  /* for each of its bytes, and one more */
 	struct unit *units;
@@ -66,6 +67,11 @@ static inline void survey_mark_all(struct survey *survey, uint64_t address, size
 {
 	while (size--)
 		survey_mark(survey, address++, marks);
+}
+
+static inline bool survey_skim(const struct survey *survey, struct code code, struct step *step)
+{
+	return survey->arch->skim(code.bytes, code.size, code.address, step);
 }
 
 /* From an address inside the text to its end. */

@@ -14,3 +14,10 @@ struct trampolines {
 uint32_t trampoline_add(struct trampolines *out, const struct sites *sites,
 			const struct window *window, uint32_t id);
 void trampolines_clear(struct trampolines *trampolines);
+
+/* For each instruction set's part. */
+void emit(struct trampolines *out, const void *bytes, size_t size);
+void emit_byte(struct trampolines *out, unsigned byte);
+void emit_32(struct trampolines *out, uint64_t value);
+/* Says that the next 32 bits hold a distance to the file. */
+void emit_fixup(struct trampolines *out);

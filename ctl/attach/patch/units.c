@@ -73,7 +73,8 @@ static bool runs_past_end(const struct survey *survey, const struct unit *unit)
 
 	while (last > unit->code.address && !(survey_marks(survey, last) & BYTE_START))
 		last--;
-	return unit->refusal || !skim(survey_code_at(survey, last), &step) || step_flows_on(&step);
+	return unit->refusal || !survey_skim(survey, survey_code_at(survey, last), &step) ||
+	       step_flows_on(&step);
 }
 
 static bool is_unreached(const struct survey *survey, const struct step *step)
@@ -98,7 +99,8 @@ void units_mark_padding(struct survey *survey)
 			gap.size = (size_t)min_u64(gap.size, unit[1].code.address - gap.address);
 		if (runs_past_end(survey, unit))
 			continue;
-		for (; skim(gap, &step) && step.is_padding && is_unreached(survey, &step);
+		for (; survey_skim(survey, gap, &step) && step.is_padding &&
+		       is_unreached(survey, &step);
 		     gap = code_after(gap, step.length))
 			survey_mark_all(survey, step.address, step.length, BYTE_SPARE);
 	}

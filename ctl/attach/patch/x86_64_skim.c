@@ -1,6 +1,10 @@
-#include "ctl/attach/patch/skim.h"
-
+/*
+ * The length and flow of an x86-64 instruction. Patching must look at every instruction of a file
+ * while the program waits, and Capstone is far too slow for that.
+ */
 #include <string.h>
+
+#include "ctl/attach/patch/arch.h"
 
 #define LENGTH_MAX 15
 
@@ -52,6 +56,7 @@ enum {
 	ESCAPED = 0x100, /* added to the opcode that follows */
 	OPERAND_SIZE = 0x66,
 	ADDRESS_SIZE = 0x67,
+	REX_B = 0x01,
 	REX_W = 0x08
 };
 
@@ -61,7 +66,7 @@ struct reading {
 	unsigned at, opcode;
 	unsigned extension; /* ModRM's middle field */
 	uint8_t rex;
-	bool is_16_bit;
+	bool is_16_bit, uses_stack_pointer;
 };
 
 static uint64_t read_signed(struct reading *reading, unsigned size)
@@ -112,6 +117,7 @@ static void read_modrm(struct reading *reading, struct step *step)
 	}
 	if (mode != 3 && base == 4)
 		base = reading->bytes[reading->at++] & 7;
+	reading->uses_stack_pointer = base == 4 && !(reading->rex & REX_B);
 	if (mode == 2 || (mode == 0 && base == 5))
 		step->constant = read_signed(reading, 4);
 	else
@@ -160,6 +166,8 @@ static bool classify_group_5(const struct reading *reading, struct step *step)
 		step->flow = FLOW_CALL;
 	else if (reading->extension == 4)
 		step->flow = step->distance_at ? FLOW_SLOT : FLOW_INDIRECT;
+	/* A hook pushes a jump's operand, by when the stack pointer has moved. */
+	step->is_fixed |= reading->uses_stack_pointer && reading->extension == 4;
 	step->is_fixed |= step->flow == FLOW_CALL || reading->is_16_bit;
 	return reading->extension != 3 && reading->extension != 5 && reading->extension != 7;
 }
@@ -178,6 +186,9 @@ static bool classify(const struct reading *reading, struct step *step)
 	case 0xe9:
 	case 0xeb:
 		step->is_conditional = false;
+		break;
+	case 0x8d:
+		step->only_points = true;
 		break;
 	case 0xff:
 		return classify_group_5(reading, step);
@@ -221,7 +232,7 @@ static bool skim_vector(struct code code, struct step *step)
 	return true;
 }
 
-bool skim_bytes(const uint8_t *bytes, size_t size, uint64_t address, struct step *step)
+bool skim_x86_64(const uint8_t *bytes, size_t size, uint64_t address, struct step *step)
 {
 	uint8_t padded[3 * LENGTH_MAX];
 	struct reading reading = { .bytes = bytes };

@@ -7,10 +7,10 @@
  */
 #include <cet.h>
 
+#include "patcher/arch.h"
 #include "patcher/x86_64.h"
 
 #define XSAVE_HEADER 512
-#define STACK_ARGUMENTS 8
 
 .macro function name
 	.globl \name

@@ -35,7 +35,7 @@ begin call_with_registers
 	mov %rdi, %rbx
 	mov $0xe6, %eax /* SSE, AVX and AVX-512 */
 	xor %edx, %edx
-	xrstor 128(%rbx)
+	xrstor 256(%rbx)
 	.set .Lat, 0
 	.irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 	mov .Lat(%rbx), %\register
@@ -53,14 +53,14 @@ begin call_with_registers
 	.endr
 	mov $0xe6, %eax
 	xor %edx, %edx
-	xsave 128(%rbx)
+	xsave 256(%rbx)
 	pop %rbx
 	.cfi_adjust_cfa_offset -8
 	ret
 end call_with_registers
 
 /* A leaf whose argument waits in the red zone while it jumps through a register to itself. */
-begin use_red_zone
+begin jump_within
 	mov %rdi, -8(%rsp)
 	mov %rdi, -128(%rsp)
 	mov resume_pointer(%rip), %rax
@@ -69,7 +69,7 @@ begin use_red_zone
 	mov -8(%rsp), %rax
 	add -128(%rsp), %rax
 	ret
-end use_red_zone
+end jump_within
 
 /* Its first instruction, which must move, has an immediate after a distance. */
 begin compare_global
@@ -97,6 +97,14 @@ begin loop_to_entry
 	mov $7, %eax
 	ret
 end loop_to_entry
+
+begin spin
+	mov %rdi, %rax
+	nopl 0(%rax)
+1:	dec %rax
+	jnz 1b
+	ret
+end spin
 
 begin jump_if_odd
 	test $1, %dil
