@@ -24,7 +24,9 @@ void section_heading(struct table *table, const struct entry *entry,
 		table_fact(table, ", threads named '", entry->thread, "'");
 	if (entry->run)
 		table_fact(table, ", run ", format_integer(entry->run).text, "");
-	table_append(table, entry->running ? ", running" : ", exited");
+	/* History is of programs, and does not follow their processes. */
+	if (entry->pid || entry->processes)
+		table_append(table, entry->running ? ", running" : ", exited");
 	if (snapshot->interval_ns)
 		table_fact(table, ", a window of ", format_ns((double)snapshot->interval_ns).text,
 			   "");

@@ -70,6 +70,7 @@ step() {
 		cyclestatctl dump --since "$edge" --format "$format" 2>said >/dev/null
 		grep -E 'this covers .*, from .* to ' said
 	done
+	cyclestatctl dump --since "$edge" | grep -E '^daemon_client, uid [0-9]+, .*a window of .* up to '
 	run -1 cyclestatctl dump --until yesterday
 	[[ $output == *"history goes back only to"* ]]
 }
