@@ -195,6 +195,21 @@ int slicer_resume(const struct collector *collector, struct record *process)
 	return buffer_append(&process->cut.reading, last->bytes, last->size) ? 0 : -ENOMEM;
 }
 
+double slicer_load(const struct collector *collector)
+{
+	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
+	uint64_t cost_ns = 0, measured = 0;
+
+	for (size_t i = 0; i < running->count; i++) {
+		cost_ns += running->records[i]->cut.cost_ns;
+		measured += running->records[i]->cut.cost_ns != 0;
+	}
+	if (!measured)
+		return 0;
+	return (double)cost_ns / (double)measured * (double)running->count /
+	       (double)collector->settings->history_slice_ns;
+}
+
 static void begin_round(struct collector *collector)
 {
 	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];

@@ -14,6 +14,9 @@ void slicer_stop(struct collector *collector);
 /* Says that a process is running. */
 void slicer_wake(struct collector *collector);
 
+/* The part of a core that cutting the running processes takes, going by those cut so far. */
+double slicer_load(const struct collector *collector);
+
 /* Brings history up to date with a running process. It ignores any other record. */
 void slicer_cut(struct collector *collector, struct record *process);
 

@@ -7,6 +7,7 @@
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/process.h"
+#include "daemon/collector/slicer.h"
 
 #define NS_PER_US 1000
 #define PERIOD_NS NS_PER_SECOND
@@ -20,6 +21,10 @@
 /* Anything more gets a 50th of a core, and looking for changes a 200th. */
 #define PACE 50
 #define SCAN_PACE 200
+
+/* Files give way to history, which cannot wait: the two share a 40th, and files keep a 400th. */
+#define SHARED_PACE 40
+#define SLOWEST_PACE 400
 
 /* One process with huge files gets at most a tenth. */
 #define PROCESS_PACE 10
@@ -144,6 +149,13 @@ static void publish_next(struct collector *collector)
 	}
 }
 
+static uint64_t pace(const struct collector *collector)
+{
+	double left = 1.0 / SHARED_PACE - slicer_load(collector);
+
+	return left > 1.0 / SLOWEST_PACE ? max_u64(PACE, (uint64_t)(1 / left)) : SLOWEST_PACE;
+}
+
 static void end_round(struct collector *collector)
 {
 	struct sweep *sweep = &collector->sweep;
@@ -155,7 +167,7 @@ static void end_round(struct collector *collector)
 		is_busy = !exited->records[i]->publication.is_current;
 	sweep->is_idle = !is_busy;
 	if (is_busy) {
-		uint64_t debt_ns = sweep->is_paced ? sweep->spent_ns * PACE : 0;
+		uint64_t debt_ns = sweep->is_paced ? sweep->spent_ns * pace(collector) : 0;
 
 		arm(sweep, sweep->began_ns + max_u64(sweep->period_ns, debt_ns));
 	} else if (exited->count) {
