@@ -184,6 +184,7 @@ static void workers_in_a_chroot(void)
 			_exit(0);
 		reap(child);
 	}
+	_exit(0); /* a leak checker would need /proc */
 }
 
 static void spawn_with_vfork(void)
