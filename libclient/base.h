@@ -14,6 +14,8 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
+/* For the slow path in a file that is built for speed. */
+#define SELDOM __attribute__((noinline, cold))
 
 /* Known to be in this library, so that it is reached without the GOT. */
 #define INTERNAL extern __attribute__((visibility("hidden")))

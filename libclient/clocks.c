@@ -20,6 +20,7 @@ static void set_expiry(const struct clocks *clocks, struct clock_state *state, u
 	struct timebase *own = &state->timebases[TIMEBASE_THREAD];
 	uint64_t expiry = ticks + watch_patience_ticks(&state->position);
 
+	state->renewed_at = ticks;
 	state->timebases[TIMEBASE_ELAPSED].expiry = expiry;
 	if (!clocks->cycles.part_count)
 		own->expiry = expiry + own->source.offset;

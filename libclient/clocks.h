@@ -30,7 +30,8 @@ struct timebase {
 struct clock_state {
 	struct timebase timebases[TIMEBASE_COUNT];
 	struct thread_totals totals;
-	uint64_t off_ticks; /* what `cputicks` leaves out */
+	uint64_t renewed_at; /* by the timer */
+	uint64_t off_ticks;  /* what `cputicks` leaves out */
 	struct watch_position position;
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libclient/checkers.h"
 #include "libclient/settings.h"
 
 /* Longer than any name that is kept, so that the registry's hash tells long ones apart. */
@@ -71,6 +72,7 @@ struct cyclestat *site_resolve(struct cyclestat_site *site)
 {
 	struct cyclestat *stat;
 
+	checker_ignore_races(site, sizeof(*site));
 	if (site->type == CYCLESTAT_SITE_SIGNATURE)
 		stat = get_function(site->name);
 	else if (site->type == CYCLESTAT_SITE_ELAPSED)

@@ -24,6 +24,8 @@ ALWAYS_INLINE void guard_release(uint64_t *guard) /* NOLINT: it is written */
 	STORE(*guard, 0);
 }
 
+bool is_on_signal_stack(void);
+
 /* Takes a guard that is held, if its holder can never run again. */
 bool guard_take_abandoned(uint64_t *guard);
 

@@ -111,10 +111,8 @@ __attribute__((destructor(101))) static void finish_process(void)
 {
 	if (!process_is_ready())
 		return;
-	if (thread_is_live(current_thread)) {
-		span_switch_background(current_thread, NULL);
-		thread_note_time(current_thread);
-	}
+	if (thread_is_live(current_thread))
+		thread_wind_up(current_thread);
 	STORE(arena_header()->wall_ns, wall_ns());
 	link_finish();
 	if (settings.report_fd || *settings.report)

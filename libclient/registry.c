@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include "libclient/arena.h"
+#include "libclient/checkers.h"
+#include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
 
@@ -23,6 +25,15 @@ static struct {
 } registry;
 
 _Static_assert(sizeof(struct cyclestat) == 2 * CYCLESTAT_OFF_BIT, "so no address has that bit");
+
+/* Threads read these with no lock. */
+__attribute__((constructor(101))) static void tell_checkers(void)
+{
+	checker_ignore_races(&registry, sizeof(registry));
+	checker_ignore_races(&settings, sizeof(settings));
+	checker_ignore_races(&arena, sizeof(arena));
+	checker_ignore_races(&daemon_link, sizeof(daemon_link));
+}
 
 /* Room for the shortened forms of a key's strings. */
 struct key_text {
@@ -106,6 +117,7 @@ static void *allocate(size_t size)
 
 		if (block == MAP_FAILED)
 			return NULL;
+		checker_ignore_races(block, BLOCK_SIZE);
 		/* In this order, a fork by another thread leaves the child a sound pair. */
 		STORE(registry.block_left, 0);
 		PUBLISH(registry.block, block);
@@ -164,7 +176,7 @@ static struct cyclestat *refuse(enum drop_reason reason)
 	return &registry.refused[reason];
 }
 
-static OUT_OF_LINE struct cyclestat *add(const struct stat_key *key, uint64_t hash)
+static SELDOM struct cyclestat *add(const struct stat_key *key, uint64_t hash)
 {
 	struct cyclestat *stat = NULL;
 	struct critical_section section;
@@ -229,7 +241,7 @@ static uint32_t write_record(const struct stat_key *key)
 }
 
 /* A child makes records only for the stats that it uses. Of threads that race, one wins. */
-uint32_t stat_record(const struct cyclestat *stat)
+SELDOM uint32_t stat_record(const struct cyclestat *stat)
 {
 	struct stat_details *details = stat_details(stat);
 	uint64_t location = ACQUIRE(details->location);

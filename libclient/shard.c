@@ -1,17 +1,15 @@
 #include "libclient/shard.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include "common/model/histogram.h"
 #include "libclient/arena.h"
+#include "libclient/batch.h"
 #include "libclient/settings.h"
 
 #define GROUP_SIZE 8
 #define LOG_LAYOUT ((struct layout){ 0 })
 
-struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock)
+SELDOM struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock,
+					  uint32_t thread)
 {
 	const struct stat_key *key = &stat_details(stat)->key;
 	uint32_t record = stat_record(stat);
@@ -25,57 +23,12 @@ struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id c
 
 	struct segment_shard *shard = arena_at(offset);
 
+	shard->thread = thread;
 	shard->min = UINT64_MAX;
 	shard->totals[0].min = UINT64_MAX;
 	shard->trial_min = UINT64_MAX;
 	arena_push(&((struct segment_stat *)arena_at(record))->shards, offset);
 	return shard;
-}
-
-/* The sum wraps, and the squares are right only if the true sum fits in 32 bits. */
-struct batch_sums {
-	uint64_t sum, squares;
-};
-
-#ifdef __SSE2__
-/* The last pair is left out: a wide load would stall behind the store of the newest sample. */
-#define PAIRED_SAMPLES (BATCH_SIZE - 2)
-
-ALWAYS_INLINE uint64_t add_lanes(__m128i lanes)
-{
-	return (uint64_t)lanes[0] + (uint64_t)lanes[1];
-}
-
-ALWAYS_INLINE struct batch_sums sum_pairs(const uint64_t batch[BATCH_SIZE])
-{
-	__m128i sum = _mm_setzero_si128(), squares = sum;
-
-#pragma GCC unroll 8
-	for (int i = 0; i < PAIRED_SAMPLES; i += 2) {
-		__m128i pair = _mm_loadu_si128((const void *)&batch[i]);
-
-		sum = _mm_add_epi64(sum, pair);
-		squares = _mm_add_epi64(squares, _mm_mul_epu32(pair, pair));
-	}
-	return (struct batch_sums){ add_lanes(sum), add_lanes(squares) };
-}
-#else
-#define PAIRED_SAMPLES 0
-#define sum_pairs(batch) ((struct batch_sums){ 0 })
-#endif
-
-ALWAYS_INLINE struct batch_sums sum_batch(const uint64_t batch[BATCH_SIZE])
-{
-	struct batch_sums sums = sum_pairs(batch);
-
-#pragma GCC unroll 16
-	for (int i = PAIRED_SAMPLES; i < BATCH_SIZE; i++) {
-		uint64_t value = LOAD(batch[i]);
-
-		sums.sum += value;
-		sums.squares += (uint64_t)(uint32_t)value * (uint32_t)value;
-	}
-	return sums;
 }
 
 ALWAYS_INLINE void publish_totals(struct segment_totals *cells, struct segment_totals totals)
@@ -89,7 +42,7 @@ ALWAYS_INLINE void publish_totals(struct segment_totals *cells, struct segment_t
 }
 
 /* For any batch. Doing this twice for one is harmless. */
-static OUT_OF_LINE void sum_carefully(struct segment_shard *shard, struct layout layout)
+static SELDOM void sum_carefully(struct segment_shard *shard, struct layout layout)
 {
 	uint64_t count = LOAD(shard->count), batches = count / BATCH_SIZE;
 	struct segment_totals totals = shard->totals[(batches - 1) % 2];
@@ -267,7 +220,7 @@ static bool take_over(struct segment_shard *shard, struct layout layout)
 	return true;
 }
 
-static void add_off_cpu(struct segment_off_cpu *total, const struct off_cpu *more)
+void off_cpu_cells_add(struct segment_off_cpu *total, const struct off_cpu *more)
 {
 	INCREASE(total->switches, more->switches);
 	INCREASE(total->off_ns, more->off_ns);
@@ -328,28 +281,28 @@ static void add_events(struct segment_shard *shard, const struct sample *sample)
 	}
 }
 
-void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
-	       const struct sample *sample)
+SELDOM bool shard_begin_adding(struct segment_shard *shard, const struct cyclestat *stat,
+			       const struct sample *sample)
 {
 	if (!guard_take(&shard->guard) && !take_over(shard, stat_details(stat)->key.id.layout)) {
 		shard_drop(shard, DROP_REENTERED);
-		return;
+		return false;
 	}
 	if (shard->is_full) {
 		shard_drop(shard, DROP_LIMIT);
 		guard_release(&shard->guard);
-		return;
+		return false;
 	}
 
-	uint64_t count = shard_append(shard, sample->value, !sample->watched);
+	shard_append(shard, sample->value, !sample->watched);
 
 	note_extremes(shard, sample->value);
 	INCREASE(shard->self, sample->self);
 	INCREASE(shard->work, sample->work);
-	add_off_cpu(&shard->off_cpu, &sample->off_cpu);
+	off_cpu_cells_add(&shard->off_cpu, &sample->off_cpu);
 	if (sample->tid)
 		note_if_slowest(shard, sample);
 	if (sample->counted_events)
 		add_events(shard, sample);
-	shard_close(shard, stat, count);
+	return true;
 }

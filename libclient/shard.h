@@ -17,11 +17,15 @@ struct sample {
 	const uint64_t *events;
 };
 
-/* NULL if there is no room. */
-struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock);
+/* `thread` is the offset of its record. NULL if there is no room. */
+struct segment_shard *shard_create(const struct cyclestat *stat, enum clock_id clock,
+				   uint32_t thread);
 
-void shard_add(struct segment_shard *shard, const struct cyclestat *stat,
-	       const struct sample *sample);
+/* False if it was dropped. Otherwise the guard is held, until shard_close(). */
+bool shard_begin_adding(struct segment_shard *shard, const struct cyclestat *stat,
+			const struct sample *sample);
+
+void off_cpu_cells_add(struct segment_off_cpu *total, const struct off_cpu *more);
 
 static inline void shard_drop(struct segment_shard *shard, enum drop_reason reason)
 {

@@ -3,7 +3,7 @@
 #include "libclient/process.h"
 #include "libclient/settings.h"
 
-static enum clock_id clock_of(const struct thread *thread, const struct cyclestat *stat)
+enum clock_id thread_clock_for(const struct thread *thread, const struct cyclestat *stat)
 {
 	if (stat->kind != KIND_TIME)
 		return CLK_NONE;
@@ -25,10 +25,10 @@ struct segment_shard *thread_shard(struct thread *thread, const struct cyclestat
 	if (stat_refusal(stat) != NOT_DROPPED)
 		return drop_unowned(stat_refusal(stat));
 
-	struct segment_shard **shard = &thread->shards[stat->index];
+	struct segment_shard **shard = &thread->uses[stat->index].shard;
 
 	if (!*shard)
-		*shard = shard_create(stat, clock_of(thread, stat));
+		*shard = shard_create(stat, thread_clock_for(thread, stat), thread->record_offset);
 	if (!*shard)
 		return drop_unowned(DROP_LIMIT);
 	if (stat->kind == kind)

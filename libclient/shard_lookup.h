@@ -3,6 +3,8 @@
 
 #include "libclient/thread.h"
 
+enum clock_id thread_clock_for(const struct thread *thread, const struct cyclestat *stat);
+
 /*
  * The shard that takes a sample of this kind, made if need be. If there is none, the sample is
  * counted as dropped. The thread and the stat may be NULL.

@@ -30,7 +30,7 @@ static void toggle_events(struct thread *thread, struct span_extras *extras)
 		struct count count = counter_read(&thread->events[i]);
 
 		TOGGLE(extras->events[i], count.value);
-		TOGGLE(extras->events_missed_ns[i], count.gaps);
+		TOGGLE(extras->events_gaps[i], count.gaps);
 		if (!count.is_counting)
 			extras->counted_events &= (uint8_t) ~(1U << i);
 	}
@@ -42,8 +42,7 @@ static void toggle(const struct thread *thread, struct span *span, const struct 
 
 	TOGGLE(span->value, now->value);
 	TOGGLE(span->foreground, thread->foreground);
-	if (span->depth)
-		TOGGLE(span->self_sum, thread->times_on[timebase_of(span)]->self_sum);
+	TOGGLE(span->self_sum, thread->times_on[timebase_of(span)]->self_sum);
 	TOGGLE(totals->gaps, now->totals.gaps);
 	TOGGLE(totals->watch_starts, now->totals.watch_starts);
 	TOGGLE(totals->off_cpu.switches, now->totals.off_cpu.switches);
@@ -101,33 +100,30 @@ static void stop_at(struct thread *thread, struct span *span, const struct stamp
 	span->extras.is_paused = true;
 }
 
-void span_start(struct thread *thread, struct span *span, struct cyclestat *stat, bool is_scope)
+void span_start(struct thread *thread, struct span *span, struct cyclestat *stat)
 {
-	*span = (struct span){ .stat = stat, .totals.epoch = EPOCH_HAS_EXTRAS };
-	span->extras.fault = (uint8_t)(thread ? NOT_DROPPED : thread_obstacle());
+	span->stat = stat;
+	span->totals = (struct thread_totals){ .epoch = EPOCH_HAS_EXTRAS };
+	span->value = span->foreground = span->self_sum = 0;
+	span->extras = (struct span_extras){ .fault = (uint8_t)(thread ? NOT_DROPPED
+								       : thread_obstacle()) };
 	if (!thread)
 		return;
 	span->totals.epoch |= (uint64_t)thread->serial << 32;
-	span->depth = is_scope ? ++thread->depth : 0;
 	span->extras.counted_events = thread->open_events;
 	run(thread, span);
 }
 
-/* A scope that longjmp skipped is forgotten when one around it ends. */
-static uint64_t leave_scope(struct thread *thread, struct span *span, const struct stamp *now)
+/* Gives the self time of a region that has stopped, and takes it from those around it. */
+static uint64_t claim_self(struct thread *thread, const struct span *span, uint64_t inside,
+			   const struct stamp *now)
 {
 	struct scope_times *times = thread->times_on[timebase_of(span)];
 
-	if (!span->depth || span->extras.has_strayed)
-		return 0;
-	if (span->depth > thread->depth)
-		set_fault(span, DROP_MISUSE);
-	else
-		thread->depth = span->depth - 1;
-	if (span->extras.fault != NOT_DROPPED)
+	if (span->extras.has_strayed || span->extras.fault != NOT_DROPPED)
 		return 0;
 
-	uint64_t self = saturating_sub(span->value, span->self_sum);
+	uint64_t self = saturating_sub(span->value, inside);
 
 	times->self_sum += self;
 	if (now->fault == NOT_DROPPED)
@@ -171,42 +167,108 @@ static void describe_interruptions(const struct thread *thread, const struct spa
 	sample->events = span->extras.events;
 	sample->counted_events = span->extras.counted_events;
 	for (uint32_t i = 0; i < EVENTS_MAX; i++)
-		if (span->extras.events_missed_ns[i])
+		if (span->extras.events_gaps[i])
 			sample->counted_events &= ~(1U << i);
 }
 
-static void record(struct thread *thread, struct span *span, struct sample *sample)
+/* Gives the shard, for shard_close(), if the sample went into it. */
+static struct segment_shard *record(struct thread *thread, struct span *span, struct sample *sample)
 {
 	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
 
 	span->totals.epoch = 0;
 	sample->tid = thread->tid;
-	if (shard && span->extras.fault != NOT_DROPPED)
+	if (shard && span->extras.fault != NOT_DROPPED) {
 		shard_drop(shard, (enum drop_reason)span->extras.fault);
-	else if (shard)
-		shard_add(shard, span->stat, sample);
+		return NULL;
+	}
+	return shard && shard_begin_adding(shard, span->stat, sample) ? shard : NULL;
+}
+
+/* The scope's frame, now at the top; NULL if it has none here. */
+static struct frame *unwind_to(struct thread *thread, struct span *span)
+{
+	struct scope_stack *stack = &thread->scopes;
+
+	if (!span->scope || span->extras.has_strayed)
+		return NULL;
+
+	bool is_open = scopes_find(stack, span->scope);
+
+	/* One that the program moved looked abandoned, and was not. */
+	if (!is_open && span->home != span)
+		return scopes_push(thread, span->stat,
+				   &(struct scope_place){ .token = &span->scope });
+	if (!scopes_unwind_to(thread, stack, span->scope) || !is_open)
+		set_fault(span, DROP_MISUSE);
+	return is_open ? stack->top : NULL;
 }
 
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 		    const struct stamp *now)
 {
 	struct sample sample = { .work = work };
+
 	stop_at(thread, span, now);
 	check_value(span);
+
+	const struct frame *frame = unwind_to(thread, span);
+
 	sample.value = span->value;
-	sample.self = leave_scope(thread, span, now);
+	sample.self = frame ? claim_self(thread, span, span->self_sum, now) : 0;
 	add_foreground(thread, span, now);
 	describe_interruptions(thread, span, &sample);
-	record(thread, span, &sample);
+
+	struct segment_shard *shard = record(thread, span, &sample);
+
+	if (shard && frame) {
+		frame_account(frame, shard, sample.value, sample.self, !sample.watched);
+		if (!frame->is_folded && frame->path != frame->outer->path)
+			path_add_off_cpu(frame->path, &sample.off_cpu);
+	}
+	if (shard)
+		shard_close(shard, span->stat, shard->count);
+	if (frame)
+		frame_pop(&thread->scopes, frame);
 	thread_check_in();
 }
 
-static void count_misuse(struct thread *thread, const struct span *span)
+/* A lap or a phase is a leaf under the innermost scope, beside the scopes that ran during it. */
+static void record_leaf(struct thread *thread, struct span *span, struct sample *sample)
+{
+	struct segment_shard *shard = record(thread, span, sample);
+
+	if (!shard)
+		return;
+
+	struct segment_path *path = path_get(thread, thread->scopes.top->child_key, span->stat);
+	bool watched = sample->watched && sample->self == sample->value;
+
+	path_add(path, sample->self, sample->self, !watched);
+	if (watched)
+		path_add_off_cpu(path, &sample->off_cpu);
+	shard_close(shard, span->stat, shard->count);
+}
+
+void span_end_lap_at(struct thread *thread, struct span *lap, const struct stamp *now)
+{
+	struct sample sample = { 0 };
+
+	stop_at(thread, lap, now);
+	check_value(lap);
+	sample.value = lap->value;
+	sample.self = claim_self(thread, lap, lap->self_sum, now);
+	add_foreground(thread, lap, now);
+	describe_interruptions(thread, lap, &sample);
+	record_leaf(thread, lap, &sample);
+}
+
+static void count_drop(struct thread *thread, const struct span *span, enum drop_reason reason)
 {
 	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
 
 	if (shard)
-		shard_drop(shard, DROP_MISUSE);
+		shard_drop(shard, reason);
 }
 
 /* The thread as it was when the span began, if it has changed its clock since. */
@@ -220,13 +282,49 @@ void span_finish(struct thread *thread, struct span *span, uint64_t work)
 {
 	thread = owner_of(thread, span);
 	if (!thread || !span->totals.epoch) {
-		count_misuse(thread, span);
+		count_drop(thread, span, DROP_MISUSE);
 		return;
 	}
 
 	struct stamp now = take_last_stamp(thread, span);
 
 	span_finish_at(thread, span, work, &now);
+}
+
+void span_end_lap(struct thread *thread)
+{
+	struct span *lap = &thread->lap;
+	struct thread *owner = owner_of(thread, lap);
+
+	if (lap->stat && lap->totals.epoch) {
+		struct stamp now = take_last_stamp(owner, lap);
+
+		span_end_lap_at(owner, lap, &now);
+	}
+	lap->stat = NULL;
+}
+
+void cyclestat_abandon(struct cyclestat_span *opaque)
+{
+	struct span *span = (struct span *)opaque;
+	struct thread *thread = owner_of(thread_get(), span);
+
+	if (!span || LOAD(settings.off))
+		return;
+	count_drop(thread, span, span->totals.epoch ? DROP_UNMATCHED : DROP_MISUSE);
+	if (thread && span->scope && scopes_find(&thread->scopes, span->scope))
+		scopes_unwind_to(thread, &thread->scopes, span->scope - 1);
+	span->totals.epoch = 0;
+}
+
+/* What starts while a scope is paused is not inside it. */
+static void choose_parent(const struct thread *thread, const struct span *span)
+{
+	struct frame *frame = span->scope ? scopes_find(&thread->scopes, span->scope) : NULL;
+
+	if (frame)
+		frame->child_key =
+			span->extras.is_paused ? frame->outer->child_key : frame->path->child_key;
 }
 
 static bool is_paused(const struct span *span)
@@ -246,7 +344,7 @@ static bool can_toggle(struct thread *thread, struct span *span, bool to_paused)
 	}
 	if (span->totals.epoch && is_paused(span) != to_paused)
 		return true;
-	count_misuse(thread, span);
+	count_drop(thread, span, DROP_MISUSE);
 	return false;
 }
 
@@ -259,6 +357,7 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 		struct stamp now = take_last_stamp(thread, span);
 
 		stop_at(thread, span, &now);
+		choose_parent(thread, span);
 	}
 }
 
@@ -270,25 +369,21 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 	if (can_toggle(thread, span, false)) {
 		check_owner(thread, span);
 		run(thread, span);
+		choose_parent(thread, span);
 	}
 }
 
 /* A phase has only self time, and shares its waits and events with the regions inside it. */
 static void finish_phase(struct thread *thread, struct span *phase)
 {
-	struct scope_times *times = thread->times_on[timebase_of(phase)];
 	struct stamp now = take_last_stamp(thread, phase);
 	struct sample sample = { 0 };
 
 	stop_at(thread, phase, &now);
 	check_value(phase);
-	if (phase->extras.fault == NOT_DROPPED) {
-		sample.value = sample.self = saturating_sub(phase->value, phase->foreground);
-		thread->foreground += sample.self;
-		times->self_sum += sample.self;
-		STORE(*times->time, now.value - times->origin);
-	}
-	record(thread, phase, &sample);
+	sample.value = sample.self = claim_self(thread, phase, phase->foreground, &now);
+	thread->foreground += sample.self;
+	record_leaf(thread, phase, &sample);
 }
 
 struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat *next)
@@ -303,7 +398,7 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 	if (thread->lap.stat)
 		add_extras(&thread->lap); /* so that the next lap notes what has been claimed */
 	if (next)
-		span_start(thread, phase, next, false);
+		span_start(thread, phase, next);
 	return last;
 }
 
@@ -315,6 +410,8 @@ struct cyclestat *cyclestat_background(struct cyclestat *next)
 
 	if (!thread)
 		return NULL;
+
+	scopes_drop_abandoned_at(&thread->scopes, STACK_POSITION());
 
 	struct cyclestat *last = span_switch_background(thread, next);
 

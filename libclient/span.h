@@ -14,7 +14,7 @@ struct span_extras {
 	bool is_paused;
 	bool has_strayed; /* an elapsed span that changed thread */
 	uint8_t counted_events;
-	uint32_t events_missed_ns[EVENTS_MAX];
+	uint32_t events_gaps[EVENTS_MAX];
 	uint64_t events[EVENTS_MAX];
 };
 
@@ -27,8 +27,9 @@ struct __attribute__((may_alias)) span {
 	struct thread_totals totals;
 	uint64_t value;
 	uint64_t foreground;
-	uint64_t depth; /* 0 if it is not a scope */
+	uint64_t scope; /* its frame's id; 0 if it is not a scope */
 	uint64_t self_sum;
+	const struct span *home; /* where it was when cyclestat_enter() was given it */
 	struct span_extras extras;
 };
 
@@ -36,13 +37,20 @@ _Static_assert(sizeof(struct span) <= sizeof(struct cyclestat_span), "programs r
 
 struct thread;
 
-/* These take a thread that may be NULL, and a stat that may be NULL or of any kind. */
-void span_start(struct thread *thread, struct span *span, struct cyclestat *stat, bool is_scope);
+/* These take a thread that may be NULL, and a stat that may be NULL or of any kind. The caller of
+ * the first sets `scope`. */
+void span_start(struct thread *thread, struct span *span, struct cyclestat *stat);
 void span_finish(struct thread *thread, struct span *span, uint64_t work);
 
 /* For a span whose last stamp the quick path has taken. */
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 		    const struct stamp *now);
+
+/* Ends the thread's lap, if it has one. The lap_guard is held. */
+void span_end_lap(struct thread *thread);
+
+/* The same for a copy of a lap, whose last stamp the quick path has taken. */
+void span_end_lap_at(struct thread *thread, struct span *lap, const struct stamp *now);
 
 /* Ends the thread's background phase, and starts the next unless that is NULL. */
 struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat *next);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,13 @@
 
 /* More than one, so that vanished threads are found faster than they come. */
 #define CHECKS_PER_NEW_THREAD 2
+
+/* Past this many ended threads of other names, a new one shares a record named PATH_OTHER. */
+#define SPARE_NAMES_MAX 64
+
+struct thread_name {
+	char text[SEGMENT_THREAD_NAME_SIZE];
+};
 
 static struct thread idle_thread;
 
@@ -56,10 +64,44 @@ void thread_note_time(struct thread *thread)
 	}
 }
 
+static struct thread_name own_name(void)
+{
+	struct thread_name name = { "" };
+	int saved_errno = errno;
+
+	prctl(PR_GET_NAME, name.text);
+	errno = saved_errno;
+	return name;
+}
+
+static void set_name(struct thread *thread, struct thread_name name)
+{
+	memcpy(thread->record->name, name.text, sizeof(name.text));
+}
+
+static bool has_name(const struct thread *thread, const char *name)
+{
+	return !strcmp(thread->record->name, name);
+}
+
+void thread_wind_up(struct thread *thread)
+{
+	if (guard_acquire(&thread->lap_guard)) {
+		span_end_lap(thread);
+		span_switch_background(thread, NULL);
+		guard_release(&thread->lap_guard);
+	}
+	thread_note_time(thread);
+	if (!thread->is_heir)
+		set_name(thread, own_name());
+}
+
 static void retire(struct thread *thread)
 {
 	for (; thread_is_live(thread); thread = thread->sibling) {
 		thread->serial = 0;
+		scopes_clear(&thread->scopes);
+		STORE(thread->record->tid, 0);
 		link_move_ask(&thread->grant, NULL);
 		grant_clear(&thread->grant);
 		grant_give_back(&thread->clocks, thread->events);
@@ -97,8 +139,7 @@ static void end_thread(void *unused)
 		pthread_setspecific(ending_key, thread);
 		return;
 	}
-	span_switch_background(thread, NULL);
-	thread_note_time(thread);
+	thread_wind_up(thread);
 	if (critical_enter(&section)) {
 		current_thread = now_thread = &idle_thread;
 		pthread_mutex_lock(&process->lock);
@@ -124,13 +165,15 @@ __attribute__((destructor(101))) static void delete_ending_key(void)
 		pthread_key_delete(ending_key);
 }
 
-static struct thread *create_thread(enum clock_id clock)
+static struct thread *create_thread(enum clock_id clock, struct thread_name name)
 {
 	uint32_t offset = arena_new_record(sizeof(struct segment_thread), clock, 0);
 	struct thread *thread = offset ? process_private_pages(sizeof(*thread)) : NULL;
 
 	if (thread) {
 		thread->record = arena_at(offset);
+		thread->record_offset = offset;
+		set_name(thread, name);
 		arena_push(&arena_header()->threads, offset);
 		thread->older = process->newest;
 		process->newest = thread;
@@ -138,17 +181,39 @@ static struct thread *create_thread(enum clock_id clock)
 	return thread;
 }
 
+/* The link to the spare that a thread of that name takes over; NULL if it needs its own. */
+static struct thread **find_spare(enum clock_id clock, const char *name)
+{
+	struct thread **link = &process->spare_threads[clock], **other = NULL;
+
+	for (int seen = 1; *link; link = &(*link)->next_spare, seen++) {
+		if (has_name(*link, name))
+			return link;
+		if (has_name(*link, PATH_OTHER) || (!other && seen == SPARE_NAMES_MAX))
+			other = link;
+	}
+	if (other)
+		set_name(*other, (struct thread_name){ PATH_OTHER });
+	return other;
+}
+
 static struct thread *spare_or_new_thread(enum clock_id clock)
 {
-	if (!process->spare_threads[clock])
+	struct thread_name name = own_name();
+	struct thread **link = find_spare(clock, name.text);
+
+	if (!link) {
 		retire_vanished();
+		link = find_spare(clock, name.text);
+	}
+	if (!link)
+		return create_thread(clock, name);
 
-	struct thread *thread = process->spare_threads[clock];
+	struct thread *thread = *link;
 
-	if (!thread)
-		return create_thread(clock);
-	process->spare_threads[clock] = thread->next_spare;
+	*link = thread->next_spare;
 	memset(thread, 0, offsetof(struct thread, record));
+	thread->is_heir = true;
 	return thread;
 }
 
@@ -175,7 +240,8 @@ static struct thread *start_thread(enum clock_id clock, uint32_t tid, struct gra
 	thread->tid = tid;
 	thread->serial = ++last_serial ? last_serial : ++last_serial;
 	thread->sibling = thread;
-	thread->depth = 1;
+	STORE(thread->record->tid, tid);
+	scopes_start(thread);
 	thread->link_generation = daemon_link.generation;
 	thread->clocks.clock = clock;
 	thread->open_events = grant_take(grant, &thread->clocks, thread->events);

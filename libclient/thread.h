@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libclient/grant.h"
+#include "libclient/scopes.h"
 #include "libclient/shard.h"
-#include "libclient/span.h"
 
 /* The scopes on one clock. */
 struct scope_times {
@@ -16,7 +16,7 @@ struct scope_times {
 struct thread {
 	uint32_t serial; /* 0 if it is not in use */
 	uint32_t tid;
-	uint64_t depth;	     /* 1, and the scopes that are open */
+	struct scope_stack scopes;
 	uint64_t foreground; /* the time in regions, which background phases do not get */
 	uint64_t latest;     /* what cyclestat_now() last gave */
 	struct scope_times *times_on[TIMEBASE_COUNT];
@@ -37,11 +37,15 @@ struct thread {
 	 */
 	struct thread *sibling;
 	struct segment_thread *record;
+	uint32_t record_offset;
+	bool is_heir; /* its record holds the figures of earlier threads too */
 	struct thread *next_spare;
 	struct thread *older;
 
-	/* They pass to a later thread with the same clock. Only the pages in use take memory. */
-	struct segment_shard *shards[SEGMENT_STATS_MAX];
+	/* They pass to a later thread of the same clock and name. Only pages in use take memory. */
+	struct path_tree paths;
+	struct frame first_frames[FIRST_FRAMES];
+	struct stat_use uses[SEGMENT_STATS_MAX];
 };
 
 /* Never NULL: a thread that is not set up has a zeroed one. */
@@ -79,6 +83,9 @@ struct thread *thread_change_clock(struct thread *thread, enum clock_id clock);
 
 /* Brings the thread's time up to date, so that what came after its last scope counts. */
 void thread_note_time(struct thread *thread);
+
+/* Ends the calling thread's lap and phase, and notes its time and name for the last time. */
+void thread_wind_up(struct thread *thread);
 
 uint32_t thread_next_serial(void);
 

@@ -45,7 +45,7 @@ static struct extremes find_extremes(const struct cyclestat *stat, enum clock_id
 	FOR_EACH_SHARD(shard, stat)
 		if (shard->clock == clock)
 			add_extremes(shard, &extremes);
-	shard = current_thread->shards[stat->index];
+	shard = current_thread->uses[stat->index].shard;
 	if (shard && shard->clock == clock)
 		add_extremes(shard, &extremes);
 	return extremes;

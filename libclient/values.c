@@ -14,24 +14,27 @@ static bool spans_a_gap(const struct thread *thread, const struct cyclestat *sta
 				   value > thread->latest - clocks->gap_at);
 }
 
-static OUT_OF_LINE void record_slowly(struct cyclestat *stat, uint64_t value)
+static SELDOM void record_slowly(struct cyclestat *stat, uint64_t value)
 {
 	struct thread *thread = thread_get() ? now_thread : NULL;
 	enum stat_kind kind = stat && stat->kind == KIND_VALUES ? KIND_VALUES : KIND_TIME;
 	struct segment_shard *shard = thread_shard(thread, stat, kind);
 
-	if (shard && spans_a_gap(thread, stat, value))
+	if (!thread || !shard)
+		return;
+
+	struct sample sample = { .value = value, .tid = kind == KIND_TIME ? thread->tid : 0 };
+
+	if (spans_a_gap(thread, stat, value))
 		shard_drop(shard, DROP_NOT_COUNTING);
-	else if (shard)
-		shard_add(shard, stat,
-			  &(struct sample){ .value = value,
-					    .tid = kind == KIND_TIME ? thread->tid : 0 });
+	else if (shard_begin_adding(shard, stat, &sample))
+		shard_close(shard, stat, shard->count);
 }
 
 ALWAYS_INLINE struct segment_shard *existing_shard(const struct thread *thread,
 						   const struct cyclestat *stat)
 {
-	return likely(stat) ? thread->shards[stat->index] : NULL;
+	return likely(stat) ? thread->uses[stat->index].shard : NULL;
 }
 
 void cyclestat_record(struct cyclestat *stat, uint64_t value)

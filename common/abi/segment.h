@@ -21,6 +21,9 @@
 /* Every record starts a cache line, so that threads never share one. */
 #define SEGMENT_ALIGNMENT 64
 #define SEGMENT_STATS_MAX 8192
+/* For each thread. Further calls go to an "other" child of their parent. */
+#define SEGMENT_PATHS_MAX 100000
+#define SEGMENT_THREAD_NAME_SIZE 16
 #define SEGMENT_UNIT_SIZE 32
 #define SEGMENT_NOTE_SIZE 176
 #define SEGMENT_NAME_SIZE 256
@@ -81,6 +84,23 @@ struct segment_note {
 struct segment_thread {
 	struct segment_record record;
 	uint64_t time[2]; /* how long it has run, up to its last scope: on that, and on `ticks` */
+	uint32_t paths;
+	uint32_t tid; /* 0 once it has ended */
+	char name[SEGMENT_THREAD_NAME_SIZE];
+};
+
+/* A key shifted right by this is the number of a path: from 1, in the order that they were made. */
+#define PATH_KEY_SHIFT 14
+
+/* One thread's calls of one stat under one chain of scopes. Its type is its clock. */
+struct segment_path {
+	struct segment_record record;
+	uint32_t key;	    /* its parent's number, or 0; the low bits are the writer's own */
+	uint32_t child_key; /* the writer's own */
+	uint32_t stat;	    /* 0 if it stands for the children that had no room */
+	uint32_t off_cpu;   /* a struct segment_off_cpu, once there has been any */
+	uint64_t count, sum, self, unwatched;
+	uint64_t opened_at; /* `ticks` at the start of its open call; 0 if there is none */
 };
 
 /* Its type is its kind. The name follows it, and then the unit, with no terminators. */
@@ -186,11 +206,15 @@ struct segment_shard {
 	uint32_t extensions;
 	uint32_t slowest_count;
 	struct segment_slowest slowest[2]; /* the latest is slowest[slowest_count % 2] */
+	uint64_t recursive; /* the part of the sum that was inside another call of this scope */
+	uint32_t thread;
+	uint32_t reserved;
 };
 
 _Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
 _Static_assert(sizeof(struct segment_header) == 472 && sizeof(struct segment_stat) == 48 &&
-		       sizeof(struct segment_shard) == 672,
+		       sizeof(struct segment_shard) == 688 && sizeof(struct segment_thread) == 48 &&
+		       sizeof(struct segment_path) == SEGMENT_ALIGNMENT,
 	       "32-bit and 64-bit programs must agree");
 
 static inline bool kind_has_bins(enum stat_kind kind)

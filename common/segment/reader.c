@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "common/base/saturate.h"
+#include "common/segment/path_reader.h"
 #include "common/segment/shard_reader.h"
 
 struct reader {
 	struct walk walk;
 	const struct clock_facts *facts;
 	struct entry *entry;
+	bool by_thread; /* the figures go to the entry's parts */
 	struct bin *scratch;
 	size_t scratch_size;
 };
@@ -87,15 +89,6 @@ int segment_fingerprint(struct segment_view view, uint64_t *fingerprint)
 	return walk.error;
 }
 
-static struct off_cpu read_off_cpu(const struct segment_off_cpu *cells)
-{
-	/* The parts are stored after the whole, so they never exceed it. */
-	uint64_t wait_ns = ACQUIRE(cells->wait_ns);
-	uint64_t sleep_ns = ACQUIRE(cells->sleep_ns);
-
-	return (struct off_cpu){ LOAD(cells->switches), LOAD(cells->off_ns), wait_ns, sleep_ns };
-}
-
 static void add_off_cpu(struct off_cpu *total, struct off_cpu more)
 {
 	accumulate(&total->switches, more.switches);
@@ -113,7 +106,7 @@ static void read_slowest(const struct segment_shard *shard, struct slowest *best
 		.time_ns = ACQUIRE(latest->time_ns),
 		.tid = ACQUIRE(latest->tid),
 		.watched = ACQUIRE(latest->watched),
-		.off_cpu = read_off_cpu(&latest->off_cpu),
+		.off_cpu = off_cpu_read(&latest->off_cpu),
 	};
 
 	/* If the count moved, the writer may have begun on this copy again. */
@@ -151,8 +144,9 @@ static void read_time(struct reader *reader, const struct segment_shard *shard, 
 	uint64_t count_before = row->histogram.count;
 
 	accumulate(&row->self, ACQUIRE(shard->self));
+	accumulate(&row->recursive, ACQUIRE(shard->recursive));
 	accumulate(&row->work, ACQUIRE(shard->work));
-	add_off_cpu(&row->off_cpu, read_off_cpu(&shard->off_cpu));
+	add_off_cpu(&row->off_cpu, off_cpu_read(&shard->off_cpu));
 	read_slowest(shard, &row->slowest);
 	read_extensions(&reader->walk, shard, row);
 	shard_read_histogram(&reader->walk, shard, reader->scratch, &row->histogram);
@@ -219,11 +213,53 @@ static struct row *row_on(struct reader *reader, struct stat_copy *stat, enum cl
 	return row;
 }
 
+static void hand_over_row(struct reader *reader, struct row *row, struct entry *entry)
+{
+	struct row *place = row->name && !reader->walk.error ? entry_add_row(entry) : NULL;
+
+	if (place) {
+		*place = *row;
+		*row = (struct row){ 0 };
+		return;
+	}
+	if (row->name)
+		walk_fail(&reader->walk, -ENOMEM);
+	row_clear(row);
+}
+
+/* Where a thread's figures go. NULL after an error. */
+static struct entry *entry_for(struct reader *reader, const struct segment_thread *thread)
+{
+	char name[SEGMENT_THREAD_NAME_SIZE];
+	struct entry *part;
+
+	if (!reader->by_thread)
+		return reader->entry;
+	copy_text(name, thread->name, sizeof(name) - 1);
+	part = entry_thread(reader->entry, name);
+	if (!part)
+		walk_fail(&reader->walk, -ENOMEM);
+	return part;
+}
+
+/* Many shards name one thread, so its record does not come out of the walk's budget. */
+static void hand_to_thread(struct reader *reader, const struct segment_shard *shard,
+			   struct row *row)
+{
+	struct walk aside = walk_begin(reader->walk.view);
+	const struct segment_thread *thread =
+		walk_record(&aside, LOAD(shard->thread), sizeof(*thread));
+
+	if (!thread)
+		walk_fail(&reader->walk, aside.error ?: -EBADMSG);
+	hand_over_row(reader, row, thread ? entry_for(reader, thread) : NULL);
+}
+
 static void read_shards(struct reader *reader, struct stat_copy *stat)
 {
 	const struct segment_shard *shard;
 
-	if (!ACQUIRE(stat->record->shards))
+	if (!ACQUIRE(stat->record->shards) && !reader->by_thread)
 		row_on(reader, stat, CLK_NONE);
 	WALK_LIST(&reader->walk, shard, stat->record->shards) {
 		uint32_t clock = LOAD(shard->clock);
@@ -232,6 +268,8 @@ static void read_shards(struct reader *reader, struct stat_copy *stat)
 			walk_fail(&reader->walk, -EBADMSG);
 		else if (clock < CLK_COUNT)
 			read_shard(reader, shard, row_on(reader, stat, (enum clock_id)clock));
+		if (reader->by_thread && clock < CLK_COUNT)
+			hand_to_thread(reader, shard, &stat->rows[clock]);
 	}
 }
 
@@ -270,19 +308,6 @@ static void make_scratch(struct reader *reader, struct layout layout)
 		walk_fail(&reader->walk, -ENOMEM);
 }
 
-static void hand_over_row(struct reader *reader, struct row *row)
-{
-	struct row *place = row->name && !reader->walk.error ? entry_add_row(reader->entry) : NULL;
-
-	if (place) {
-		*place = *row;
-		return;
-	}
-	if (row->name)
-		walk_fail(&reader->walk, -ENOMEM);
-	row_clear(row);
-}
-
 static void read_stat(struct reader *reader, const struct segment_stat *record)
 {
 	struct stat_copy stat = { 0 };
@@ -292,7 +317,7 @@ static void read_stat(struct reader *reader, const struct segment_stat *record)
 	make_scratch(reader, stat.layout);
 	read_shards(reader, &stat);
 	for (int clock = 0; clock < CLK_COUNT; clock++)
-		hand_over_row(reader, &stat.rows[clock]);
+		hand_over_row(reader, &stat.rows[clock], reader->entry);
 }
 
 int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
@@ -318,41 +343,64 @@ static void read_notes(struct walk *walk, struct entry *entry)
 	}
 }
 
-static void read_threads(struct walk *walk, struct entry *entry)
+static void read_thread(struct reader *reader, const struct segment_thread *thread)
 {
+	struct entry *entry = entry_for(reader, thread);
+	uint32_t clock = LOAD(thread->record.type);
+
+	if (!entry)
+		return;
+	thread_read_paths(&reader->walk, thread, &entry->paths);
+	if (clock != CLK_NONE && clock < CLK_COUNT)
+		accumulate(&entry->thread_time[clock], LOAD(thread->time[0]));
+	accumulate(&entry->thread_time[CLK_TICKS], LOAD(thread->time[1]));
+}
+
+static void read_figures(struct reader *reader)
+{
+	const struct segment_header *header = walk_header(&reader->walk);
+	const struct segment_stat *stat;
 	const struct segment_thread *thread;
+	size_t stat_count = 0;
 
-	WALK_LIST(walk, thread, walk_header(walk)->threads) {
-		uint32_t clock = LOAD(thread->record.type);
-
-		if (clock != CLK_NONE && clock < CLK_COUNT)
-			accumulate(&entry->thread_time[clock], LOAD(thread->time[0]));
-		accumulate(&entry->thread_time[CLK_TICKS], LOAD(thread->time[1]));
+	WALK_LIST(&reader->walk, stat, header->stats) {
+		if (++stat_count > SEGMENT_STATS_MAX)
+			walk_fail(&reader->walk, -EBADMSG);
+		read_stat(reader, stat);
 	}
+	free(reader->scratch);
+	WALK_LIST(&reader->walk, thread, header->threads)
+		read_thread(reader, thread);
+}
+
+/* Where a thread's own clock is `ticks`, a plain stat and an elapsed one are the same. */
+static int merge_equal_rows(struct entry *entry)
+{
+	return entry_merge(entry, &(struct entry){ 0 });
 }
 
 int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry)
 {
 	struct reader reader = { .walk = walk_begin(view), .facts = facts, .entry = entry };
 	const struct segment_header *header = walk_header(&reader.walk);
-	const struct segment_stat *stat;
-	size_t stat_count = 0;
 
 	if (reader.walk.error)
 		return reader.walk.error;
-	WALK_LIST(&reader.walk, stat, header->stats) {
-		if (++stat_count > SEGMENT_STATS_MAX)
-			walk_fail(&reader.walk, -EBADMSG);
-		read_stat(&reader, stat);
-	}
-	free(reader.scratch);
+	read_figures(&reader);
 	read_notes(&reader.walk, entry);
-	read_threads(&reader.walk, entry);
 	add_drops(entry->dropped, header->dropped);
 	entry->wall_ns = LOAD(header->wall_ns);
+	return reader.walk.error ?: merge_equal_rows(entry);
+}
 
-	/* Where a thread's own clock is `ticks`, a plain stat and an elapsed one are the same. */
+int segment_read_threads(struct segment_view view, const struct clock_facts *facts,
+			 struct entry *entry)
+{
+	struct reader reader = { walk_begin(view), facts, entry, .by_thread = true };
+
 	if (!reader.walk.error)
-		return entry_merge(entry, &(struct entry){ 0 });
+		read_figures(&reader);
+	for (size_t i = 0; !reader.walk.error && i < entry->thread_count; i++)
+		walk_fail(&reader.walk, merge_equal_rows(&entry->threads[i]));
 	return reader.walk.error;
 }

@@ -40,11 +40,15 @@ size_t segment_used(struct segment_view view);
 int segment_fingerprint(struct segment_view view, uint64_t *fingerprint);
 
 /*
- * Adds rows, notes, drops and thread time to an entry with none. Its identity is left alone.
+ * Adds rows, paths, notes, drops and thread time to an entry with none. Its identity is left alone.
  * wall_ns is 0 unless the program has called exit().
  */
 int segment_read(struct segment_view view, const struct clock_facts *facts, struct entry *entry);
 
-/* The same for the rows of the one stat whose record is at `offset`. */
+/* Adds a part for each thread name to an entry with none: rows, paths and thread time. */
+int segment_read_threads(struct segment_view view, const struct clock_facts *facts,
+			 struct entry *entry);
+
+/* As segment_read(), for the rows of the one stat whose record is at `offset`. */
 int segment_read_stat(struct segment_view view, const struct clock_facts *facts, uint32_t offset,
 		      struct entry *entry);

@@ -44,6 +44,21 @@ struct cyclestat_figures {
 	uint64_t reserved[6];
 };
 
+/* Unlike a static function, one of these may be called from a C99 inline function. */
+#define CYCLESTAT_INLINE extern __inline__ __attribute__((gnu_inline, always_inline))
+
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define CYCLESTAT_NULL nullptr
+#else
+#define CYCLESTAT_NULL NULL
+#endif
+
+#ifdef __cplusplus
+#define CYCLESTAT_CAST(type, value) reinterpret_cast<type>(value)
+#else
+#define CYCLESTAT_CAST(type, value) ((type)(value))
+#endif
+
 #ifdef CYCLESTAT_DISABLE
 #include "cyclestat/disabled.h"
 #else
@@ -79,6 +94,9 @@ CYCLESTAT_API void cyclestat_end_work(struct cyclestat_span *span, uint64_t unit
 /* Scopes nest, and so have self time. CYCLESTAT_SCOPE() makes both calls for you. */
 CYCLESTAT_API void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat);
 CYCLESTAT_API void cyclestat_leave(struct cyclestat_span *scope);
+
+/* Closes a span or a scope with no sample, and counts it as dropped. */
+CYCLESTAT_API void cyclestat_abandon(struct cyclestat_span *span);
 
 /* Each ends the thread's last lap or phase and starts the next; NULL stops. They give the last. */
 CYCLESTAT_API struct cyclestat *cyclestat_lap(struct cyclestat *next);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* All that is inline: the off check, and CYCLESTAT_ORDERED's fences. Include <cyclestat.h>. */
+/* All that is inline: the off check, the caller's frame, and fences. Include <cyclestat.h>. */
 #ifndef CYCLESTAT_INLINE_H
 #define CYCLESTAT_INLINE_H
 
-#define CYCLESTAT_INLINE static inline __attribute__((always_inline, unused))
-
 /* With CYCLESTAT=off, and only then, a stat's address has this bit set. */
 #define CYCLESTAT_OFF_BIT 4
-#define CYCLESTAT_IS_OFF(stat) ((uintptr_t)(stat)&CYCLESTAT_OFF_BIT)
+#define CYCLESTAT_IS_OFF(stat) (CYCLESTAT_CAST(uintptr_t, stat) & CYCLESTAT_OFF_BIT)
 
 CYCLESTAT_INLINE void cyclestat_fence(void)
 {
@@ -48,6 +46,18 @@ CYCLESTAT_INLINE void cyclestat_end_inline(struct cyclestat_span *span)
 		cyclestat_end(span);
 }
 
+/* The caller's frame and return address show later whether a longjmp has left it. */
+CYCLESTAT_API void cyclestat_enter_from(struct cyclestat_span *scope, struct cyclestat *stat,
+					const void *frame, const void *return_address);
+
+CYCLESTAT_INLINE void cyclestat_enter_inline(struct cyclestat_span *scope, struct cyclestat *stat)
+{
+	cyclestat_fence();
+	cyclestat_enter_from(scope, stat, __builtin_dwarf_cfa(), __builtin_return_address(0));
+	cyclestat_fence();
+}
+
+#define cyclestat_enter(scope, stat) cyclestat_enter_inline(scope, stat)
 #define cyclestat_begin(stat) cyclestat_begin_inline(stat)
 #define cyclestat_end(span) cyclestat_end_inline(span)
 
@@ -63,7 +73,6 @@ CYCLESTAT_INLINE void cyclestat_end_inline(struct cyclestat_span *span)
 #define cyclestat_pause(span) CYCLESTAT_FENCED(cyclestat_pause(span))
 #define cyclestat_resume(span) CYCLESTAT_FENCED(cyclestat_resume(span))
 #define cyclestat_end_work(span, units) CYCLESTAT_FENCED(cyclestat_end_work(span, units))
-#define cyclestat_enter(scope, stat) CYCLESTAT_FENCED(cyclestat_enter(scope, stat))
 #define cyclestat_leave(scope) CYCLESTAT_FENCED(cyclestat_leave(scope))
 #define cyclestat_lap(next) CYCLESTAT_FENCED_VALUE(struct cyclestat *, cyclestat_lap(next))
 #define cyclestat_now() CYCLESTAT_FENCED_VALUE(uint64_t, cyclestat_now())

@@ -3,6 +3,11 @@
 #ifndef CYCLESTAT_SCOPE_H
 #define CYCLESTAT_SCOPE_H
 
+/* Or gcc warns, with no option to stop it, of a scope's site in a C99 inline function. */
+#ifndef __clang__
+#pragma GCC system_header
+#endif
+
 /* Each is a declaration, and times the rest of its block. The name must be a literal. */
 #define CYCLESTAT_SCOPE(name) CYCLESTAT_SCOPE_AT(__COUNTER__, "" name, CYCLESTAT_SITE_PLAIN)
 #define CYCLESTAT_SCOPE_ELAPSED(name) \
@@ -31,31 +36,62 @@ struct cyclestat_site {
 	struct cyclestat *stat;
 };
 
+/* cyclestat_enter() for a site's stat. */
 CYCLESTAT_API void cyclestat_enter_site(struct cyclestat_span *scope, struct cyclestat_site *site);
 
-CYCLESTAT_INLINE struct cyclestat_span *cyclestat_scope_open(struct cyclestat_span *scope,
-							     struct cyclestat_site *site)
+/* All that a macro's scope keeps on the stack. The thread has the rest. */
+struct cyclestat_block {
+	uint64_t id;
+	struct cyclestat *stat;
+	uint32_t owner;
+};
+
+CYCLESTAT_API void cyclestat_block_open(struct cyclestat_block *block, struct cyclestat_site *site,
+					const void *frame, const void *return_address);
+CYCLESTAT_API void cyclestat_block_close(const struct cyclestat_block *block);
+
+CYCLESTAT_INLINE struct cyclestat_block *cyclestat_scope_open(struct cyclestat_block *block,
+							      struct cyclestat_site *site,
+							      const void *frame,
+							      const void *return_address)
 {
 	if (__atomic_load_n(&site->off, __ATOMIC_RELAXED))
-		return NULL;
+		return CYCLESTAT_NULL;
 	cyclestat_fence();
-	cyclestat_enter_site(scope, site);
+	cyclestat_block_open(block, site, frame, return_address);
 	cyclestat_fence();
-	return scope;
+	return block;
 }
 
-CYCLESTAT_INLINE void cyclestat_scope_close(struct cyclestat_span *const *scope)
+CYCLESTAT_INLINE void cyclestat_scope_close(struct cyclestat_block *const *block)
 {
-	if (*scope)
-		cyclestat_leave(*scope);
+	cyclestat_fence();
+	if (*block)
+		cyclestat_block_close(*block);
 }
 
+/*
+ * C++ and clang refuse a jump past the scope's variable. gcc refuses one in C only past a type
+ * whose size is not constant.
+ */
+#if defined(__cplusplus) || defined(__clang__)
+#define CYCLESTAT_NO_JUMP_PAST(number)
+#else
+#define CYCLESTAT_NO_JUMP_PAST(number) \
+	typedef char cyclestat_jump_past_scope_##number[((void)0, 1)] __attribute__((unused));
+#endif
+
+/* The site's name has no number: every file must give an inline function's statics the same. */
 #define CYCLESTAT_SCOPE_AT(number, name, type) CYCLESTAT_SCOPE_NUMBERED(number, name, type)
-#define CYCLESTAT_SCOPE_NUMBERED(number, name, type)                                    \
-	static struct cyclestat_site cyclestat_site_##number = { name, type, 0, NULL }; \
-	struct cyclestat_span cyclestat_span_##number;                                  \
-	struct cyclestat_span *const cyclestat_scope_##number                           \
-		__attribute__((cleanup(cyclestat_scope_close), unused)) =               \
-			cyclestat_scope_open(&cyclestat_span_##number, &cyclestat_site_##number)
+#define CYCLESTAT_SCOPE_NUMBERED(number, name, type)                                             \
+	CYCLESTAT_NO_JUMP_PAST(number)                                                           \
+	struct cyclestat_block cyclestat_block_##number;                                         \
+	struct cyclestat_block *const cyclestat_scope_##number __attribute__((                   \
+		cleanup(cyclestat_scope_close), unused)) = __extension__({                       \
+		static struct cyclestat_site cyclestat_here = { name, type, 0, CYCLESTAT_NULL }; \
+                                                                                                 \
+		cyclestat_scope_open(&cyclestat_block_##number, &cyclestat_here,                 \
+				     __builtin_dwarf_cfa(), __builtin_return_address(0));        \
+	})
 
 #endif

@@ -1,0 +1,207 @@
+/* Entering scopes, and leaving those of the macros. */
+#include "libclient/get.h"
+#include "libclient/process.h"
+#include "libclient/region.h"
+#include "libclient/settings.h"
+
+#undef cyclestat_enter
+
+/* The timer at a start. A cycle counter's state was renewed at most some 100 us before it. */
+ALWAYS_INLINE uint64_t ticks_at(const struct clock_state *state, const struct span *span)
+{
+	const struct clock_source *source = &state->timebases[span->stat->timebase].source;
+
+	return source->index ? state->renewed_at : span->value - source->offset;
+}
+
+/* `span` is NULL for a macro's scope, which uses its frame's. */
+ALWAYS_INLINE bool enter_quickly(struct thread *thread, const struct clock_state *state,
+				 struct span *span, struct cyclestat *stat,
+				 const struct scope_place *place)
+{
+	struct scope_stack *stack = &thread->scopes;
+	struct frame *frame = stack->top->inner;
+	struct stat_use *use = &thread->uses[stat->index];
+	struct segment_path *open = use->open;
+	struct segment_path *path =
+		open ? open : path_find(&thread->paths, stack->top->child_key, stat->index);
+
+	if (unlikely(!frame || !path) || !frame_push(stack, frame, use, path, open, place))
+		return false;
+	if (!span)
+		span = &frame->span;
+	span->self_sum = thread->times_on[stat->timebase]->self_sum;
+	if (unlikely(!start_quickly(thread, state, span, stat))) {
+		frame_pop(stack, frame);
+		return false;
+	}
+	if (!open)
+		STORE(path->opened_at, ticks_at(state, span));
+	return true;
+}
+
+static bool can_nest(const struct cyclestat *stat)
+{
+	return stat_refusal(stat) == NOT_DROPPED && stat->kind == KIND_TIME;
+}
+
+/* Gives the thread, if there is one. The token is 0 if the scope has no frame. */
+static SELDOM struct thread *enter_slowly(struct span *span, struct cyclestat *stat,
+					  const struct scope_place *place)
+{
+	thread_check_in();
+
+	struct thread *thread = thread_get();
+	struct frame *frame = NULL;
+
+	*place->token = 0;
+	if (thread && can_nest(stat)) {
+		scopes_drop_abandoned(&thread->scopes, place);
+		frame = scopes_push(thread, stat, place);
+	}
+	if (frame && !frame->is_folded)
+		STORE(frame->path->opened_at, ticks_now());
+	if (span || frame)
+		start_in_any_case(thread, span ? span : &frame->span, stat);
+	return thread;
+}
+
+/* The top scope may be of the same function, or abandoned. */
+static bool enter_after_checks(struct span *span, struct cyclestat *stat,
+			       const struct scope_place *place)
+{
+	struct thread *thread = current_thread;
+
+	if (!stat || !thread_is_live(thread))
+		return false;
+	scopes_drop_abandoned(&thread->scopes, place);
+
+	const struct clock_state *state = LOAD(thread->clocks.quick);
+
+	return state && enter_quickly(thread, state, span, stat, place);
+}
+
+static OUT_OF_LINE void enter_carefully(struct span *span, struct cyclestat *stat, uintptr_t cfa,
+					const void *return_address, uintptr_t sp)
+{
+	struct scope_place place = { &span->scope, sp, cfa, return_address };
+
+	if (!enter_after_checks(span, stat, &place))
+		enter_slowly(span, stat, &place);
+}
+
+static OUT_OF_LINE void enter(struct span *span, struct cyclestat *stat, uintptr_t cfa,
+			      const void *return_address, uintptr_t sp)
+{
+	struct thread *thread = current_thread;
+	const struct clock_state *state = LOAD(thread->clocks.quick);
+
+	if (unlikely(!span))
+		return;
+
+	struct scope_place place = { &span->scope, sp, cfa, return_address };
+
+	/* A span that is not the function's own variable may stay open after it returns. */
+	if ((uintptr_t)span - sp >= cfa - sp) {
+		place.cfa = sp + 1;
+		place.return_address = NULL;
+	}
+	span->home = span;
+	if (unlikely(!state || !stat || !scopes_top_is_caller(&thread->scopes, sp, place.cfa) ||
+		     thread->scopes.top->place.token == place.token ||
+		     !enter_quickly(thread, state, span, stat, &place)))
+		enter_carefully(span, stat, place.cfa, place.return_address, sp);
+}
+
+void cyclestat_enter_from(struct cyclestat_span *scope, struct cyclestat *stat, const void *frame,
+			  const void *return_address)
+{
+	enter((struct span *)scope, stat, (uintptr_t)frame, return_address, STACK_POSITION());
+}
+
+void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat)
+{
+	enter((struct span *)scope, stat, STACK_POSITION(), NULL, STACK_POSITION());
+}
+
+void cyclestat_enter_site(struct cyclestat_span *scope, struct cyclestat_site *site)
+{
+	enter((struct span *)scope, site_stat(site), STACK_POSITION(), NULL, STACK_POSITION());
+}
+
+static OUT_OF_LINE void open_carefully(struct cyclestat_block *block, struct cyclestat_site *site,
+				       uintptr_t cfa, const void *return_address, uintptr_t sp)
+{
+	struct scope_place place = { &block->id, sp, cfa, return_address };
+	struct thread *thread = current_thread;
+
+	block->stat = site_stat(site);
+	if (!enter_after_checks(NULL, block->stat, &place))
+		thread = enter_slowly(NULL, block->stat, &place);
+	block->owner = thread ? thread->serial : 0;
+}
+
+void cyclestat_block_open(struct cyclestat_block *block, struct cyclestat_site *site,
+			  const void *frame, const void *return_address)
+{
+	struct scope_place place = { &block->id, STACK_POSITION(), (uintptr_t)frame,
+				     return_address };
+	struct thread *thread = current_thread;
+	const struct clock_state *state = LOAD(thread->clocks.quick);
+	struct cyclestat *stat = ACQUIRE(site->stat);
+
+	block->stat = stat;
+	block->owner = thread->serial;
+	if (unlikely(!state || !stat ||
+		     !scopes_top_is_caller(&thread->scopes, place.sp, place.cfa) ||
+		     !enter_quickly(thread, state, NULL, stat, &place)))
+		open_carefully(block, site, place.cfa, return_address, place.sp);
+}
+
+static enum drop_reason why_not_open(const struct thread *thread,
+				     const struct cyclestat_block *block)
+{
+	if (!block->id)
+		return block->owner ? DROP_LIMIT : thread_obstacle();
+	if (block->owner == thread->serial)
+		return DROP_MISUSE;
+	return block->owner - process->first_serial > INT32_MAX ? DROP_FORKED : DROP_OTHER_THREAD;
+}
+
+static SELDOM void close_slowly(const struct cyclestat_block *block)
+{
+	struct thread *thread = thread_get();
+
+	if (thread)
+		thread = thread_with_serial(thread, block->owner);
+	if (thread && block->id && thread->serial == block->owner) {
+		struct frame *frame = scopes_find(&thread->scopes, block->id);
+
+		if (frame) {
+			frame->span.scope = frame->id;
+			finish_slowly(&frame->span, 0);
+			return;
+		}
+		scopes_unwind_to(thread, &thread->scopes, block->id);
+	}
+
+	struct segment_shard *shard = thread_shard(thread, block->stat, KIND_TIME);
+
+	if (thread && shard)
+		shard_drop(shard, why_not_open(thread, block));
+}
+
+void cyclestat_block_close(const struct cyclestat_block *block)
+{
+	struct thread *thread = current_thread;
+	const struct clock_state *state = LOAD(thread->clocks.quick);
+	struct frame *frame = thread->scopes.top;
+
+	if (unlikely(!state || frame->id != block->id ||
+		     frame->span.totals.epoch != state->totals.epoch)) {
+		close_slowly(block);
+		return;
+	}
+	frame->span.scope = block->id;
+	finish_quickly(thread, state, &frame->span, frame, 0);
+}
