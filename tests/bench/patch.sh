@@ -4,7 +4,7 @@ set -euo pipefail
 export LC_ALL=C
 BUILD_DIR=$(realpath "${BUILD_DIR:-$(dirname "$0")/../../build/host}")
 ctl=$BUILD_DIR/ctl/cyclestatctl
-rounds=${ROUNDS:-5} calls=5000000
+rounds=${ROUNDS:-5}
 
 if [[ $(uname -m) != x86_64 ]] || ! command -v uftrace perf lua5.4 sqlite3 zstd >/dev/null; then
 	echo "skipped: needs x86-64, uftrace, perf, lua5.4, sqlite3 and zstd"
@@ -15,15 +15,25 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 export CYCLESTAT_DIR=$work
 
-# Each round of the loop makes one call, or with an argument reads the counter twice.
+# Prints the least ns that a call took over many rounds, and the same for two counter reads.
 cat >calls.c <<-EOF
+	#include <stdio.h>
+	#include <time.h>
 	#include <x86intrin.h>
 	volatile long sink;
 	__attribute__((noipa)) void leaf(long n) { volatile long kept = n; kept += n; }
-	int main(int argc, char **argv) {
-		for (long n = 0; n < $calls; n++)
-			if (argc > 1) sink = __rdtsc() - __rdtsc(); else leaf(n);
+	static double least(int reads) {
+		double ns = 1e9;
+		for (int round = 0; round < 30; round++) {
+			clock_t began = clock();
+			for (long n = 0; n < 100000; n++)
+				if (reads) sink = __rdtsc() - __rdtsc(); else leaf(n);
+			double took = (clock() - began) / 100.0;
+			if (took < ns) ns = took;
+		}
+		return ns;
 	}
+	int main(void) { printf("%.1f %.1f\n", least(0), least(1)); }
 EOF
 gcc -O2 calls.c -o calls
 cat >work.lua <<-'EOF'
@@ -52,18 +62,14 @@ least() {
 
 time_calls() {
 	for ((round = 0; round < rounds; round++)); do
-		timed floor ./calls floor
-		timed ours "$ctl" attach leaf -- ./calls
-		timed ours_idle "$ctl" attach main -- ./calls
-		timed theirs uftrace record --no-libcall -P leaf ./calls
-		timed theirs_idle uftrace record --no-libcall -P main ./calls
+		./calls >>bare
+		"$ctl" attach leaf -- ./calls >>ours 2>/dev/null
+		uftrace record --no-libcall -P leaf ./calls >>theirs
 	done
-	awk -v calls="$calls" -v floor="$(least floor)" \
-		-v ours=$(($(least ours) - $(least ours_idle))) \
-		-v theirs=$(($(least theirs) - $(least theirs_idle))) 'BEGIN {
-		printf "a call: %.1f ns, %.2f of two counter reads (at most 1.7), ", ours * 1000 / calls,
-			ours / floor
-		printf "%.2f of the %.0f ns of uftrace (at most 0.33)\n", ours / theirs, theirs * 1000 / calls }'
+	echo "$(least bare) $(least ours) $(least theirs)" | awk '{
+		ours = $3 - $1; theirs = $5 - $1
+		printf "a call: %.1f ns, %.2f of two counter reads (at most 1.7), ", ours, ours / $2
+		printf "%.2f of the %.0f ns of uftrace (at most 0.33)\n", ours / theirs, theirs }'
 }
 
 # The function that holds most of perf's samples, as attach names it: perf has no name for a
