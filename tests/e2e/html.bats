@@ -269,3 +269,12 @@ sort_by() {
 		(map(select(.[2] > 0)[1]) | max) <= (map(select(.[3] > 0)[0]) | min)'
 	expect 'shown(".cells").some(cells => cells.getTotalLength())' true
 }
+
+@test "the demo's page has its recorded paths" {
+	cyclestatctl run -o report.html -- "$EXAMPLES/demo" "$SOURCE_DIR/README.md"
+	visit report.html
+	expect 'texts(".graph div").slice(0, 2)' '["all scopes","check_file"]'
+	click 'frameOf("deflate level 9")'
+	press h
+	expect 'texts(":target b")' '["deflate level 9"]'
+}
