@@ -74,9 +74,12 @@ INLINE void hook_end(void)
 /* Drops the calls whose frames are below this address. */
 static RARELY void abandon_below(uintptr_t limit)
 {
-	for (; top->frame < limit; top--)
-		if (top->is_timed && PEEK(functions[top->id].is_on))
-			ADD(board->outcomes[top->id].unmatched, 1);
+	while (top->frame < limit) {
+		struct call *call = top--;
+
+		if (call->is_timed)
+			record_abandon(&call->recording);
+	}
 }
 
 static RARELY void end_first_call(struct call *call)
@@ -128,15 +131,15 @@ void calls_end_all(void)
 static void end_thread(void *unused)
 {
 	(void)unused;
+	hooked_frame = (uintptr_t)__builtin_frame_address(0);
+	abandon_below(UINTPTR_MAX); /* what pthread_exit() left */
 	if (++destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
 		pthread_setspecific(ending_key, calls);
-		return;
+	} else {
+		budget_settle();
+		top = last_call = &no_calls;
+		munmap(calls, (DEPTH_MAX + 1) * sizeof(*calls));
 	}
-	hooked_frame = (uintptr_t)__builtin_frame_address(0);
-	abandon_below(UINTPTR_MAX);
-	budget_settle();
-	top = last_call = &no_calls;
-	munmap(calls, (DEPTH_MAX + 1) * sizeof(*calls));
 	hooked_frame = 0;
 }
 

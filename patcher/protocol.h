@@ -97,7 +97,6 @@ struct patch_plan {
 };
 
 struct patch_outcome {
-	uint64_t unmatched; /* calls that an exception or longjmp left */
 	uint64_t too_deep;
 	uint64_t reentered; /* calls from a signal handler that interrupted a hook */
 	uint32_t is_off;    /* the budget has patched it out, in some process */

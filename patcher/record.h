@@ -21,3 +21,9 @@ static inline void record_end(struct recording *recording)
 {
 	cyclestat_leave(&recording->scope);
 }
+
+/* For a call that an exception or longjmp left. It counts as dropped. */
+static inline void record_abandon(struct recording *recording)
+{
+	cyclestat_abandon(&recording->scope);
+}

@@ -77,6 +77,13 @@ has_note() {
 	holds count_frames '.count == 55'
 }
 
+@test "calls make paths, and one that longjmp left is nobody's caller" {
+	patch probed leap 20
+	cyclestatctl dump --file out.json --format folded >folded
+	grep 'main;run_leap;work;burn_us ' folded
+	run ! grep 'leap_if_odd;' folded
+}
+
 @test "signal handlers may interrupt a hook, and leave it by longjmp" {
 	patch patched signals 4 --budget none
 	holds work '.count == 4 and .dropped == {}'

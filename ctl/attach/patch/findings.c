@@ -33,7 +33,6 @@ static bool mark_rows(const struct candidate *candidate, struct patch_outcome ou
 			row->ends_at_jump |= outcome.ends_at_jump != 0;
 			if (has_row)
 				continue;
-			row->dropped[DROP_UNMATCHED] += outcome.unmatched;
 			row->dropped[DROP_LIMIT] += outcome.too_deep;
 			row->dropped[DROP_REENTERED] += outcome.reentered;
 			has_row = true;
