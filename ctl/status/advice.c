@@ -85,7 +85,7 @@ struct advice advise_on_event(struct support support, bool has_pmu)
 	return advise_on_counter(support);
 }
 
-struct advice advise_on_bpf(struct support support, bool is_locked_down)
+struct advice advise_on_bpf(struct support support)
 {
 	if (support.usable)
 		return (struct advice){ 0 };
@@ -94,15 +94,19 @@ struct advice advise_on_bpf(struct support support, bool is_locked_down)
 	if (support.error == EXDEV)
 		return (struct advice){ "cyclestatd is inside a PID namespace",
 					"run it on the host, and mount its ipc directory here" };
-	if (is_locked_down)
-		return (struct advice){
-			"kernel lockdown keeps BPF from reading the kernel's memory",
-			"boot with lockdown=integrity, not lockdown=confidentiality"
-		};
 	if (support.cause == CAUSE_NOT_PERMITTED)
 		return (struct advice){ "cyclestatd may not load BPF programs", RUN_AS_SERVICE };
 	if (support.cause == CAUSE_NO_PMU)
 		return (struct advice){ "the kernel does not take the BPF programs",
 					"use Linux 5.15 or later, with CONFIG_BPF_EVENTS" };
 	return advise_on_anything(support);
+}
+
+/* It withholds bpf_probe_read_kernel(), which attach's program needs and the daemon's do not. */
+struct advice advise_on_lockdown(bool is_locked_down)
+{
+	if (!is_locked_down)
+		return (struct advice){ 0 };
+	return (struct advice){ "kernel lockdown keeps BPF from reading the kernel's memory",
+				"boot with lockdown=integrity, not lockdown=confidentiality" };
 }

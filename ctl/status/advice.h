@@ -10,4 +10,5 @@ struct advice {
 
 struct advice advise_on_counter(struct support support);
 struct advice advise_on_event(struct support support, bool has_pmu);
-struct advice advise_on_bpf(struct support support, bool is_locked_down);
+struct advice advise_on_bpf(struct support support);
+struct advice advise_on_lockdown(bool is_locked_down);

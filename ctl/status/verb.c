@@ -13,7 +13,7 @@
 #include "ctl/verbs.h"
 
 #define LINE_WIDTH 80
-#define SUBJECTS_MAX (CLK_COUNT + EVENT_TYPES_MAX + 1)
+#define SUBJECTS_MAX (CLK_COUNT + EVENT_TYPES_MAX + 2)
 
 static const char usage[] =
 	"Usage: cyclestatctl status [--check]\n"
@@ -159,7 +159,7 @@ static void print_off_cpu(const struct message_features *features, struct proble
 		puts("Time off the CPU is measured, and BPF tells waiting from sleeping.\n");
 	else
 		puts("Time off the CPU is measured, but only BPF tells waiting from sleeping.\n");
-	add_problem(problems, "BPF", advise_on_bpf(features->bpf, kernel_is_locked_down()));
+	add_problem(problems, "BPF", advise_on_bpf(features->bpf));
 }
 
 static void print_collector(const char *directory, const struct daemon_status *status)
@@ -209,6 +209,7 @@ int verb_status(int argc, char **argv)
 	print_clocks(&table, &features, &problems);
 	print_events(&features, &problems);
 	print_off_cpu(&features, &problems);
+	add_problem(&problems, "uprobes for attach", advise_on_lockdown(kernel_is_locked_down()));
 	print_problems(&problems);
 	return table_finish(&table) || (checks && !check_clocks(&features)) ? EXIT_FAILURE
 									    : EXIT_SUCCESS;

@@ -55,12 +55,13 @@ explains() {
 	explains BPF "may not load" "as root"
 }
 
-@test "it names lockdown when that is why there is no BPF" {
+@test "it names lockdown for what that stops, and for nothing else" {
 	require_root
 	start_daemon_as_nobody
 	run -0 unshare --mount sh -c 'mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/security &&
 		echo "none integrity [confidentiality]" >/sys/kernel/security/lockdown && cyclestatctl status'
-	explains BPF lockdown integrity
+	explains "uprobes for attach" lockdown integrity
+	explains BPF "may not load" "as root"
 }
 
 @test "it shows what a clock adds to a context switch and to a new thread" {
