@@ -11,6 +11,7 @@
 
 #define ROUNDS ((size_t)1000000)
 #define SAMPLES 16
+#define ATTEMPTS 3
 #define SLEEP_US 2000
 #define WORK_RATIO 4
 /* Each opens five hardware events. Together they want more counters than any core has. */
@@ -18,18 +19,24 @@
 
 static cpu_set_t allowed_cpus;
 
-static void move_to_next_cpu(void)
+static void move_to_cpu(size_t cpu)
 {
-	size_t cpu = (size_t)sched_getcpu();
 	cpu_set_t only;
 
-	do
-		cpu = (cpu + 1) % CPU_SETSIZE;
-	while (!CPU_ISSET(cpu, &allowed_cpus));
 	CPU_ZERO(&only);
 	CPU_SET(cpu, &only);
 	if (sched_setaffinity(0, sizeof(only), &only) < 0)
 		err(EXIT_FAILURE, "cannot move to CPU %zu", cpu);
+}
+
+static void move_to_next_cpu(void)
+{
+	size_t cpu = (size_t)sched_getcpu();
+
+	do
+		cpu = (cpu + 1) % CPU_SETSIZE;
+	while (!CPU_ISSET(cpu, &allowed_cpus));
+	move_to_cpu(cpu);
 }
 
 static void nap(void)
@@ -64,18 +71,35 @@ static void test_known_work(struct trial *trial, const struct witness *witness)
 			    least[0]);
 }
 
+/* A hybrid may drop one sample on each kind of core. One that always does must not pass. */
+static void sample_from_this_cpu(struct trial *trial, const struct witness *witness,
+				 void (*midway)(void))
+{
+	size_t cpu = (size_t)sched_getcpu();
+
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		unsigned dropped = trial->dropped;
+
+		move_to_cpu(cpu);
+		trial_sample(trial, witness, ROUNDS, midway);
+		if (trial->dropped == dropped)
+			return;
+	}
+	trial_fault(trial, "every sample that began on CPU %zu was dropped", cpu);
+}
+
 static void test_every_cpu(struct trial *trial, const struct witness *witness)
 {
 	for (int i = 0; i < CPU_COUNT(&allowed_cpus); i++) {
 		move_to_next_cpu();
-		trial_sample(trial, witness, ROUNDS, NULL);
+		sample_from_this_cpu(trial, witness, NULL);
 	}
 }
 
 static void test_migration(struct trial *trial, const struct witness *witness)
 {
 	for (int i = 0; i < SAMPLES || i < CPU_COUNT(&allowed_cpus); i++)
-		trial_sample(trial, witness, ROUNDS, move_to_next_cpu);
+		sample_from_this_cpu(trial, witness, move_to_next_cpu);
 }
 
 static void test_sleep(struct trial *trial, const struct witness *witness)

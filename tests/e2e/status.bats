@@ -79,7 +79,8 @@ explains() {
 	awk '$2 ~ /^(default|available|on)/ && /[0-9]ns/ { print $1 }' <<<"$output" >clocks
 	[[ -s clocks ]]
 	while read -r clock; do
-		grep -E "^$clock +on every CPU .* $(nproc) +0 +0  ok" <<<"$output"
+		grep -E "^$clock +on every CPU .* 0  ok" <<<"$output" >row
+		(($(awk '{ print $(NF - 3) - $(NF - 2) }' row) == $(nproc)))
 		grep -E "^$clock +from new threads .* 16 +[0-9]+ +0  ok" <<<"$output"
 	done <clocks
 }
@@ -91,6 +92,14 @@ explains() {
 	run -1 ./cyclestatctl status --check
 	grep -A1 -E '^ticks +across sleep .* FAILED' <<<"$output" | grep 'read [0-9]* ns, where'
 	[[ $output == *"The check FAILED"* ]]
+}
+
+@test "--check fails when only some CPUs drop their samples" {
+	taskset -c 0 true && taskset -c 1 true || skip "no hardware: CPUs 0 and 1"
+	start_daemon
+	touch backwards-on-odd-cpus
+	run -1 taskset -c 0,1 "$PROGRAMS/faulty_check" ticks
+	grep -A1 -E '^ticks +on every CPU .* FAILED' <<<"$output" | grep 'began on CPU 1 was dropped'
 }
 
 @test "--check reports a test that crashes" {
