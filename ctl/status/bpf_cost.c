@@ -35,9 +35,10 @@ static void *echo(void *unused)
 	return unused;
 }
 
+/* That is when a thread gets its slot. Yielding is no switch if nothing else can run. */
 static void *leave_cpu_once(void *unused)
 {
-	sched_yield();
+	usleep(1);
 	return unused;
 }
 
