@@ -251,8 +251,7 @@ enum cause counter_obstacle(const struct counter *counter)
 	return CAUSE_TAKEN;
 }
 
-/* A page keeps its address, since code that a signal handler interrupted may be about to read it.
- */
+/* A page keeps its address: code that a signal handler interrupted may be about to read it. */
 static void move_part(union counter_part *to, union counter_part *from, bool by_read)
 {
 	size_t size = (size_t)getpagesize();

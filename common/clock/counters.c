@@ -191,8 +191,7 @@ int counter_open_all(const struct counter_recipe *recipe, pid_t tid, bool user_o
 
 int switch_log_open(pid_t tid)
 {
-	/* The task clock counts time in the kernel regardless; excluding it needs less privilege.
-	 */
+	/* The task clock counts kernel time regardless; excluding it needs less privilege. */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_TASK_CLOCK,

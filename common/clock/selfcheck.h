@@ -5,6 +5,5 @@
 
 void self_check(const struct counter_recipe *cycles, struct clock_info clocks[CLK_COUNT]);
 
-/* Tries the cycle counters again if others had the PMU, and says whether it did. It never sleeps.
- */
+/* Tries the cycle counters again if others had the PMU, and says whether it did. */
 bool self_check_again(const struct counter_recipe *cycles, struct clock_info clocks[CLK_COUNT]);

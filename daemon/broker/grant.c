@@ -158,8 +158,8 @@ static void add_clock(struct offer *offer, const struct catalogue *catalogue,
 	if (ask->flags & ASK_SWITCH_LOG)
 		add_switch_log(offer, tid);
 	if (clock_counts_cycles(clock)) {
-		recipe.is_pinned =
-			true; /* or taking turns with `perf stat` would lose the long samples */
+		/* Taking turns with `perf stat` would lose the long samples. */
+		recipe.is_pinned = true;
 
 		struct support opened = support_of_errno(counter_open_all(
 			&recipe, tid, clock == CLK_CYCLES_USER, offer->fds + offer->fd_count));

@@ -39,6 +39,7 @@ static void start(void)
 	catalogue.cycles_event = 0;
 	catalogue.recipes[0] = kernel_cycles_recipe();
 	catalogue.features.clocks[CLK_CYCLES].support.usable = true;
+	catalogue.features.clocks[CLK_CYCLES].support.by_read = kernel.rdpmc_is_off;
 	simulated_daemon_start(answer_ask);
 	region = cyclestat_get("region");
 	cyclestat_now();
@@ -143,6 +144,36 @@ START_TEST(every_sample_is_right_or_dropped_where_others_pin_the_counters)
 		simulated_daemon_serve();
 	}
 	ck_assert_uint_gt(figures.count, 0);
+}
+END_TEST
+
+/* A reading takes time here, so a sample lies between the work and the whole region. */
+START_TEST(every_sample_by_system_call_is_right_or_dropped)
+{
+	choose_history(_i);
+	boot_at_random();
+	kernel.rdpmc_is_off = true;
+	kernel.syscall_ns = 80;
+	start();
+	kernel.disturbance_odds = 64;
+	for (int i = 0; i < REGIONS; i++) {
+		struct cyclestat_figures before = figures;
+		uint64_t whole = kernel.cycles;
+		struct cyclestat_span span = cyclestat_begin(region);
+		uint64_t work = kernel.cycles;
+
+		eventful_work();
+		work = kernel.cycles - work;
+		cyclestat_end(&span);
+		whole = kernel.cycles - whole;
+		ck_assert_int_eq(cyclestat_read(region, &figures), 0);
+		ck_assert_uint_le(figures.total - before.total, whole);
+		ck_assert(figures.total - before.total >= work || figures.count == before.count);
+		simulated_daemon_serve();
+	}
+	ck_assert_str_eq(figures.clock, "cycles");
+	ck_assert_uint_eq(figures.count + figures.dropped, REGIONS);
+	ck_assert_uint_le(figures.dropped, kernel.core_kinds > 1 ? REGIONS / 4 : 0);
 }
 END_TEST
 
@@ -263,6 +294,8 @@ Suite *test_suite(void)
 			    HISTORIES);
 	tcase_add_loop_test(histories,
 			    every_sample_is_right_or_dropped_where_others_pin_the_counters, 0,
+			    HISTORIES);
+	tcase_add_loop_test(histories, every_sample_by_system_call_is_right_or_dropped, 0,
 			    HISTORIES);
 	suite_add_tcase(suite, histories);
 	return suite;
