@@ -79,9 +79,9 @@ has_note() {
 
 @test "calls make paths, and one that longjmp left is nobody's caller" {
 	patch probed leap 20
-	cyclestatctl dump --file out.json --format folded >folded
-	grep 'main;run_leap;work;burn_us ' folded
-	run ! grep 'leap_if_odd;' folded
+	cyclestatctl dump --file out.json --format folded >stacks
+	grep 'main;run_leap;work;burn_us ' stacks
+	run ! grep 'leap_if_odd;' stacks
 }
 
 @test "signal handlers may interrupt a hook, and leave it by longjmp" {
