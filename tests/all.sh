@@ -100,7 +100,7 @@ stage_guests() {
 excuses_for() {
 	case $1 in
 	distcheck) echo . ;;
-	debian13) echo 'no hardware: |needs (chromium|libhdrhistogram-java)' ;;
+	debian13) echo 'no hardware: |needs (chromium|golang-go|libdevel-nytprof-perl|libhdrhistogram-java)' ;;
 	address | thread) echo '(no hardware|sanitizer): ' ;;
 	*) echo 'no hardware: ' ;;
 	esac
