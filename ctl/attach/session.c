@@ -28,6 +28,8 @@ struct session {
 	struct entry identity;
 	uint64_t began_ns; /* on CLOCK_MONOTONIC */
 	int signal_fd;
+	bool is_reaped; /* the command, which ended with `wait_status` */
+	int wait_status;
 };
 
 static void identify(const struct target_process *process, struct entry *entry)
@@ -112,6 +114,14 @@ static void measure(struct session *session)
 	}
 }
 
+static int reap(struct session *session, pid_t command)
+{
+	if (!session->is_reaped)
+		session->wait_status = command_wait(command);
+	session->is_reaped = true;
+	return session->wait_status;
+}
+
 static bool report(struct session *session)
 {
 	const struct attach_options *options = session->options;
@@ -126,6 +136,8 @@ static bool report(struct session *session)
 
 	int error = read_and_submit(session, &entry, ended_ns);
 
+	if (options->command && has_ended(&session->process))
+		snapshot.failure = command_failure(reap(session, session->process.pid), 0);
 	if (error)
 		complain("cannot read the figures: %s", strerror(-error));
 	else /* A command keeps stdout to itself. */
@@ -246,6 +258,6 @@ int probe_session(const struct attach_options *options)
 		command_wait(pid);
 		return status;
 	}
-	wait_status = command_wait(pid);
+	wait_status = reap(&session, pid);
 	return wait_status ? command_exit_status(wait_status) : status;
 }

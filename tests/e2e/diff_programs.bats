@@ -81,6 +81,19 @@ record() {
 	jq -e '.stats[0] | .name == "compute" and .verdict == "regressed" and .new.calls == 10' <<<"$output"
 }
 
+@test "a command that failed under attach is trouble, with either kind of probe" {
+	require_root
+	require_probes
+	local option
+	for option in --uprobes --budget=5; do
+		cyclestatctl attach "$option" -o old main -- "$GATED" plain 1000
+		run -1 cyclestatctl attach "$option" -o new main -- "$GATED" no-such-mode
+		run -0 cyclestatctl diff old old
+		run -2 cyclestatctl diff old new
+		[[ $output == *"On the new side"*"exited with status 1."* ]]
+	done
+}
+
 @test "--run does not pass when the time is up too soon" {
 	run -2 cyclestatctl diff --run --time-limit 1ms '"$GATED" requests 0' '"$GATED" requests 0'
 	[[ $output == *"1 old and 1 new run"*"too few runs"*--time-limit* ]]
