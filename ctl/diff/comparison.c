@@ -2,6 +2,7 @@
 #include "ctl/diff/comparison.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -175,6 +176,7 @@ static void add_reading(struct change *change, const struct reading *reading)
 	side->runs += !side->reading_count || reading[-1].run != reading->run;
 	if (!side->reading_count++)
 		side->readings = reading;
+	side->is_partial |= reading->row->is_partial;
 	side->samples = saturating_add(side->samples, reading->row->histogram.count);
 }
 
@@ -198,6 +200,8 @@ static enum verdict first_verdict(const struct change *change, const double reco
 static double calls_of(const struct side *side, const struct comparison *comparison,
 		       enum side_id id)
 {
+	if (side->is_partial)
+		return NAN;
 	if (comparison_is_of_windows(comparison))
 		return (double)side->samples * 1e9 / (double)comparison->snapshots[id].interval_ns;
 	return (double)side->samples / (double)max_u64(side->runs, 1);
@@ -213,6 +217,7 @@ static void count_gated(struct comparison *comparison, const struct change *chan
 						      : old.off_ns + new.off_ns > 0;
 
 	comparison->gated++;
+	comparison->partial += change_is_partial(change);
 	comparison->intervals += 1U + may_sleep;
 }
 

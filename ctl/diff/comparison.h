@@ -58,8 +58,9 @@ struct side {
 	size_t reading_count;		/* 0 if the stat is absent */
 	size_t runs;
 	uint64_t samples;
-	double calls;	/* in a run, or in a second of a window */
-	double dropped; /* the share of the stat's samples, on any clock */
+	bool is_partial; /* attach stopped timing it, to keep within its budget */
+	double calls;	 /* in a run, or in a second of a window; NAN if partial */
+	double dropped;	 /* the share of the stat's samples, on any clock */
 };
 
 /* One measure of a stat, on both sides. */
@@ -99,6 +100,7 @@ struct comparison {
 	size_t gated;	  /* changes that could have been regressions */
 	size_t intervals; /* that share the risk */
 	size_t suspects;
+	size_t partial; /* of those gated */
 	size_t runs[SIDE_COUNT];
 	double lost[SIDE_COUNT];    /* the share of all samples that reached no stat */
 	bool by_program;	    /* one side or the other has several */
@@ -130,6 +132,11 @@ static inline bool comparison_is_of_windows(const struct comparison *comparison)
 	return comparison->snapshots[OLD].interval_ns && comparison->snapshots[NEW].interval_ns;
 }
 
+static inline bool comparison_lacks_totals(const struct comparison *comparison)
+{
+	return comparison->partial && comparison->gate.statistic.kind == STATISTIC_TOTAL;
+}
+
 /* Each interval is another chance of a false alarm, so they share the risk. */
 static inline double comparison_risk(const struct comparison *comparison)
 {
@@ -144,6 +151,11 @@ static inline bool gate_covers(const struct gate *gate, const struct row *row)
 static inline bool change_has_both_sides(const struct change *change)
 {
 	return change->sides[OLD].reading_count && change->sides[NEW].reading_count;
+}
+
+static inline bool change_is_partial(const struct change *change)
+{
+	return change->sides[OLD].is_partial || change->sides[NEW].is_partial;
 }
 
 static inline struct tally side_tally(const struct side *side)

@@ -94,6 +94,8 @@ static void describe_flaws(FILE *out, const struct comparison *comparison)
 	else if (!comparison->gated && !verdicts[VERDICT_DROPS])
 		fputs(" There is nothing to compare: no timed stat has samples on both sides.",
 		      out);
+	if (comparison_lacks_totals(comparison))
+		fputs(" A partial stat has no total.", out);
 	describe_count(out, verdicts[VERDICT_GONE],
 		       "of the baseline vanished: if that was meant, renew the baseline or pass"
 		       " --exclude");
@@ -179,4 +181,7 @@ void describe_method(FILE *out, const struct comparison *comparison)
 	if (shows_off_cpu(comparison))
 		fputs(" A change in time off the CPU is a share of the old call.", out);
 	describe_count(out, count_unwatched(comparison), "had no time asleep measured");
+	describe_count(out, comparison->partial,
+		       "had only the first calls timed: name fewer functions, or give attach"
+		       " --budget none");
 }

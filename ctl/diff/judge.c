@@ -9,6 +9,8 @@
 
 /* A statistic whose steps are a larger share of its value gives way to a mean. */
 #define STEP_MAX 0.05
+/* With a mean of this many medians, the time goes to calls that the median does not see. */
+#define SKEW_MAX 4
 /* Less time off the CPU than this share of a call gets no line. */
 #define SHOWN_MIN 0.01
 /* Only to weigh time asleep against cycles, or ticks of an unknown rate. */
@@ -124,6 +126,29 @@ static bool may_be_slow_spell(const struct shift *shift, const struct gate *gate
 	       rise_of_best <= gate->threshold * shift->least[OLD];
 }
 
+/* Ticks that were not watched hold the waiting, which skews any stat on a busy machine. */
+static int take_mean_if_skewed(struct shift *shift, struct measure *cost,
+			       const struct change *change, const struct comparison *comparison)
+{
+	struct measure other = *cost;
+	struct shift means;
+
+	if (comparison->gate.statistic_chosen || cost->statistic.kind != STATISTIC_PERCENTILE ||
+	    change->row->kind != KIND_TIME ||
+	    (change->row->clock == CLK_TICKS && !cost->less_off_cpu))
+		return 0;
+	other.statistic = mean;
+
+	int error = shift_measure(&means, &other, change, comparison);
+
+	if (means.values[OLD] > SKEW_MAX * (shift->values[OLD] + shift->step) ||
+	    means.values[NEW] > SKEW_MAX * (shift->values[NEW] + shift->step)) {
+		*cost = other;
+		*shift = means;
+	}
+	return error;
+}
+
 static int judge_cost(struct change *change, const struct tally tallies[SIDE_COUNT],
 		      const struct comparison *comparison)
 {
@@ -133,8 +158,14 @@ static int judge_cost(struct change *change, const struct tally tallies[SIDE_COU
 	struct shift shift;
 
 	*cost = choose_cost(change, tallies, gate);
+	if (cost->statistic.kind == STATISTIC_TOTAL && change_is_partial(change)) {
+		*figure = (struct figure){ *cost, { NAN, NAN }, NAN,
+					   NAN,	  NAN,		.verdict = VERDICT_UNSURE };
+		return 0;
+	}
 
-	int error = shift_measure(&shift, cost, change, comparison);
+	int error = shift_measure(&shift, cost, change, comparison)
+			    ?: take_mean_if_skewed(&shift, cost, change, comparison);
 
 	if (!error && change_has_both_sides(change) &&
 	    is_too_coarse(&shift, cost->statistic, gate->threshold)) {
@@ -172,6 +203,15 @@ static bool may_be_waiting(const struct change *change, const struct tally *tall
 	       (tally->off_ns <= 4 * on_ns || 2 * tally->switches < tally->calls);
 }
 
+/* Runs that took turns met the same machine, so there a rise is the program's, or more will tell.
+ */
+static enum verdict verdict_on_ambiguous_rise(enum verdict verdict, const struct gate *gate)
+{
+	if (verdict == VERDICT_CHANGED)
+		return gate->paired ? VERDICT_REGRESSED : VERDICT_UNSURE;
+	return verdict == VERDICT_NOISY && gate->paired ? VERDICT_UNSURE : verdict;
+}
+
 static int judge_off_cpu(struct change *change, enum aspect aspect,
 			 const struct tally tallies[SIDE_COUNT],
 			 const struct comparison *comparison)
@@ -189,9 +229,8 @@ static int judge_off_cpu(struct change *change, enum aspect aspect,
 		cpu_ns(&tallies[OLD], change) / (per_unit ? tallies[OLD].work : tallies[OLD].calls);
 
 	set_figure(figure, &shift, base, aspect != ASPECT_WAITING && !is_ambiguous, comparison);
-	/* Runs that took turns met the same machine, so there the program is the cause. */
-	if (is_ambiguous && figure->verdict == VERDICT_CHANGED && figure->ratio > 0)
-		figure->verdict = comparison->gate.paired ? VERDICT_REGRESSED : VERDICT_UNSURE;
+	if (is_ambiguous && figure->ratio > 0)
+		figure->verdict = verdict_on_ambiguous_rise(figure->verdict, &comparison->gate);
 	change->figure_count += figure->verdict != VERDICT_OK ||
 				comparison_is_of_windows(comparison) ||
 				fmax(shift.values[OLD], shift.values[NEW]) > SHOWN_MIN * base;

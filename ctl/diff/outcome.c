@@ -22,7 +22,8 @@ bool comparison_is_flawed(const struct comparison *comparison)
 		    is_failure(&comparison->snapshots[id].failure))
 			return true;
 	return !comparison->gated || comparison->unmatched_glob || verdicts[VERDICT_INCOMPARABLE] ||
-	       verdicts[VERDICT_DROPS] || verdicts[VERDICT_GONE];
+	       verdicts[VERDICT_DROPS] || verdicts[VERDICT_GONE] ||
+	       comparison_lacks_totals(comparison);
 }
 
 bool comparison_lacks_runs(const struct comparison *comparison)

@@ -82,6 +82,8 @@ static void fill_measure(struct table *table, const struct change *change,
 
 static struct formatted format_calls(double calls)
 {
+	if (isnan(calls))
+		return (struct formatted){ "partial" };
 	if (calls < 100 && calls != floor(calls))
 		return format_scaled(calls);
 	return format_count(saturating_round(calls));

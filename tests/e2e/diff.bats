@@ -51,6 +51,18 @@ verdict() {
 	verdict 0 '.stats[0].change == 0' --statistic min
 }
 
+@test "a few long calls that hold the time are not hidden by the median" {
+	synthesize old 'runs(steady(1e7); [timed("step"; [15e3, .])])'
+	synthesize new 'runs(steady(1.2e7); [timed("step"; [15e3, .])])'
+	verdict 1 '.stats[0] | .statistic == "mean" and (.change - 0.2 | fabs) < 0.01'
+	verdict 0 '.stats[0].change == 0' --statistic p50
+
+	# One stall in one run is the machine's.
+	ten_runs old 1e6
+	synthesize new 'runs([range(9) | 1e6] + [1e10]; [timed("parse"; around(1e6) + [.])])'
+	verdict 0 '.stats[0] | .statistic == "p50" and .verdict == "ok"'
+}
+
 @test "noise widens the interval, and two disturbed runs in ten change nothing" {
 	synthesize old 'runs([range(10) | 1e6 + . * 1e5]; [timed("parse"; around(.))])'
 	synthesize new 'runs([range(10) | 1.1e6 + . * 1e5]; [timed("parse"; around(.))])'
@@ -152,6 +164,18 @@ verdict() {
 	verdict 1 '.stats[0].others[0].verdict == "regressed"'
 }
 
+@test "--run goes on while such time may have risen" {
+	local stat='timed("parse"; around(1e6))'
+	synthesize quick "once([$stat + {switches: 0, off_ns: 0}])"
+	synthesize slow "once([$stat + {switches: 30, off_ns: 100e6}])"
+	# The first pair shows no rise, so the fewest pairs cannot make it clear.
+	cp quick next
+	# shellcheck disable=SC2016 # Each run's shell gives it an id of its own.
+	local submit='sed "s/1-1/1-$$/" >this && '$PROGRAMS/submit' this'
+	run -1 cyclestatctl diff --run "<quick $submit" "<next $submit && cp slow next"
+	[[ $output == *"otherwise off the CPU"* ]]
+}
+
 @test "sleep is that of the calls that were watched" {
 	ten_runs old 1e6 "$(off_cpu 0 20e6) + {unwatched: 80}"
 	ten_runs new 1e6 "$(off_cpu 0 100e6)"
@@ -183,6 +207,15 @@ verdict() {
 	verdict 0 '.stats[0].change | fabs < 0.01'
 	ten_runs new 204e3 '.probe_cost = 4e5'
 	verdict 1 '.stats[0].change - 1 | fabs < 0.02'
+}
+
+@test "a function that attach stopped timing has neither a count nor a total" {
+	ten_runs old 1e6
+	synthesize new 'runs(steady(1e6); [timed("parse"; around(.)[25:75]) + {partial: true}])'
+	verdict 0 '.stats[0] | .verdict == "ok" and .old.calls == 100 and .new.calls == null'
+	run -0 cyclestatctl diff old new
+	[[ $output == *"100 to partial"*"only the first calls"* && $output != *"number of calls"* ]]
+	verdict 2 '.stats[0] | .verdict == "unsure" and .change == null' --statistic total
 }
 
 @test "windows show rates, waiting, sleep and events, with no advice to repeat" {
