@@ -12,6 +12,7 @@ struct broker_settings {
 	bool restrict_counters;
 	gid_t counter_group; /* if restricted, only root and its members get counters */
 	bool use_bpf;
+	bool socket_is_kept;   /* by systemd, for the next daemon */
 	bool is_private;       /* it serves one command of its own user */
 	const char *directory; /* absolute; NULL not to look for programs */
 };
@@ -41,6 +42,11 @@ int broker_prepare(struct broker *broker, sd_event *loop, int link_fd);
 
 /* Accepts on listen_fd, which must be non-blocking and stays the caller's. */
 int broker_listen(struct broker *broker, int listen_fd);
+
+void broker_stop_accepting(struct broker *broker);
+
+/* Whether a client has connected, and may have yet to say what for. */
+bool broker_awaits_hello(const struct broker *broker);
 
 /* Whether anything is waiting for room on the link. */
 bool broker_has_backlog(const struct broker *broker);

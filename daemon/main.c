@@ -137,6 +137,7 @@ static int start_broker(struct daemon *daemon)
 {
 	int listener = daemon->inheritance.listener;
 
+	daemon->settings.broker.socket_is_kept = listener >= 0;
 	daemon->settings.broker.is_private = daemon->settings.is_private;
 	daemon->settings.broker.directory =
 		realpath(daemon->settings.directory, daemon->real_directory);
@@ -178,8 +179,11 @@ static void drain(const struct daemon *daemon)
 
 	if (daemon->owns_socket)
 		directory_unlisten(&daemon->directory);
+	else
+		broker_stop_accepting(daemon->broker);
 	while (clock_ns(CLOCK_MONOTONIC) < until_ns) {
-		bool must_wait = broker_has_backlog(daemon->broker) && !daemon->collector_is_gone;
+		bool must_wait = broker_awaits_hello(daemon->broker) ||
+				 (broker_has_backlog(daemon->broker) && !daemon->collector_is_gone);
 
 		if (sd_event_run(daemon->loop, must_wait ? DRAIN_WAIT_US : 0) <= 0 && !must_wait)
 			break;

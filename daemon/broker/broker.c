@@ -105,11 +105,17 @@ static void note_queue(struct broker *broker, int listen_fd)
 	broker->accepted_in_a_row = 0;
 }
 
-static int on_connection(sd_event_source *source, int listen_fd, uint32_t events, void *broker)
+static int on_connection(sd_event_source *source, int listen_fd, uint32_t events, void *userdata)
 {
-	int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct broker *broker = userdata;
 
-	(void)source, (void)events;
+	(void)events;
+	/* What waits in systemd's socket outlives the daemon, and what waits in the line does not.
+	 */
+	if (broker->settings.socket_is_kept && handover_pause(&broker->handover, source))
+		return 0;
+
+	int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd >= 0) {
 		exchange_begin(broker, fd);
 		note_queue(broker, listen_fd);
@@ -117,6 +123,21 @@ static int on_connection(sd_event_source *source, int listen_fd, uint32_t events
 		usleep(ACCEPT_RETRY_US); /* the machine is out of files or memory: do not spin */
 	}
 	return 0;
+}
+
+void broker_stop_accepting(struct broker *broker)
+{
+	broker->handover.paused = NULL;
+	broker->listener = sd_event_source_disable_unref(broker->listener);
+}
+
+bool broker_awaits_hello(const struct broker *broker)
+{
+	const struct connection *each = LIST_FIRST(&broker->quotas.connections);
+
+	while (each && !each->expendable)
+		each = LIST_NEXT(each, among_all);
+	return each;
 }
 
 static void start_bpf(struct broker *broker)

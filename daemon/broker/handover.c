@@ -1,6 +1,7 @@
 #include "daemon/broker/handover.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "common/abi/message.h"
@@ -43,13 +44,18 @@ static int send_what_fits(struct handover *handover)
 	return 0;
 }
 
-static int on_writable(sd_event_source *source, int fd, uint32_t events, void *handover)
+static int on_writable(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
+	struct handover *handover = userdata;
 	int error = send_what_fits(handover);
 
 	(void)fd, (void)events;
 	if (error && error != -EAGAIN)
 		return sd_event_exit(sd_event_source_get_event(source), error);
+	if (!error && handover->paused) {
+		sd_event_source_set_enabled(handover->paused, SD_EVENT_ON);
+		handover->paused = NULL;
+	}
 	return sd_event_source_set_enabled(source, error ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
@@ -77,4 +83,17 @@ void handover_add(struct handover *handover, struct connection *connection)
 	STAILQ_INSERT_TAIL(&handover->line, connection, in_line);
 	if (!blocked && send_what_fits(handover))
 		sd_event_source_set_enabled(handover->writable, SD_EVENT_ON);
+}
+
+/* A socket counts as writable only while three quarters of its buffer are free. */
+bool handover_pause(struct handover *handover, sd_event_source *source)
+{
+	struct pollfd link = { sd_event_source_get_io_fd(handover->writable), POLLOUT, 0 };
+
+	if (poll(&link, 1, 0) == 1)
+		return false;
+	handover->paused = source;
+	sd_event_source_set_enabled(source, SD_EVENT_OFF);
+	sd_event_source_set_enabled(handover->writable, SD_EVENT_ON);
+	return true;
 }

@@ -6,6 +6,7 @@
 struct handover {
 	STAILQ_HEAD(, connection) line;
 	sd_event_source *writable; /* NULL until opened */
+	sd_event_source *paused;   /* until the link has room; may be NULL */
 };
 
 /* The loop ends with an error if the collector goes. Gives 0 or a negative errno. */
@@ -14,3 +15,6 @@ void handover_close(struct handover *handover);
 
 /* Takes the connection over, with its segment if it has one, and welcomes that once it is sent. */
 void handover_add(struct handover *handover, struct connection *connection);
+
+/* Unless the link has plenty of room, turns the source off until it has, and gives true. */
+bool handover_pause(struct handover *handover, sd_event_source *source);
