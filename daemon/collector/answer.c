@@ -107,10 +107,11 @@ void answer_begin(struct collector *collector, const struct caller *caller, stru
 }
 
 static int put_entry(struct collector *collector, const struct caller *caller,
-		     struct record *record, enum view view, struct buffer *out)
+		     struct record *record, enum view view, bool by_thread, struct buffer *out)
 {
 	struct entry entry;
-	int error = process_read(collector, record, view, &entry);
+	int error = by_thread ? process_read_by_thread(collector, record, view, &entry)
+			      : process_read(collector, record, view, &entry);
 
 	if (error)
 		return error;
@@ -202,7 +203,8 @@ bool answer_step(struct collector *collector, const struct caller *caller, struc
 		update_history(collector, answer, record);
 	else
 		answer->error = put_entry(collector, caller, record,
-					  type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME, out);
+					  type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME,
+					  answer->request.by_thread, out);
 	record_unref(record);
 	return true;
 }

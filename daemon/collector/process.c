@@ -57,7 +57,8 @@ static int map(struct collector *collector, struct record *process, bool ahead)
 	return error;
 }
 
-static int read_segment(struct collector *collector, struct record *process, struct entry *entry)
+static int read_segment(struct collector *collector, struct record *process, bool by_thread,
+			struct entry *entry)
 {
 	int error = -ERANGE;
 
@@ -66,6 +67,9 @@ static int read_segment(struct collector *collector, struct record *process, str
 		error = map(collector, process, attempt >= EXACT_ATTEMPTS);
 		error = error ?: entry_copy(entry, &process->identity);
 		error = error ?: segment_read(process->segment.view, &collector->facts, entry);
+		if (!error && by_thread)
+			error = segment_read_threads(process->segment.view, &collector->facts,
+						     entry);
 	}
 	if (!error && !entry->wall_ns)
 		entry->wall_ns = saturating_sub(clock_ns(CLOCK_REALTIME), entry->start_ns);
@@ -97,10 +101,19 @@ static const struct buffer *latest_reading(const struct record *record)
 	return record->reading.size ? &record->reading : &record->cut.reading;
 }
 
+static int read_lifetime(struct collector *collector, struct record *record, bool by_thread,
+			 struct entry *entry)
+{
+	return has_segment(record) ? read_segment(collector, record, by_thread, entry)
+				   : unpack(record, latest_reading(record), entry);
+}
+
 int process_peek(struct collector *collector, struct record *record, struct entry *entry)
 {
-	return has_segment(record) ? read_segment(collector, record, entry)
-				   : unpack(record, latest_reading(record), entry);
+	int error = read_lifetime(collector, record, false, entry);
+
+	entry_drop_threads(entry);
+	return error;
 }
 
 /* Gives whether that has its figures, rather than a note on why not. */
@@ -108,7 +121,7 @@ static bool pack_last_reading(struct collector *collector, struct record *proces
 {
 	struct entry entry = { 0 };
 	struct buffer packed = { 0 };
-	int error = fault ?: process_peek(collector, process, &entry);
+	int error = fault ?: read_lifetime(collector, process, true, &entry);
 	enum refusal refusal = refusal_for(error);
 
 	if (error) {
@@ -216,19 +229,19 @@ bool process_has_changed(struct collector *collector, struct record *process, ui
 		segment_fingerprint(process->segment.view, fingerprint) || *fingerprint != before);
 }
 
-int process_read(struct collector *collector, struct record *record, enum view view,
-		 struct entry *entry)
+static int read_record(struct collector *collector, struct record *record, enum view view,
+		       bool by_thread, struct entry *entry)
 {
 	*entry = (struct entry){ 0 };
 
 	bool is_recent_total = record->state == RECORD_TOTAL && view == VIEW_RECENT;
 	int error = is_recent_total ? unpack(record, &record->recent, entry)
-				    : process_peek(collector, record, entry);
+				    : read_lifetime(collector, record, by_thread, entry);
 
 	if (has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
 		retire(collector, record, error);
 		entry_clear(entry);
-		error = process_peek(collector, record, entry);
+		error = read_lifetime(collector, record, by_thread, entry);
 	}
 	/* One process that cannot be read just now must not fail a report on all of them. */
 	if (error == -EAGAIN) {
@@ -244,9 +257,23 @@ int process_read(struct collector *collector, struct record *record, enum view v
 		error = entry_add_note(entry, "it has not come back since cyclestatd restarted, so "
 					      "these figures may be old");
 	entry->running = record->state == RECORD_RUNNING;
+	if (!by_thread)
+		entry_drop_threads(entry);
 	if (error)
 		entry_clear(entry);
 	return error;
+}
+
+int process_read(struct collector *collector, struct record *record, enum view view,
+		 struct entry *entry)
+{
+	return read_record(collector, record, view, false, entry);
+}
+
+int process_read_by_thread(struct collector *collector, struct record *record, enum view view,
+			   struct entry *entry)
+{
+	return read_record(collector, record, view, true, entry);
 }
 
 /* Reading may end the process, and then `kept` is left as it was. */
@@ -254,7 +281,7 @@ static int pack_now(struct collector *collector, struct record *process, struct 
 {
 	struct entry entry;
 	struct buffer packed = { 0 };
-	int error = process_read(collector, process, VIEW_LIFETIME, &entry);
+	int error = process_read_by_thread(collector, process, VIEW_LIFETIME, &entry);
 
 	if (!error && process->state == RECORD_RUNNING && !(error = entry_pack(&entry, &packed))) {
 		buffer_clear(kept);

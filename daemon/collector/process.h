@@ -33,6 +33,10 @@ int process_peek(struct collector *collector, struct record *record, struct entr
 int process_read(struct collector *collector, struct record *record, enum view view,
 		 struct entry *entry);
 
+/* The same, with a part for each thread name where those are known. */
+int process_read_by_thread(struct collector *collector, struct record *record, enum view view,
+			   struct entry *entry);
+
 /* Starts any kind of record afresh. */
 int process_reset(struct collector *collector, struct record *record);
 

@@ -102,3 +102,15 @@ has_colour() {
 	run -1 cyclestatctl top
 	[[ $output == *'needs a terminal'*'dump --interval'* ]]
 }
+
+@test "t shows the tree, where a filter keeps the callers" {
+	spawn "$PROGRAMS/reports_pool" forever
+	start_top
+	terminal send-keys t / d e s c Enter
+	eventually shows 'by path, matching desc'
+	eventually shows '^reports_pool:[0-9]* *descend'
+	lacks copy
+	screen | awk 'NR == 3 { job = index($0, "job") } NR == 4 { exit !job || index($0, "descend") != job + 2 }'
+	terminal send-keys Down Enter
+	eventually shows '^descend: .* samples'
+}
