@@ -6,12 +6,13 @@
 
 #undef cyclestat_enter
 
-/* The timer at a start. A cycle counter's state was renewed at most some 100 us before it. */
-ALWAYS_INLINE uint64_t ticks_at(const struct clock_state *state, const struct span *span)
+/* The timer at a stamp. A cycle counter's state was renewed at most some 100 us before it. */
+ALWAYS_INLINE uint64_t ticks_at(const struct clock_state *state, enum timebase_id timebase,
+				uint64_t now)
 {
-	const struct clock_source *source = &state->timebases[span->stat->timebase].source;
+	const struct clock_source *source = &state->timebases[timebase].source;
 
-	return source->index ? state->renewed_at : span->value - source->offset;
+	return likely(!source->index) ? now - source->offset : state->renewed_at;
 }
 
 /* `span` is NULL for a macro's scope, which uses its frame's. */
@@ -21,22 +22,24 @@ ALWAYS_INLINE bool enter_quickly(struct thread *thread, const struct clock_state
 {
 	struct scope_stack *stack = &thread->scopes;
 	struct frame *frame = stack->top->inner;
+	enum timebase_id timebase = (enum timebase_id)stat->timebase;
 	struct stat_use *use = &thread->uses[stat->index];
-	struct segment_path *open = use->open;
-	struct segment_path *path =
-		open ? open : path_find(&thread->paths, stack->top->child_key, stat->index);
+	struct segment_path *path = use->open;
+	bool is_folded = unlikely(path);
 
-	if (unlikely(!frame || !path) || !frame_push(stack, frame, use, path, open, place))
+	if (!is_folded)
+		path = path_find(&thread->paths, stack->top->child_key, stat->index);
+	if (unlikely(!frame || !path) || !frame_push(stack, frame, use, path, is_folded, place))
 		return false;
 	if (!span)
 		span = &frame->span;
-	span->self_sum = thread->times_on[stat->timebase]->self_sum;
-	if (unlikely(!start_quickly(thread, state, span, stat))) {
+	span->self_sum = thread->times_on[timebase]->self_sum;
+	if (unlikely(!start_quickly(thread, state, span, stat, timebase))) {
 		frame_pop(stack, frame);
 		return false;
 	}
-	if (!open)
-		STORE(path->opened_at, ticks_at(state, span));
+	if (!is_folded)
+		STORE(path->opened_at, ticks_at(state, timebase, span->value));
 	return true;
 }
 
@@ -59,8 +62,6 @@ static SELDOM struct thread *enter_slowly(struct span *span, struct cyclestat *s
 		scopes_drop_abandoned(&thread->scopes, place);
 		frame = scopes_push(thread, stat, place);
 	}
-	if (frame && !frame->is_folded)
-		STORE(frame->path->opened_at, ticks_now());
 	if (span || frame)
 		start_in_any_case(thread, span ? span : &frame->span, stat);
 	return thread;

@@ -14,7 +14,7 @@ SELDOM void start_in_any_case(struct thread *thread, struct span *span, struct c
 	const struct clock_state *state =
 		thread && clocks_refresh(&thread->clocks) ? LOAD(thread->clocks.quick) : NULL;
 
-	if (!state || !stat || !start_quickly(thread, state, span, stat))
+	if (!state || !stat || !start_quickly(thread, state, span, stat, stat->timebase))
 		span_start(thread, span, stat);
 	else
 		span->self_sum = thread->times_on[stat->timebase]->self_sum;
@@ -42,7 +42,8 @@ struct cyclestat_span cyclestat_begin(struct cyclestat *stat)
 	struct cyclestat_span span;
 
 	((struct span *)&span)->scope = 0;
-	if (unlikely(!state || !stat || !start_quickly(thread, state, (struct span *)&span, stat)))
+	if (unlikely(!state || !stat ||
+		     !start_quickly(thread, state, (struct span *)&span, stat, stat->timebase)))
 		return begin_slowly(stat);
 	return span;
 }
@@ -151,7 +152,7 @@ struct cyclestat *cyclestat_lap(struct cyclestat *next)
 
 	struct scope_times *times = thread->times_on[last->timebase];
 	uint64_t count = shard_append(shard, value, thread->clocks.is_unwatched);
-	uint64_t self = claim_self_quickly(times, lap, shard, now);
+	uint64_t self = claim_self_quickly(times, lap, shard, now, value);
 
 	path_add(path, self, self, thread->clocks.is_unwatched);
 	lap->stat = next;

@@ -10,13 +10,12 @@ void finish_slowly(struct span *span, uint64_t work);
 void finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now);
 
 ALWAYS_INLINE bool start_quickly(const struct thread *thread, const struct clock_state *state,
-				 struct span *span, struct cyclestat *stat)
+				 struct span *span, struct cyclestat *stat,
+				 enum timebase_id timebase)
 {
-	enum timebase_id timebase = (enum timebase_id)stat->timebase;
-
 	span->stat = stat;
 	span->foreground = thread->foreground;
-	return state_stamp(state, timebase, &span->value, &span->totals) &&
+	return likely(state_stamp(state, timebase, &span->value, &span->totals)) &&
 	       !state_has_expired(state, timebase, span->value);
 }
 
@@ -44,9 +43,9 @@ ALWAYS_INLINE struct segment_shard *open_shard(const struct thread *thread,
 
 /* Gives the self time of a region that ends now, and takes it from those around it. */
 ALWAYS_INLINE uint64_t claim_self_quickly(struct scope_times *times, const struct span *span,
-					  struct segment_shard *shard, uint64_t now)
+					  struct segment_shard *shard, uint64_t now, uint64_t value)
 {
-	uint64_t self = saturating_sub(now - span->value, times->self_sum - span->self_sum);
+	uint64_t self = saturating_sub(value, times->self_sum - span->self_sum);
 
 	times->self_sum += self;
 	STORE(*times->time, now - times->origin);
@@ -59,17 +58,18 @@ ALWAYS_INLINE void finish_quickly(struct thread *thread, const struct clock_stat
 				  struct span *span, const struct frame *frame, uint64_t work)
 {
 	const struct cyclestat *stat = span->stat;
+	const struct cyclestat kept = *stat; /* in a register, whatever is stored meanwhile */
 	struct segment_shard *shard;
 	uint64_t now;
 
-	if (!state_stamp(state, stat->timebase, &now, NULL)) {
+	if (!state_stamp(state, kept.timebase, &now, NULL)) {
 		finish_slowly(span, work);
 		return;
 	}
 
 	uint64_t value = now - span->value, unwatched = thread->clocks.is_unwatched;
 
-	if (!(shard = open_shard(thread, state, stat, now, value))) {
+	if (!(shard = open_shard(thread, state, &kept, now, value))) {
 		finish_at(thread, span, work, now);
 		return;
 	}
@@ -78,8 +78,8 @@ ALWAYS_INLINE void finish_quickly(struct thread *thread, const struct clock_stat
 
 	span->totals.epoch = 0;
 	if (frame) {
-		uint64_t self =
-			claim_self_quickly(thread->times_on[stat->timebase], span, shard, now);
+		uint64_t self = claim_self_quickly(thread->times_on[kept.timebase], span, shard,
+						   now, value);
 
 		frame_account(frame, shard, value, self, unwatched);
 		frame_pop(&thread->scopes, frame);

@@ -7,6 +7,7 @@
 
 #include "libclient/checkers.h"
 #include "libclient/process.h"
+#include "libclient/settings.h"
 #include "libclient/thread.h"
 
 #define FRAMES_PER_BLOCK 1024
@@ -163,6 +164,8 @@ struct frame *scopes_push(struct thread *thread, const struct cyclestat *stat,
 
 	while (frame && !frame_push(stack, frame, use, path, open, place))
 		continue;
+	if (frame && !open)
+		STORE(path->opened_at, ticks_now());
 	return frame;
 }
 

@@ -29,7 +29,7 @@ struct frame {
 	struct segment_path *path;
 	struct stat_use *use;
 	uint64_t time_open;    /* the stat's, at the start */
-	uint32_t child_key;    /* its path's, or its parent's while it is paused */
+	uint32_t child_key;    /* its path's */
 	uint16_t frames_after; /* in its block, that may not be linked yet */
 	bool is_folded;	       /* into an outer scope of the same stat */
 	struct span span;      /* of CYCLESTAT_SCOPE(); cyclestat_enter()'s is the program's */

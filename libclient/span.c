@@ -185,6 +185,29 @@ static struct segment_shard *record(struct thread *thread, struct span *span, st
 	return shard && shard_begin_adding(shard, span->stat, sample) ? shard : NULL;
 }
 
+/* A paused scope leaves the stack, so that it is no parent and may resume in any order. */
+static void set_aside(struct thread *thread, struct span *span)
+{
+	const struct frame *top = thread->scopes.top;
+
+	if (span->scope && span->scope == top->id) {
+		span->counted = top->use->time_open - top->time_open;
+		span->home = NULL;
+		frame_pop(&thread->scopes, top);
+	}
+}
+
+static struct frame *reopen(struct thread *thread, struct span *span, uintptr_t sp)
+{
+	struct frame *frame = scopes_push(thread, span->stat,
+					  &(struct scope_place){ &span->scope, sp, sp + 1, NULL });
+
+	if (frame && !span->home)
+		frame->time_open -= span->counted;
+	span->home = span;
+	return frame;
+}
+
 /* The scope's frame, now at the top; NULL if it has none here. */
 static struct frame *unwind_to(struct thread *thread, struct span *span)
 {
@@ -195,10 +218,9 @@ static struct frame *unwind_to(struct thread *thread, struct span *span)
 
 	bool is_open = scopes_find(stack, span->scope);
 
-	/* One that the program moved looked abandoned, and was not. */
+	/* It is paused, or else the program moved it and it looked abandoned. */
 	if (!is_open && span->home != span)
-		return scopes_push(thread, span->stat,
-				   &(struct scope_place){ .token = &span->scope });
+		return reopen(thread, span, 0);
 	if (!scopes_unwind_to(thread, stack, span->scope) || !is_open)
 		set_fault(span, DROP_MISUSE);
 	return is_open ? stack->top : NULL;
@@ -317,16 +339,6 @@ void cyclestat_abandon(struct cyclestat_span *opaque)
 	span->totals.epoch = 0;
 }
 
-/* What starts while a scope is paused is not inside it. */
-static void choose_parent(const struct thread *thread, const struct span *span)
-{
-	struct frame *frame = span->scope ? scopes_find(&thread->scopes, span->scope) : NULL;
-
-	if (frame)
-		frame->child_key =
-			span->extras.is_paused ? frame->outer->child_key : frame->path->child_key;
-}
-
 static bool is_paused(const struct span *span)
 {
 	return span->totals.epoch & EPOCH_HAS_EXTRAS && span->extras.is_paused;
@@ -357,7 +369,7 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 		struct stamp now = take_last_stamp(thread, span);
 
 		stop_at(thread, span, &now);
-		choose_parent(thread, span);
+		set_aside(thread, span);
 	}
 }
 
@@ -368,8 +380,9 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 
 	if (can_toggle(thread, span, false)) {
 		check_owner(thread, span);
+		if (span->scope && !span->home && !span->extras.has_strayed)
+			reopen(thread, span, STACK_POSITION());
 		run(thread, span);
-		choose_parent(thread, span);
 	}
 }
 

@@ -29,7 +29,8 @@ struct __attribute__((may_alias)) span {
 	uint64_t foreground;
 	uint64_t scope; /* its frame's id; 0 if it is not a scope */
 	uint64_t self_sum;
-	const struct span *home; /* where it was when cyclestat_enter() was given it */
+	const struct span *home; /* where it was when its frame was pushed */
+	uint64_t counted; /* while it is paused: what recursive calls have added to its path */
 	struct span_extras extras;
 };
 

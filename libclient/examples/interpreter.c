@@ -33,7 +33,7 @@ struct machine {
 	unsigned errors;
 };
 
-static struct cyclestat *opcode_stats[OPCODES];
+static struct cyclestat *opcode_stats[OPCODES], *outside;
 
 static uint32_t run(struct machine *machine, int start, uint32_t argument);
 
@@ -101,6 +101,9 @@ static uint32_t run(struct machine *machine, int start, uint32_t argument)
 			try_call(machine, now.operand, *top);
 			break;
 		default:
+			/* This serves the host and nested runs alike, so it must not stop the laps.
+			 */
+			cyclestat_lap(outside);
 			return *top;
 		}
 	}
@@ -111,6 +114,7 @@ int main(void)
 	struct machine machine = { 0 };
 
 	cyclestat_get_table(opcode_stats, "op.", opcode_names, OPCODES);
+	outside = cyclestat_get("outside");
 	try_call(&machine, MAIN, 0);
 	cyclestat_lap(NULL);
 	printf("%u errors caught\n", machine.errors);

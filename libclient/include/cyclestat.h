@@ -55,8 +55,10 @@ struct cyclestat_figures {
 
 #ifdef __cplusplus
 #define CYCLESTAT_CAST(type, value) reinterpret_cast<type>(value)
+#define CYCLESTAT_AS_U64(value) static_cast<uint64_t>(value)
 #else
 #define CYCLESTAT_CAST(type, value) ((type)(value))
+#define CYCLESTAT_AS_U64(value) ((uint64_t)(value))
 #endif
 
 #ifdef CYCLESTAT_DISABLE

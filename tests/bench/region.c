@@ -88,7 +88,7 @@ static void race_empty(int threads)
 	print_ways(threads == 1 ? "An empty region" : "An empty region, two threads on one stat",
 		   ways);
 	for (int way = SCOPE; way <= IN_CXX; way++)
-		print_target(&ways[way], &ways[FLOOR], NULL, 1.2);
+		print_target(&ways[way], &ways[FLOOR], NULL, 1.15);
 	print_target(&ways[SCOPE], &ways[PAPI], NULL, 1.0 / 50);
 	if (threads == 1) {
 		print_target(&ways[IN_PLUGIN], &ways[HDR_PLUGIN], NULL, 1);

@@ -26,7 +26,7 @@ setup() {
 	run -0 "$EXAMPLES/interpreter"
 	[[ ${lines[0]} == '487 errors caught' ]]
 	shows '[count("op.HASH", "op.TRY", "op.MOD")] == [2000, 2000, 4000]' \
-		'count("op.RETURN") == 2000 + (2000 - 487) + 1' 'drops == 0' \
+		'count("op.RETURN") == 2000 + (2000 - 487) + 1' 'count("outside") == count("op.RETURN")' 'drops == 0' \
 		'stat("op.HASH").p50 > 5 * ([stats | select(.name != "op.HASH").p50] | max)'
 }
 

@@ -1,6 +1,9 @@
 /* Uses every call and macro. The tests compile it as C and as C++, in every mode. */
+#include <inttypes.h>
+
 #include <cyclestat.h>
 #include <cyclestat/cacao.h>
+#include <cyclestat/usearch.h>
 
 typedef unsigned long long u8; /* CACAO's name for 8 bytes */
 
@@ -37,6 +40,27 @@ static void cacao(int early)
 	CYCLES_STATS_PRINT(lookup, stdout);
 }
 
+/* In C it is no static function, so it may use none. */
+inline int in_a_header(void)
+{
+	CYCLESTAT_SCOPE("inline");
+	return 0;
+}
+
+static void usearch(int amount)
+{
+	SetBackgroundTimer(Rest);
+	StartTimer(Timer);
+	PauseTimer(Timer);
+	EndTimer(Timer);
+	StartTimer2(Nested);
+	EndTimer2(Nested);
+	IncCounter(Counter);
+	AddCounter(Counter, amount);
+	AddBytes(Pool, amount);
+	SubBytes(Pool, amount);
+}
+
 static void regions(void)
 {
 	CYCLESTAT_FUNCTION();
@@ -63,7 +87,8 @@ int main(int argc, char **argv)
 	cyclestat_get_table(table, "table.", names, 2);
 	cyclestat_background(table[1]);
 	cyclestat_lap(table[0]);
-	cyclestat_lap(NULL);
+	cyclestat_lap(CYCLESTAT_NULL);
+	usearch(argc);
 	regions();
 	cacao(argc > 1);
 	cyclestat_record(cyclestat_get_values("values", "bytes"), cyclestat_now());
@@ -72,6 +97,6 @@ int main(int argc, char **argv)
 	cyclestat_freed(pool, 1);
 	if (cyclestat_read(cyclestat_get("scope"), &figures) || cyclestat_restart(pool))
 		return 1;
-	printf("scopes: %d\n", (int)figures.count);
+	printf("scopes: %" PRIu64 "\n", figures.count);
 	return cyclestat_print(stdout);
 }

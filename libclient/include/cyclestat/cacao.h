@@ -53,16 +53,16 @@ CYCLESTAT_API int cyclestat_cacao_print(struct cyclestat_cacao *declared,
 
 #define CYCLES_STATS_DECLARE(name, nbins, divisor)        \
 	static struct cyclestat_cacao cycles_stats_##name \
-		__attribute__((unused)) = { #name, (nbins), (divisor), NULL };
+		__attribute__((unused)) = { #name, (nbins), (divisor), CYCLESTAT_NULL };
 
 #define CYCLES_STATS_GET(var) ((var) = cyclestat_now())
 
 #define CYCLES_STATS_COUNT(name, expr) \
-	cyclestat_cacao_count(&cycles_stats_##name, CYCLESTAT_CACAO_PLAIN, (uint64_t)(expr))
+	cyclestat_cacao_count(&cycles_stats_##name, CYCLESTAT_CACAO_PLAIN, CYCLESTAT_AS_U64(expr))
 
 #define CYCLES_STATS_COUNT_OVER(name, ovname, expr)                                                \
 	do {                                                                                       \
-		uint64_t cycles_stats_value = (uint64_t)(expr);                                    \
+		uint64_t cycles_stats_value = CYCLESTAT_AS_U64(expr);                              \
                                                                                                    \
 		if (cycles_stats_value >= cycles_stats_##name.nbins * cycles_stats_##name.divisor) \
 			cyclestat_cacao_count(&cycles_stats_##ovname, CYCLESTAT_CACAO_PLAIN,       \

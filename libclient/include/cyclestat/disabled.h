@@ -13,8 +13,10 @@
 		cyclestat_scope_##number = sizeof("" name) \
 	}
 
+/* They are static, so that their addresses can be taken with no library. */
 #define CYCLESTAT_STUB static inline __attribute__((always_inline, unused))
-#define CYCLESTAT_NO_STAT ((struct cyclestat *)sizeof(uint64_t)) /* NOLINT: never followed */
+#define CYCLESTAT_NO_STAT \
+	CYCLESTAT_CAST(struct cyclestat *, sizeof(uint64_t)) /* NOLINT: never followed */
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -45,8 +47,8 @@ CYCLESTAT_STUB void cyclestat_end_work(struct cyclestat_span *span, uint64_t uni
 CYCLESTAT_STUB void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat) {}
 CYCLESTAT_STUB void cyclestat_leave(struct cyclestat_span *scope) {}
 CYCLESTAT_STUB void cyclestat_abandon(struct cyclestat_span *span) {}
-CYCLESTAT_STUB struct cyclestat *cyclestat_lap(struct cyclestat *next) { return NULL; }
-CYCLESTAT_STUB struct cyclestat *cyclestat_background(struct cyclestat *next) { return NULL; }
+CYCLESTAT_STUB struct cyclestat *cyclestat_lap(struct cyclestat *next) { return CYCLESTAT_NULL; }
+CYCLESTAT_STUB struct cyclestat *cyclestat_background(struct cyclestat *next) { return CYCLESTAT_NULL; }
 CYCLESTAT_STUB uint64_t cyclestat_now(void) { return 0; }
 CYCLESTAT_STUB void cyclestat_record(struct cyclestat *stat, uint64_t value) {}
 CYCLESTAT_STUB void cyclestat_count(struct cyclestat *counter, uint64_t amount) {}

@@ -74,24 +74,39 @@ CYCLESTAT_INLINE void cyclestat_scope_close(struct cyclestat_block *const *block
  * C++ and clang refuse a jump past the scope's variable. gcc refuses one in C only past a type
  * whose size is not constant.
  */
+/* clang-format off */
 #if defined(__cplusplus) || defined(__clang__)
 #define CYCLESTAT_NO_JUMP_PAST(number)
 #else
 #define CYCLESTAT_NO_JUMP_PAST(number) \
-	typedef char cyclestat_jump_past_scope_##number[((void)0, 1)] __attribute__((unused));
+	_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+	typedef char cyclestat_jump_past_scope_##number[((void)0, 1)] __attribute__((unused)); \
+	_Pragma("GCC diagnostic pop")
+#endif
+
+/* A C99 inline function may have a site in each file: they all find the same stat. */
+#ifdef __clang__
+#define CYCLESTAT_STATIC_SITE(name, type) \
+	_Pragma("clang diagnostic push") \
+	_Pragma("clang diagnostic ignored \"-Wstatic-local-in-inline\"") \
+	static struct cyclestat_site cyclestat_here = { name, type, 0, CYCLESTAT_NULL }; \
+	_Pragma("clang diagnostic pop")
+#else
+#define CYCLESTAT_STATIC_SITE(name, type) \
+	static struct cyclestat_site cyclestat_here = { name, type, 0, CYCLESTAT_NULL };
 #endif
 
 /* The site's name has no number: every file must give an inline function's statics the same. */
 #define CYCLESTAT_SCOPE_AT(number, name, type) CYCLESTAT_SCOPE_NUMBERED(number, name, type)
-#define CYCLESTAT_SCOPE_NUMBERED(number, name, type)                                             \
-	CYCLESTAT_NO_JUMP_PAST(number)                                                           \
-	struct cyclestat_block cyclestat_block_##number;                                         \
-	struct cyclestat_block *const cyclestat_scope_##number __attribute__((                   \
-		cleanup(cyclestat_scope_close), unused)) = __extension__({                       \
-		static struct cyclestat_site cyclestat_here = { name, type, 0, CYCLESTAT_NULL }; \
-                                                                                                 \
-		cyclestat_scope_open(&cyclestat_block_##number, &cyclestat_here,                 \
-				     __builtin_dwarf_cfa(), __builtin_return_address(0));        \
-	})
+#define CYCLESTAT_SCOPE_NUMBERED(number, name, type) \
+	CYCLESTAT_NO_JUMP_PAST(number) \
+	struct cyclestat_block cyclestat_block_##number; \
+	struct cyclestat_block *const cyclestat_scope_##number \
+		__attribute__((cleanup(cyclestat_scope_close), unused)) = __extension__({ \
+			CYCLESTAT_STATIC_SITE(name, type) \
+			cyclestat_scope_open(&cyclestat_block_##number, &cyclestat_here, \
+					     __builtin_dwarf_cfa(), __builtin_return_address(0)); \
+		})
+/* clang-format on */
 
 #endif
