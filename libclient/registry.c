@@ -27,12 +27,14 @@ static struct {
 _Static_assert(sizeof(struct cyclestat) == 2 * CYCLESTAT_OFF_BIT, "so no address has that bit");
 
 /* Threads read these with no lock. */
-__attribute__((constructor(101))) static void tell_checkers(void)
+__attribute__((constructor(102))) static void tell_checkers(void)
 {
 	checker_ignore_races(&registry, sizeof(registry));
 	checker_ignore_races(&settings, sizeof(settings));
 	checker_ignore_races(&arena, sizeof(arena));
 	checker_ignore_races(&daemon_link, sizeof(daemon_link));
+	if (process)
+		checker_ignore_races(process, sizeof(*process));
 }
 
 /* Room for the shortened forms of a key's strings. */
@@ -161,6 +163,8 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 				    .is_linear = key->id.layout.nbins };
 	STORE(registry.count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
+	if (index == 1)
+		checker_ignore_races(arena_view().base, arena_view().size);
 	stat_record(stat);
 	return stat;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libclient/arena.h"
+#include "libclient/checkers.h"
 #include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
@@ -171,6 +172,7 @@ static struct thread *create_thread(enum clock_id clock, struct thread_name name
 	struct thread *thread = offset ? process_private_pages(sizeof(*thread)) : NULL;
 
 	if (thread) {
+		checker_ignore_races(thread, sizeof(*thread));
 		thread->record = arena_at(offset);
 		thread->record_offset = offset;
 		set_name(thread, name);
