@@ -26,11 +26,10 @@ static void add_coverage(struct table *table, uint64_t measured, uint64_t count)
 	table_text(table, measured < count ? format_count(measured).text : "");
 }
 
-static void add_off_cpu(struct table *table, const struct ranking *ranking,
-			const struct ranked *ranked)
+/* `off` is the row's time off the CPU, with that of a recursive call counted once. */
+static void add_off_cpu(struct table *table, const struct ranking *ranking, const struct row *row,
+			const struct off_cpu *off)
 {
-	const struct row *row = ranked->row;
-	const struct off_cpu *off = &row->off_cpu;
 	uint64_t calls = saturating_sub(row->histogram.count, row->unwatched);
 	uint64_t other = saturating_sub(off->off_ns, saturating_add(off->wait_ns, off->sleep_ns));
 
@@ -40,11 +39,37 @@ static void add_off_cpu(struct table *table, const struct ranking *ranking,
 	table_text(table, calls ? format_count(off->switches).text : UNKNOWN);
 	add_split(table, off, calls, 1);
 	table_text(table, calls && other > off->off_ns / 50 ? format_ns((double)other).text : "");
-	if (calls && off_cpu_is_split(off))
-		add_split(table, off, true, calls);
+	if (calls && off_cpu_is_split(&row->off_cpu))
+		add_split(table, &row->off_cpu, true, calls);
 	else
 		table_skip(table, 2);
 	add_coverage(table, calls ?: row->histogram.count, row->histogram.count);
+}
+
+/* A row counts a recursive call's sleep again in each call around it. Its paths do not. */
+static void print_off_cpu(struct table *table, const struct ranking *ranking)
+{
+	const struct paths *paths = &ranking->entry->paths;
+	struct paths by_stat = { 0 };
+
+	for (size_t i = 0; i < paths->count; i++) {
+		struct path path = paths->items[i];
+
+		path.parent = NO_PATH;
+		table->out_of_memory |= paths_add(&by_stat, &path) == NO_PATH;
+	}
+	table_begin(table, "<off the CPU|<clock|switches|waiting|asleep|either|waiting/call|"
+			   "asleep/call|calls seen");
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct row *row = ranking->rows[i].row;
+		uint32_t stat = paths_find(&by_stat, NO_PATH, row->name, row->clock);
+		bool by_paths = row->recursive && stat < by_stat.count;
+
+		add_off_cpu(table, ranking, row,
+			    by_paths ? &by_stat.items[stat].totals.off_cpu : &row->off_cpu);
+	}
+	table_end(table);
+	paths_clear(&by_stat);
 }
 
 static void add_outliers(struct table *table, const struct ranking *ranking,
@@ -232,10 +257,7 @@ void section_details(struct table *table, const struct ranking *ranking)
 	print_per_stat(table, ranking, "<events|<clock|<event|total|per call|per cycle|calls seen",
 		       add_events);
 	if (any_is_watched(ranking))
-		print_per_stat(table, ranking,
-			       "<off the CPU|<clock|switches|waiting|asleep|either|waiting/call|"
-			       "asleep/call|calls seen",
-			       add_off_cpu);
+		print_off_cpu(table, ranking);
 	print_per_stat(table, ranking,
 		       "<without outliers|<clock|min|trimmed mean|deviation|discarded",
 		       add_outliers);

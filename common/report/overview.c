@@ -25,9 +25,15 @@ struct overview {
 	bool has_borrowed_figures;
 };
 
+/* NULL, unless the branch has all of a stat's calls. */
+static const struct row *whole_row(const struct branch *branch)
+{
+	return branch->ranked && branch->is_whole_row ? branch->ranked->row : NULL;
+}
+
 static bool has_run(const struct branch *branch)
 {
-	const struct row *row = branch->is_whole_row ? branch->ranked->row : NULL;
+	const struct row *row = whole_row(branch);
 
 	return branch->totals.count || branch->total ||
 	       (row && (row->pool.frees || drops_total(row->dropped)));
@@ -40,8 +46,14 @@ static double rough_ns(const struct branch *branch, double time)
 					   : time / ROUGH_CYCLES_PER_NS;
 }
 
+/* Waiting for a CPU is left out: on a busy machine it strikes the least of paths at random. */
+static uint64_t blocked_ns(const struct branch *branch)
+{
+	return saturating_sub(branch->totals.off_cpu.off_ns, branch->totals.off_cpu.wait_ns);
+}
+
 /*
- * A line weighs its time on the CPU or off it, so that one which only sleeps stays.
+ * A line weighs its time on the CPU or asleep, so that one which only sleeps stays.
  * One that cannot be trusted weighs the most, and none weighs less than a line below it.
  */
 static void weigh(struct overview *overview)
@@ -51,18 +63,17 @@ static void weigh(struct overview *overview)
 	uint64_t most_off_ns = 1;
 
 	for (size_t i = 0; i < tree->count; i++) {
-		most_off_ns = max_u64(most_off_ns, tree->branches[i].totals.off_cpu.off_ns);
+		most_off_ns = max_u64(most_off_ns, blocked_ns(&tree->branches[i]));
 		weights[i] = -1;
 	}
 	for (size_t i = tree->count; i--;) {
 		const struct branch *branch = &tree->branches[i];
 		double all_on_ns =
 			rough_ns(branch, branch->ranked ? (double)branch->ranked->whole : 0);
-		double off =
-			(double)branch->totals.off_cpu.off_ns / ((double)most_off_ns + all_on_ns);
+		double off = (double)blocked_ns(branch) / ((double)most_off_ns + all_on_ns);
 		double own = off > branch->total_share ? off : branch->total_share;
 
-		if (branch->is_whole_row && row_lost_much(branch->ranked->row))
+		if (whole_row(branch) && row_lost_much(whole_row(branch)))
 			own = 1;
 		if (has_run(branch) && own > weights[i])
 			weights[i] = own;
@@ -91,7 +102,7 @@ static double find_least_weight(const struct overview *overview)
 
 static void add_off_cpu(struct table *table, const struct branch *branch, double mean)
 {
-	const struct row *row = branch->is_whole_row ? branch->ranked->row : NULL;
+	const struct row *row = whole_row(branch);
 	const struct off_cpu *off = row ? &row->off_cpu : &branch->totals.off_cpu;
 	uint64_t calls =
 		row ? saturating_sub(row->histogram.count, row->unwatched) : branch_watched(branch);

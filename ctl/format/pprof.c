@@ -142,19 +142,36 @@ static int survey_tree(void *context, const struct entry *entry, const struct tr
 	return 0;
 }
 
-/* pprof adds a frame's callees to it, so it must be given what is the frame's own. */
-static uint64_t *own_off_cpu(const struct tree *tree)
+struct time_off {
+	double own, inside;
+	double scale; /* of its callees' times */
+};
+
+/*
+ * pprof adds a frame's callees to it, so it must be given what is the frame's own. Below a
+ * recursive call two callees may hold the same sleep, and are scaled down to fit, as in frames.js.
+ * A call that is still open has no time yet for them to fit.
+ */
+static struct time_off *share_out_time_off(const struct tree *tree)
 {
-	uint64_t *own = calloc(tree->count + 1, sizeof(*own));
+	struct time_off *times = calloc(tree->count + 1, sizeof(*times));
 
-	for (size_t i = 0; own && i < tree->count; i++) {
+	for (size_t i = 0; times && i < tree->count; i++)
+		if (tree->branches[i].parent != NO_PATH)
+			times[tree->branches[i].parent].inside +=
+				(double)tree->branches[i].totals.off_cpu.off_ns;
+	for (size_t i = 0; times && i < tree->count; i++) {
 		const struct branch *branch = &tree->branches[i];
+		double scale = branch->parent == NO_PATH ? 1 : times[branch->parent].scale;
+		double total = branch->is_path ? scale * (double)branch->totals.off_cpu.off_ns : 0;
+		bool may_overlap = scale < 1 || (branch->ranked && branch->ranked->row->recursive);
+		struct time_off *time = &times[i];
 
-		own[i] = branch->is_path ? branch->totals.off_cpu.off_ns : 0;
-		if (branch->parent != NO_PATH)
-			own[branch->parent] = saturating_sub(own[branch->parent], own[i]);
+		time->own = total > time->inside ? total - time->inside : 0;
+		time->scale =
+			may_overlap && total > 0 && time->inside > total ? total / time->inside : 1;
 	}
-	return own;
+	return times;
 }
 
 static size_t fill_values(const struct profile *profile, const struct branch *branch,
@@ -195,7 +212,8 @@ static void add_label(struct profile *profile, struct labels *labels, const char
 static int put_samples(void *context, const struct entry *entry, const struct tree *tree)
 {
 	struct profile *profile = context;
-	uint64_t *off_ns = own_off_cpu(tree), values[MEASURES_MAX];
+	struct time_off *off = share_out_time_off(tree);
+	uint64_t values[MEASURES_MAX];
 	uint64_t *stack = calloc(tree->count + 1, sizeof(*stack)); /* it grows down from its end */
 	struct labels labels = { 0 };
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -209,8 +227,8 @@ static int put_samples(void *context, const struct entry *entry, const struct tr
 	sample.values = values;
 	part.n_samples = 1;
 	part.samples = (Pprof__Sample *[]){ &sample };
-	profile->out_of_memory |= !off_ns || !stack;
-	for (size_t i = 0; off_ns && stack && i < tree->count && !ferror(profile->out); i++) {
+	profile->out_of_memory |= !off || !stack;
+	for (size_t i = 0; off && stack && i < tree->count && !ferror(profile->out); i++) {
 		const struct branch *branch = &tree->branches[i];
 
 		if (!is_frame(branch))
@@ -218,10 +236,11 @@ static int put_samples(void *context, const struct entry *entry, const struct tr
 		sample.n_locations = branch->depth + 1;
 		sample.locations = stack + tree->count - branch->depth;
 		sample.locations[0] = intern(profile, branch->name) + 1;
-		sample.n_values = fill_values(profile, branch, off_ns[i], values);
+		sample.n_values =
+			fill_values(profile, branch, saturating_round(off[i].own), values);
 		pprof__profile__pack_to_buffer(&part, &profile->sink);
 	}
-	free(off_ns);
+	free(off);
 	free(stack);
 	return profile->out_of_memory ? -ENOMEM : 0;
 }

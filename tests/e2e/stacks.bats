@@ -63,6 +63,17 @@ pprof_top() {
 	go tool pprof -tags profile.pprof | grep ': app$'
 }
 
+@test "pprof counts a sleep inside mutual recursion once" {
+	command -v go || skip "needs golang-go"
+	export HOME=$BATS_TEST_TMPDIR
+	jq '.entries[0] |= (.stats[0].recursive = 1 | .paths[1:][] += {off_ns: 700, sleep_ns: 700})' \
+		paths.json | cyclestatctl dump --file - -o profile.pprof
+	pprof_top -sample_index off_cpu | grep -x '0 700ns request'
+	jq '.entries[0] |= (.stats[0].recursive = 1 | .paths[0] += {off_ns: 0, sleep_ns: 0})' \
+		paths.json | cyclestatctl dump --file - -o profile.pprof
+	pprof_top -sample_index off_cpu | grep -x '0 500ns request'
+}
+
 @test "a chain of 100,000 paths loads, and prints in lines of a bounded length" {
 	synthesize paths.json 'once([]) | .entries[0].paths = [range(1e5) |
 		{parent: (if . > 0 then . - 1 else null end), stat: "f\(.)", clock: "cycles", count: 1,

@@ -174,6 +174,38 @@ START_TEST(the_tail_folds_but_not_what_sleeps_or_lost_samples)
 }
 END_TEST
 
+START_TEST(a_path_that_only_waited_for_a_cpu_folds)
+{
+	struct entry *entry = add_entry(&snapshot, "app", 7);
+	uint32_t top = add_calls(entry, NO_PATH, "main", 1, 1000000, 979999);
+
+	for (uint64_t i = 0; i < 20; i++)
+		add_calls(entry, top, format_join("f", format_integer(i).text).text, 1, 1000, 1000);
+
+	uint32_t preempted = add_calls(entry, top, "preempted", 1, 1, 1);
+
+	entry->paths.items[preempted].totals.off_cpu = (struct off_cpu){ 1, 4000000, 4000000, 0 };
+	show(report_table);
+	assert_absent("preempted");
+}
+END_TEST
+
+START_TEST(a_recursive_scope_counts_its_sleep_once)
+{
+	struct entry *entry = add_entry(&snapshot, "app", 7);
+	struct row *row = add_time(entry, "walk", 1000, 10);
+	uint32_t path = add_path(entry, NO_PATH, "walk", 10, 1000, 1000);
+
+	row->has_self = true;
+	row->self = 1000;
+	row->recursive = 9000;
+	row->off_cpu = (struct off_cpu){ 10, 50000000, 0, 50000000 };
+	entry->paths.items[path].totals.off_cpu = (struct off_cpu){ 1, 5000000, 0, 5000000 };
+	show(report_details);
+	assert_shown("asleep/call\nwalk 1 0 5.00ms 0 5.00ms\n");
+}
+END_TEST
+
 START_TEST(a_recursive_scope_counts_its_time_once)
 {
 	struct entry *entry = add_entry(&snapshot, "app", 7);
@@ -244,12 +276,13 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("paths", subtracting_undoes_merging,
-			a_tree_is_depth_first_and_its_roots_hold_all_the_time,
-			the_default_report_nests_and_marks_borrowed_figures,
-			the_tail_folds_but_not_what_sleeps_or_lost_samples,
-			a_recursive_scope_counts_its_time_once,
-			a_glob_keeps_the_callers_and_every_share,
-			folded_stacks_keep_clocks_and_programs_apart,
-			parts_by_thread_cross_the_wire_subtract_and_split);
+	return SUITE_OF(
+		"paths", subtracting_undoes_merging,
+		a_tree_is_depth_first_and_its_roots_hold_all_the_time,
+		the_default_report_nests_and_marks_borrowed_figures,
+		the_tail_folds_but_not_what_sleeps_or_lost_samples,
+		a_path_that_only_waited_for_a_cpu_folds, a_recursive_scope_counts_its_sleep_once,
+		a_recursive_scope_counts_its_time_once, a_glob_keeps_the_callers_and_every_share,
+		folded_stacks_keep_clocks_and_programs_apart,
+		parts_by_thread_cross_the_wire_subtract_and_split);
 }
