@@ -38,7 +38,7 @@ class Frame {
 /**
  * A path's time off the CPU covers that of the paths inside it, and a recursive call is folded
  * into the outer one's path. So two of that one's children may both hold the same sleep. They
- * are scaled down to fit.
+ * are scaled down to fit, unless it is still open and so has none yet.
  * @param {Frame[]} frames
  * @param {number} profile
  */
@@ -51,7 +51,7 @@ function shareOutTimeOff(frames, profile) {
 		if (!cost)
 			continue;
 		cost.self.off = Math.max(cost.recorded.off - offInside, 0);
-		if (offInside <= cost.recorded.off || !(cost.isRecursive || cost.isEstimate))
+		if (!cost.recorded.off || offInside <= cost.recorded.off || !(cost.isRecursive || cost.isEstimate))
 			continue;
 		for (const child of inside) {
 			child.recorded.off *= cost.recorded.off / offInside;

@@ -1,5 +1,6 @@
 /* A report as a page. For each entry: what costs most, where that goes, how it varies, and why. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/report/sections.h"
 #include "ctl/html/figure.h"
@@ -43,13 +44,36 @@ static bool write_plots(FILE *out, const struct snapshot *snapshot, const struct
 	return whole;
 }
 
+static int order_by_share(const void *a, const void *b)
+{
+	const struct ranked *first = a, *second = b;
+
+	return (first->share < second->share) - (first->share > second->share) ?:
+		       compare_u64(second->time_open, first->time_open) ?:
+		       row_compare(first->row, second->row);
+}
+
+/* Of one clock's rows. By total, the page would lead with callers that cost nothing themselves. */
+static void rank_by_share(struct ranked *rows, size_t count)
+{
+	const struct ranked last = rows[count - 1];
+	double cumulative = 0;
+
+	qsort(rows, count, sizeof(*rows), order_by_share);
+	for (size_t i = 0; i < count; i++) {
+		if (rows[i].cumulative >= 0)
+			rows[i].cumulative = cumulative += rows[i].share;
+		rows[i].ends_clock = i == count - 1;
+		rows[i].unscoped = rows[i].ends_clock ? last.unscoped : 0;
+		rows[i].unscoped_share = rows[i].ends_clock ? last.unscoped_share : 0;
+	}
+}
+
 /* Its heading has begun the section. */
-static void write_entry(struct table *table, const struct ranking *ranking,
-			const struct report_options *options)
+static void write_parts(struct table *table, const struct ranking *ranking)
 {
 	FILE *out = table->out;
 
-	(void)options;
 	section_summary(table, ranking);
 	if (ranking->entry->paths.count) {
 		fputs("<h3>Where the time goes</h3>\n", out);
@@ -61,6 +85,27 @@ static void write_entry(struct table *table, const struct ranking *ranking,
 	fputs("<h3>Details</h3>\n", out);
 	section_details(table, ranking);
 	fputs("</section>\n", out);
+}
+
+static void write_entry(struct table *table, const struct ranking *by_total,
+			const struct report_options *options)
+{
+	struct ranking ranking = *by_total;
+
+	(void)options;
+	ranking.rows = calloc(ranking.count + 1, sizeof(*ranking.rows));
+	table->out_of_memory |= !ranking.rows;
+	if (!ranking.rows)
+		return;
+	memcpy(ranking.rows, by_total->rows, ranking.count * sizeof(*ranking.rows));
+	for (size_t start = 0, i = 0; i < ranking.count; i++) {
+		if (!ranking.rows[i].ends_clock)
+			continue;
+		rank_by_share(ranking.rows + start, i + 1 - start);
+		start = i + 1;
+	}
+	write_parts(table, &ranking);
+	free(ranking.rows);
 }
 
 int report_html(FILE *out, const struct snapshot *snapshot, const struct report_options *options)

@@ -109,6 +109,8 @@ sort_by() {
 	expect 'shown(".bars")[0].getBBox().width < 0.2' true
 	stored_report
 	evaluate 'plotOf("解析").scrollIntoView()'
+	# A later process's part takes some frames to be laid out, and only then is drawn.
+	evaluate '(async () => { while (!chartOf("解析")) await settled(); })()'
 	hover 'chartOf("解析")' 0.99
 	expect 'texts("output", plotOf("解析"))' '["overflow, 40 to 200: 2 calls (20.0%)"]'
 	expect 'texts(".x-tick", chartOf("解析"))' '["0","10","20","30","overflow"]'
@@ -126,6 +128,14 @@ sort_by() {
 	sort_by count
 	sort_by count
 	expect '[tableColumn(1), tableColumn(4).at(-1)]' '[["e","d","b","a","c"],"100.0%"]'
+}
+
+@test "scopes are ranked by their self time, so a mere caller goes last" {
+	report 'snapshot([process("app"; [timed("main"; [900]) + {self: 100},
+		timed("leaf"; [500]) + {self: 500}, timed("step"; [800]) + {self: 300}])
+		+ {thread_time: {cputicks: 1000}}])'
+	expect '[tableColumn(1), tableColumn(4)]' \
+		'[["leaf","step","main","(in no scope)"],["50.0%","80.0%","90.0%",""]]'
 }
 
 @test "time off the CPU per call sorts as a figure" {
@@ -207,6 +217,12 @@ sort_by() {
 	expect 'texts(".frame span")' '["30.0ms"]'
 	hover 'frameOf("db")'
 	expect 'texts(".frame span")[0].startsWith("~")' true
+}
+
+@test "a sleep below a recursive call that is still open is shown" {
+	report 'snapshot([server(5e6) | .stats[0].recursive = 1 | .paths[0].off_ns = 0])'
+	click 'named("button", "Off the CPU")'
+	expect 'texts(".frame span")' '["30.0ms"]'
 }
 
 @test "a flame graph zooms, searches, and leads to the histogram, by mouse and by keys" {
