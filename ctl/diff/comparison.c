@@ -212,7 +212,7 @@ static void count_gated(struct comparison *comparison, const struct change *chan
 	if (!change_has_both_sides(change) || !gate_covers(&comparison->gate, change->row))
 		return;
 
-	struct tally old = side_tally(&change->sides[OLD]), new = side_tally(&change->sides[NEW]);
+	struct sums old = side_sums(&change->sides[OLD]), new = side_sums(&change->sides[NEW]);
 	bool may_sleep = old.is_split && new.is_split ? old.sleep_ns + new.sleep_ns > 0
 						      : old.off_ns + new.off_ns > 0;
 

@@ -158,7 +158,7 @@ static inline bool change_is_partial(const struct change *change)
 	return change->sides[OLD].is_partial || change->sides[NEW].is_partial;
 }
 
-static inline struct tally side_tally(const struct side *side)
+static inline struct sums side_sums(const struct side *side)
 {
-	return tally_readings(side->readings, side->reading_count);
+	return sum_readings(side->readings, side->reading_count);
 }

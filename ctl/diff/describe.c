@@ -54,8 +54,8 @@ static size_t count_unwatched(const struct comparison *comparison)
 
 		count += change->row->kind == KIND_TIME && change->row->clock != CLK_TICKS &&
 			 change_has_both_sides(change) &&
-			 !(side_tally(&change->sides[OLD]).is_watched &&
-			   side_tally(&change->sides[NEW]).is_watched);
+			 !(side_sums(&change->sides[OLD]).is_watched &&
+			   side_sums(&change->sides[NEW]).is_watched);
 	}
 	return count;
 }

@@ -85,27 +85,26 @@ static void set_figure(struct figure *figure, const struct shift *shift, double 
 		shift->interval.centre - shift->doubt > base * comparison->gate.threshold;
 }
 
-static bool have_like_work(const struct change *change, const struct tally tallies[SIDE_COUNT])
+static bool have_like_work(const struct change *change, const struct sums sums[SIDE_COUNT])
 {
-	return tallies[OLD].all_have_work && tallies[NEW].all_have_work &&
+	return sums[OLD].all_have_work && sums[NEW].all_have_work &&
 	       !strcmp(change->sides[OLD].readings->row->unit ?: "",
 		       change->sides[NEW].readings->row->unit ?: "");
 }
 
-static struct measure choose_cost(const struct change *change,
-				  const struct tally tallies[SIDE_COUNT], const struct gate *gate)
+static struct measure choose_cost(const struct change *change, const struct sums sums[SIDE_COUNT],
+				  const struct gate *gate)
 {
 	const struct row *row = change->row;
 	struct measure cost = {
 		.statistic = gate->statistic,
-		.per_unit = !gate->statistic_chosen && have_like_work(change, tallies),
+		.per_unit = !gate->statistic_chosen && have_like_work(change, sums),
 		.less_off_cpu = row->clock == CLK_TICKS && row_has_rate(row) &&
-				tallies[OLD].is_watched && tallies[NEW].is_watched,
+				sums[OLD].is_watched && sums[NEW].is_watched,
 	};
 	/* Work and time off the CPU are known only as sums, so a median cannot allow for them. */
-	bool median_is_off_cpu =
-		cost.less_off_cpu && (4 * tallies[OLD].switches > tallies[OLD].calls ||
-				      4 * tallies[NEW].switches > tallies[NEW].calls);
+	bool median_is_off_cpu = cost.less_off_cpu && (4 * sums[OLD].switches > sums[OLD].calls ||
+						       4 * sums[NEW].switches > sums[NEW].calls);
 
 	if (!row_has_histogram(row))
 		cost.statistic = (struct statistic){ .kind = STATISTIC_TOTAL };
@@ -149,7 +148,7 @@ static int take_mean_if_skewed(struct shift *shift, struct measure *cost,
 	return error;
 }
 
-static int judge_cost(struct change *change, const struct tally tallies[SIDE_COUNT],
+static int judge_cost(struct change *change, const struct sums sums[SIDE_COUNT],
 		      const struct comparison *comparison)
 {
 	const struct gate *gate = &comparison->gate;
@@ -157,7 +156,7 @@ static int judge_cost(struct change *change, const struct tally tallies[SIDE_COU
 	struct measure *cost = &figure->measure;
 	struct shift shift;
 
-	*cost = choose_cost(change, tallies, gate);
+	*cost = choose_cost(change, sums, gate);
 	if (cost->statistic.kind == STATISTIC_TOTAL && change_is_partial(change)) {
 		*figure = (struct figure){ *cost, { NAN, NAN }, NAN,
 					   NAN,	  NAN,		.verdict = VERDICT_UNSURE };
@@ -182,12 +181,12 @@ static int judge_cost(struct change *change, const struct tally tallies[SIDE_COU
 }
 
 /* Over all calls. */
-static double cpu_ns(const struct tally *tally, const struct change *change)
+static double cpu_ns(const struct sums *sums, const struct change *change)
 {
-	double total = tally->total - tally->probes;
+	double total = sums->total - sums->probes;
 
 	if (change->figures->measure.less_off_cpu)
-		total -= tally->off_ns;
+		total -= sums->off_ns;
 	return fmax(total, 0) / (row_has_rate(change->row) ? 1 : NOMINAL_GHZ);
 }
 
@@ -195,12 +194,12 @@ static double cpu_ns(const struct tally *tally, const struct change *change)
  * Whether a busy machine explains all the time off the CPU. A scheduler preempts less than once in
  * a millisecond, and leaves a thread a fifth of the time on all but a swamped machine.
  */
-static bool may_be_waiting(const struct change *change, const struct tally *tally)
+static bool may_be_waiting(const struct change *change, const struct sums *sums)
 {
-	double on_ns = cpu_ns(tally, change);
+	double on_ns = cpu_ns(sums, change);
 
-	return tally->switches <= on_ns / 1e6 + 2 * (double)change->sides[NEW].runs &&
-	       (tally->off_ns <= 4 * on_ns || 2 * tally->switches < tally->calls);
+	return sums->switches <= on_ns / 1e6 + 2 * (double)change->sides[NEW].runs &&
+	       (sums->off_ns <= 4 * on_ns || 2 * sums->switches < sums->calls);
 }
 
 /* Runs that took turns met the same machine, so there a rise is the program's, or more will tell.
@@ -213,20 +212,18 @@ static enum verdict verdict_on_ambiguous_rise(enum verdict verdict, const struct
 }
 
 static int judge_off_cpu(struct change *change, enum aspect aspect,
-			 const struct tally tallies[SIDE_COUNT],
-			 const struct comparison *comparison)
+			 const struct sums sums[SIDE_COUNT], const struct comparison *comparison)
 {
 	struct figure *figure = &change->figures[change->figure_count];
 	bool per_unit = change->figures->measure.per_unit;
-	bool is_ambiguous = aspect == ASPECT_OFF_CPU && may_be_waiting(change, &tallies[NEW]);
+	bool is_ambiguous = aspect == ASPECT_OFF_CPU && may_be_waiting(change, &sums[NEW]);
 	struct shift shift;
 
 	figure->measure = (struct measure){ aspect, mean, .per_unit = per_unit };
 
 	int error = shift_measure(&shift, &figure->measure, change, comparison);
-	double base =
-		shift.values[OLD] +
-		cpu_ns(&tallies[OLD], change) / (per_unit ? tallies[OLD].work : tallies[OLD].calls);
+	double base = shift.values[OLD] +
+		      cpu_ns(&sums[OLD], change) / (per_unit ? sums[OLD].work : sums[OLD].calls);
 
 	set_figure(figure, &shift, base, aspect != ASPECT_WAITING && !is_ambiguous, comparison);
 	if (is_ambiguous && figure->ratio > 0)
@@ -253,20 +250,19 @@ static int judge_event(struct change *change, uint32_t type, const struct compar
 	return error;
 }
 
-static int judge_others(struct change *change, const struct tally tallies[SIDE_COUNT],
+static int judge_others(struct change *change, const struct sums sums[SIDE_COUNT],
 			const struct comparison *comparison)
 {
 	const struct side *new = &change->sides[NEW];
 	const struct row *row = new->readings[new->reading_count - 1].row;
 	int error = 0;
 
-	if (tallies[OLD].is_watched && tallies[NEW].is_watched) {
-		if (tallies[OLD].is_split && tallies[NEW].is_split)
-			error = judge_off_cpu(change, ASPECT_ASLEEP, tallies, comparison)
-					?: judge_off_cpu(change, ASPECT_WAITING, tallies,
-							 comparison);
+	if (sums[OLD].is_watched && sums[NEW].is_watched) {
+		if (sums[OLD].is_split && sums[NEW].is_split)
+			error = judge_off_cpu(change, ASPECT_ASLEEP, sums, comparison)
+					?: judge_off_cpu(change, ASPECT_WAITING, sums, comparison);
 		else
-			error = judge_off_cpu(change, ASPECT_OFF_CPU, tallies, comparison);
+			error = judge_off_cpu(change, ASPECT_OFF_CPU, sums, comparison);
 	}
 	for (size_t i = 0; i < row->event_count && !error; i++)
 		error = judge_event(change, row->events[i].type, comparison);
@@ -288,10 +284,10 @@ static enum verdict gravest_verdict(const struct change *change)
 
 int judge_change(struct change *change, const struct comparison *comparison)
 {
-	const struct tally tallies[SIDE_COUNT] = { side_tally(&change->sides[OLD]),
-						   side_tally(&change->sides[NEW]) };
+	const struct sums sums[SIDE_COUNT] = { side_sums(&change->sides[OLD]),
+					       side_sums(&change->sides[NEW]) };
 	bool is_rare = 2 * change->sides[OLD].runs < comparison->runs[OLD];
-	int error = judge_cost(change, tallies, comparison);
+	int error = judge_cost(change, sums, comparison);
 
 	if (change->verdict == VERDICT_GONE && is_rare)
 		change->verdict = VERDICT_RARE;
@@ -300,7 +296,7 @@ int judge_change(struct change *change, const struct comparison *comparison)
 		change->figures->is_suspect = false;
 		return error;
 	}
-	error = error ?: judge_others(change, tallies, comparison);
+	error = error ?: judge_others(change, sums, comparison);
 	change->verdict = gravest_verdict(change);
 	/* No sensible number of runs would settle it. */
 	for (size_t i = 0; is_rare && i < change->figure_count; i++)

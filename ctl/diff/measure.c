@@ -84,13 +84,13 @@ static double row_total(const struct row *row)
 	return histogram_mean(&row->histogram) * (double)row->histogram.count * row_scale(row);
 }
 
-static void add_off_cpu(struct tally *tally, const struct off_cpu *off, double weight)
+static void add_off_cpu(struct sums *sums, const struct off_cpu *off, double weight)
 {
-	tally->switches += weight * (double)off->switches;
-	tally->off_ns += weight * (double)off->off_ns;
-	tally->wait_ns += weight * (double)off->wait_ns;
-	tally->sleep_ns += weight * (double)off->sleep_ns;
-	tally->is_split &= off_cpu_is_split(off);
+	sums->switches += weight * (double)off->switches;
+	sums->off_ns += weight * (double)off->off_ns;
+	sums->wait_ns += weight * (double)off->wait_ns;
+	sums->sleep_ns += weight * (double)off->sleep_ns;
+	sums->is_split &= off_cpu_is_split(off);
 }
 
 static double watched_calls(const struct row *row)
@@ -98,26 +98,26 @@ static double watched_calls(const struct row *row)
 	return row_is_watched(row) ? (double)(row->histogram.count - row->unwatched) : 0;
 }
 
-struct tally tally_readings(const struct reading *readings, size_t count)
+struct sums sum_readings(const struct reading *readings, size_t count)
 {
-	struct tally tally = { .all_have_work = count, .is_split = true };
+	struct sums sums = { .all_have_work = count, .is_split = true };
 	double watched = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct row *row = readings[i].row;
 
-		tally.calls += (double)row->histogram.count;
-		tally.work += (double)row->work;
-		tally.total += row_total(row);
-		tally.probes += (double)row->probe_cost * row_scale(row);
-		tally.all_have_work &= row->work > 0;
+		sums.calls += (double)row->histogram.count;
+		sums.work += (double)row->work;
+		sums.total += row_total(row);
+		sums.probes += (double)row->probe_cost * row_scale(row);
+		sums.all_have_work &= row->work > 0;
 		watched += watched_calls(row);
 	}
-	tally.is_watched = watched > 0;
+	sums.is_watched = watched > 0;
 	for (size_t i = 0; i < count; i++)
 		if (row_is_watched(readings[i].row))
-			add_off_cpu(&tally, &readings[i].row->off_cpu, tally.calls / watched);
-	return tally;
+			add_off_cpu(&sums, &readings[i].row->off_cpu, sums.calls / watched);
+	return sums;
 }
 
 static struct level percentile(const struct histogram *histogram, uint32_t rank)
@@ -204,22 +204,22 @@ static double events_per_call(uint32_t type, const struct reading *readings, siz
 }
 
 /* Over all calls. */
-static double aspect_total(const struct measure *measure, const struct tally *tally)
+static double aspect_total(const struct measure *measure, const struct sums *sums)
 {
 	if (measure->aspect == ASPECT_COST)
-		return tally->total - (measure->less_off_cpu ? tally->off_ns : 0);
-	if (!tally->is_watched)
+		return sums->total - (measure->less_off_cpu ? sums->off_ns : 0);
+	if (!sums->is_watched)
 		return NAN;
 	if (measure->aspect == ASPECT_OFF_CPU)
-		return tally->off_ns;
-	return measure->aspect == ASPECT_ASLEEP ? tally->sleep_ns : tally->wait_ns;
+		return sums->off_ns;
+	return measure->aspect == ASPECT_ASLEEP ? sums->sleep_ns : sums->wait_ns;
 }
 
 int measure_readings(const struct measure *measure, const struct reading *readings, size_t count,
 		     struct level *level)
 {
-	struct tally tally = tally_readings(readings, count);
-	double divisor = measure->per_unit ? tally.work : tally.calls;
+	struct sums sums = sum_readings(readings, count);
+	double divisor = measure->per_unit ? sums.work : sums.calls;
 	int error = 0;
 
 	*level = (struct level){ 0 };
@@ -227,13 +227,13 @@ int measure_readings(const struct measure *measure, const struct reading *readin
 		divisor = 1;
 	if (measure->aspect == ASPECT_EVENT)
 		level->value =
-			events_per_call(measure->event, readings, count) * tally.calls / divisor;
+			events_per_call(measure->event, readings, count) * sums.calls / divisor;
 	else if (measure->statistic.kind < STATISTIC_MEAN)
 		error = measure_bins(measure->statistic, readings, count, level);
 	else
-		level->value = aspect_total(measure, &tally) / divisor;
+		level->value = aspect_total(measure, &sums) / divisor;
 	if (measure->aspect == ASPECT_COST) {
-		level->probes = tally.probes / divisor;
+		level->probes = sums.probes / divisor;
 		level->value = fmax(level->value - level->probes, 0);
 	}
 	return error;

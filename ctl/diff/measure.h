@@ -55,7 +55,7 @@ struct measure {
 struct formatted measure_name(const struct measure *measure);
 
 /* Sums over some readings. */
-struct tally {
+struct sums {
 	double calls, work;
 	double total, probes; /* scaled by row_scale() */
 	/* Over all calls, on the assumption that those that were not watched are like the rest. */
@@ -63,7 +63,7 @@ struct tally {
 	bool all_have_work, is_watched, is_split;
 };
 
-struct tally tally_readings(const struct reading *readings, size_t count);
+struct sums sum_readings(const struct reading *readings, size_t count);
 
 /* Scaled by row_scale(). */
 struct level {

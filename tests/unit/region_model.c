@@ -288,7 +288,9 @@ static void add_expected_paths(struct paths *paths, const struct reference *refe
 			.parent = from->parent == NO_PATH ? NO_PATH : places[from->parent],
 			.clock = CLK_TICKS,
 			.stat = (char *)names[from->stat],
-			.totals = { from->totals.count, from->totals.sum, from->totals.self },
+			.totals = { .count = from->totals.count,
+				    .sum = from->totals.sum,
+				    .self = from->totals.self },
 		};
 
 		places[i] = paths_add(paths, &path);
