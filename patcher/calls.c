@@ -225,6 +225,13 @@ static RARELY void begin_first_call(uint32_t id, uintptr_t frame)
 	budget_charge(timer_read() - began);
 }
 
+/* The return of a function that has been patched out is not seen, so it may be long over. */
+INLINE void abandon_patched_out(uintptr_t frame)
+{
+	while (top->is_timed && unlikely(!PEEK(functions[top->id].is_on)) && top->frame > frame)
+		abandon_below(top->frame + 1);
+}
+
 INLINE void enter(uint32_t id, uintptr_t frame)
 {
 	const struct function *function = &functions[id];
@@ -233,6 +240,7 @@ INLINE void enter(uint32_t id, uintptr_t frame)
 	if ((unlikely(top->frame <= frame) && !take_over_frame(id, frame)) ||
 	    unlikely(!PEEK(function->is_on) || PEEK(board->has_stopped)))
 		return;
+	abandon_patched_out(frame);
 	if (likely(stat))
 		begin_call(id, frame, stat);
 	else if (function->flags & PATCH_IS_LOADER)

@@ -84,6 +84,14 @@ has_note() {
 	run ! grep 'leap_if_odd;' stacks
 }
 
+@test "a call that is open when its function is patched out is nobody's caller" {
+	patch patched linger 1
+	holds linger '.partial'
+	cyclestatctl dump --file out.json --format folded >stacks
+	grep 'run_linger;work' stacks
+	run ! grep ';linger;work' stacks
+}
+
 @test "signal handlers may interrupt a hook, and leave it by longjmp" {
 	patch patched signals 4 --budget none
 	holds work '.count == 4 and .dropped == {}'

@@ -212,6 +212,20 @@ PROBED long leave_by_exit(long round)
 	exit(work(round) < 0);
 }
 
+/* Calls itself so often that it is patched out meanwhile; with no repeats it calls work(). */
+PROBED long linger(long repeats)
+{
+	for (long i = 0; i < repeats; i++)
+		total += linger(-1);
+	return repeats ? total : work(1) + 1;
+}
+
+static long run_linger(long round)
+{
+	linger(5000000);
+	return linger(0) + round;
+}
+
 static const struct scenario {
 	const char *name;
 	long (*run)(long round);
@@ -219,7 +233,7 @@ static const struct scenario {
 	{ "registers", run_registers }, { "shapes", run_shapes },   { "backtrace", count_frames },
 	{ "threads", run_threads },	{ "signals", run_signals }, { "sandbox", run_sandbox },
 	{ "crash", run_crash },		{ "exit", leave_by_exit },  { "mix", mix_twice },
-	{ "spins", run_spins },
+	{ "spins", run_spins },		{ "linger", run_linger },
 };
 
 int main(int argc, char **argv)
