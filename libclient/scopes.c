@@ -2,6 +2,7 @@
 #include "libclient/scopes.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -66,10 +67,22 @@ static bool is_on_own_stack(const struct thread *thread, uintptr_t sp)
 	return (uintptr_t)pthread_self() - sp < THREAD_STACK_SIZE;
 }
 
-static bool are_on_one_stack(const struct thread *thread, uintptr_t one, uintptr_t other)
+static bool is_within_signal_stack(uintptr_t sp)
 {
-	return (one > other ? one - other : other - one) < SAME_STACK_DISTANCE ||
-	       (is_on_own_stack(thread, one) && is_on_own_stack(thread, other));
+	int saved_errno = errno;
+	stack_t stack;
+	bool is_within = !sigaltstack(NULL, &stack) && sp - (uintptr_t)stack.ss_sp < stack.ss_size;
+
+	errno = saved_errno;
+	return is_within;
+}
+
+/* The signal stack continues the thread's own: a handler that left it was not switched out. */
+static bool are_on_one_stack(const struct thread *thread, uintptr_t inner, uintptr_t outer)
+{
+	return (inner > outer ? inner - outer : outer - inner) < SAME_STACK_DISTANCE ||
+	       (is_on_own_stack(thread, outer) &&
+		(is_on_own_stack(thread, inner) || is_within_signal_stack(inner)));
 }
 
 static bool is_block(const struct scope_place *place)

@@ -46,6 +46,13 @@ play() {
 	play deeper_after_a_jump
 }
 
+@test "siglongjmp off the signal stack leaves no scope as a parent, and keeps the one around" {
+	skip_if_sanitized "it delays signals"
+	play off_the_signal_stack
+	shows 'count("around") == 1' 'drops == 0' \
+		'.entries[0].paths | map(select(.stat == "contested") | [.parent, .count]) == [[0, 100]]'
+}
+
 @test "laps have self time, the last one counts, and the rest of the run is left over" {
 	play laps
 	shows '[count("first", "inside", "last")] == [1, 1, 1]' \

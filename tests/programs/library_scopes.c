@@ -145,6 +145,34 @@ static void deeper_after_a_jump(void)
 	}
 }
 
+static void jump_out_of_scope(int number)
+{
+	CYCLESTAT_SCOPE("handler");
+	jump_out(number);
+}
+
+static APART void interrupted(void)
+{
+	CYCLESTAT_FUNCTION();
+	raise(SIGUSR1);
+}
+
+/* A new scope comes after every jump but the last. */
+static void off_the_signal_stack(void)
+{
+	static char memory[65536];
+	stack_t stack = { .ss_sp = memory, .ss_size = sizeof(memory) };
+	struct sigaction action = { .sa_handler = jump_out_of_scope, .sa_flags = SA_ONSTACK };
+	CYCLESTAT_SCOPE("around");
+
+	REQUIRE(sigaltstack(&stack, NULL) == 0 && sigaction(SIGUSR1, &action, NULL) == 0);
+	sigsetjmp(restart, 1);
+	if (jumps < 100) {
+		contested();
+		interrupted();
+	}
+}
+
 /* The last lap is open at the exit, and most of the run is in none. */
 static void laps(void)
 {
@@ -190,9 +218,10 @@ static void usearch(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(fibers),  SCENARIO(recursion), SCENARIO(many_paths),
-		SCENARIO(moved),   SCENARIO(laps),	SCENARIO(deeper_after_a_jump),
-		SCENARIO(usearch),
+		SCENARIO(fibers),     SCENARIO(recursion),
+		SCENARIO(many_paths), SCENARIO(moved),
+		SCENARIO(laps),	      SCENARIO(deeper_after_a_jump),
+		SCENARIO(usearch),    SCENARIO(off_the_signal_stack),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
