@@ -19,7 +19,7 @@ struct overview {
 	const struct ranking *ranking;
 	struct tree tree;
 	double *weights; /* of each branch; negative if it is not shown */
-	size_t never_ran, folded_others;
+	size_t without_samples, folded_others;
 	size_t folded[CLK_COUNT];
 	double folded_share[CLK_COUNT];
 	bool has_borrowed_figures;
@@ -253,7 +253,7 @@ static void fold(struct overview *overview)
 		double weight = overview->weights[i];
 
 		if (weight < 0) {
-			overview->never_ran += !branch->is_path;
+			overview->without_samples += !branch->is_path;
 		} else if (branch_kind(branch) != KIND_TIME) {
 			if (shown[branch_kind(branch)]++ < LINES_MAX)
 				continue;
@@ -324,7 +324,7 @@ static void print_notes(const struct overview *overview)
 	table_begin(table, "<");
 	if (overview->has_borrowed_figures)
 		table_text(table, "* is of all the stat's calls, on any path.");
-	add_count_note(table, "Stats that never ran: ", overview->never_ran,
+	add_count_note(table, "Stats with no samples: ", overview->without_samples,
 		       ". `cyclestatctl dump --details` lists them.");
 	add_count_note(table, "More values, counters and pools: ", overview->folded_others, ".");
 	add_drops_note(table, overview->ranking->entry);

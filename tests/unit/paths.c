@@ -143,7 +143,7 @@ START_TEST(the_default_report_nests_and_marks_borrowed_figures)
 		     "  parse 10 200ns 15.0% 20.0ns 20.0ns 20.0ns 20.0ns cputicks\n"
 		     "    copy 5 50.0ns 5.0% 10.0ns *40.0ns *40.0ns *40.0ns cputicks\n"
 		     "(in no scope) 100ns 10.0% cputicks\n\n");
-	assert_shown("never ran: 1.");
+	assert_shown("no samples: 1.");
 	assert_absent("unused");
 }
 END_TEST
