@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "libclient/checkers.h"
 #include "libclient/kept_fd.h"
 #include "libclient/settings.h"
 
@@ -55,6 +56,7 @@ static char *keep_to_ourselves(void *mapping, size_t size)
 		return NULL;
 	madvise(mapping, size, MADV_DONTFORK);
 	madvise(mapping, size, MADV_DONTDUMP);
+	checker_ignore_races(mapping, size);
 	return mapping;
 }
 
@@ -139,9 +141,10 @@ static bool reach(uint32_t end)
 
 /*
  * The daemon refuses a segment with holes in the part in use, since reading would fill them. A page
- * that was only read may be dropped again, so this writes, though another thread may own the word.
+ * that was only read may be dropped again, so this writes. Another thread may own the word, but 0
+ * only ever replaces 0.
  */
-static void touch(uint32_t start, uint32_t end)
+static RACES_HARMLESSLY void touch(uint32_t start, uint32_t end)
 {
 	uint32_t page = (start + SMALLEST_PAGE - 1) & ~(SMALLEST_PAGE - 1);
 

@@ -5,6 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* For a function whose race is intended, when the library itself is built for ThreadSanitizer. */
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define RACES_HARMLESSLY __attribute__((disable_sanitizer_instrumentation))
+#else
+#define RACES_HARMLESSLY __attribute__((no_sanitize("thread")))
+#endif
+
 /* For memory that threads share through atomics, which Helgrind and ThreadSanitizer cannot see. */
 void checker_ignore_races(const volatile void *memory, size_t size);
 

@@ -163,8 +163,7 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 				    .is_linear = key->id.layout.nbins };
 	STORE(registry.count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
-	if (index == 1)
-		checker_ignore_races(arena_view().base, arena_view().size);
+
 	stat_record(stat);
 	return stat;
 }
