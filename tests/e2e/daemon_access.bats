@@ -84,10 +84,11 @@ status_of() {
 	start_daemon
 	local collector
 	collector=$(child_of "$DAEMON_PID")
-	# So that the collector's references are the last.
-	kill -STOP "$collector"
+	# So that the daemon's references are the last.
+	kill -STOP "$collector" "$DAEMON_PID"
 	spawn "$ROGUE" lingers
 	eventually test -e sent
+	kill -CONT "$DAEMON_PID"
 	"$CLIENT" brief 10
 	kill -CONT "$collector"
 	is 10 samples

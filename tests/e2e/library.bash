@@ -12,6 +12,7 @@ JQ_DEFINITIONS='
 	def drops($reason): [.entries[] | ., .stats[] | .dropped[$reason] // 0] | add;
 	def drops: [.entries[] | ., .stats[] | .dropped[]] | add // 0;
 	def ms(figure): figure * 1000 / .hz;
+	
 	def within($low; $high): $low <= . and . <= $high;
 '
 
@@ -34,7 +35,7 @@ holds() {
 		query "$filter" >/dev/null || echo "not so: $filter"
 	done
 	query '.entries[] | {name, notes, dropped, thread_time}, (.stats[:20][] |
-		{name, clock, hz, count, sum, min, p50, max, self, value, dropped}) | tojson' -r
+		{name, clock, hz, count, sum, min, p50, max, self, value, dropped, unwatched, wait_ns, sleep_ns}) | tojson' -r
 	return 1
 }
 

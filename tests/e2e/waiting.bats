@@ -9,16 +9,18 @@ setup() {
 }
 
 # Of 15 regions. The program's own reading of schedstat is in the file kernel_wait.
+# The odd sleep whose wake-up the kernel does not trace is in off_ns alone.
 split_is_right() {
 	local sleep_ms=$1 kernel_wait
 	kernel_wait=$(<kernel_wait)
 	dump --by program
 	holds 'count("work") == 15 and count("work elapsed") == 15' \
-		"[stat(\"work\", \"work elapsed\") | .sleep_ns / 15e6 |
+		"[stat(\"work\", \"work elapsed\") | (.off_ns - .wait_ns) / 15e6 |
 			within($sleep_ms * 0.9; $sleep_ms * 1.5 + 0.3)] | all" \
+		"stat(\"work\").sleep_ns / 15e6 >= $sleep_ms * 0.75" \
 		"[stat(\"work\", \"work elapsed\") | .wait_ns - $kernel_wait | fabs <=
 			0.05 * $kernel_wait + 8e6] | all" \
-		'(stat("work") | ms(.sum) + (.wait_ns + .sleep_ns) / 1e6) /
+		'((stat("work") | ms(.sum)) + stat("work elapsed").off_ns / 1e6) /
 			(stat("work elapsed") | ms(.sum)) | within(0.98; 1.02)'
 }
 
@@ -32,7 +34,7 @@ some_cpu() {
 	start_daemon
 	as_nobody "$PROGRAMS/off_cpu_work" sleepy >kernel_wait
 	split_is_right 20
-	holds 'stat("work") | .switches >= 15 and .slowest.sleep_ns > 0'
+	holds 'stat("work") | .switches >= 15 and (.slowest | .off_ns - .wait_ns > 19e6)'
 	cyclestatctl dump --details | grep -A2 '^off the CPU .* asleep' | grep -E '^work .* [0-9.]+ms$'
 }
 
@@ -58,7 +60,8 @@ some_cpu() {
 	require_root
 	start_daemon
 	CYCLESTAT_CLOCK=ticks "$PROGRAMS/off_cpu_work" sleepy
-	shows 'stat("work") | .clock == "ticks" and (.sleep_ns / 15e6 | within(18; 30))'
+	shows 'stat("work") | .clock == "ticks" and .sleep_ns > 0 and
+		((.off_ns - .wait_ns) / 15e6 | within(18; 30))'
 }
 
 @test "a late thread in a PID namespace is followed" {
