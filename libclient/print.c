@@ -106,7 +106,7 @@ static void report_at_exit(void)
 	free(text);
 }
 
-/* Nothing is torn down: other threads and later destructors may still record. */
+/* No memory is given back: other threads and later destructors may still record. */
 __attribute__((destructor(101))) static void finish_process(void)
 {
 	if (!process_is_ready())
@@ -117,4 +117,5 @@ __attribute__((destructor(101))) static void finish_process(void)
 	link_finish();
 	if (settings.report_fd || *settings.report)
 		report_at_exit();
+	link_close_if_in_plugin();
 }

@@ -94,7 +94,8 @@ setup() {
 @test "so may a plug-in that holds the static library" {
 	skip_if_sanitized "what an unloaded plug-in mapped looks like a leak"
 	link_statically "$SOURCE_DIR/tests/programs/library_plugin.c" -shared -fPIC -o static.so
-	"$PROGRAMS/library_loader" ./static.so
+	"$PROGRAMS/library_loader" ./static.so >left
+	grep -x '0 descriptors left' left
 	shows 'count("plug-in") == 10'
 }
 
