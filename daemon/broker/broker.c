@@ -110,8 +110,7 @@ static int on_connection(sd_event_source *source, int listen_fd, uint32_t events
 	struct broker *broker = userdata;
 
 	(void)events;
-	/* What waits in systemd's socket outlives the daemon, and what waits in the line does not.
-	 */
+	/* What waits in systemd's socket outlives the daemon. The line does not. */
 	if (broker->settings.socket_is_kept && handover_pause(&broker->handover, source))
 		return 0;
 

@@ -7,6 +7,9 @@
 #include "common/abi/message.h"
 #include "daemon/broker/program.h"
 
+/* Past this, the socket's short queue might fill, and that would hold programs up. */
+#define PAUSE_MAX_US 500000
+
 static int pass_on(const struct handover *handover, const struct connection *connection)
 {
 	int fd = connection->description.type == LINK_SEGMENT ? connection->segment_fd
@@ -44,6 +47,20 @@ static int send_what_fits(struct handover *handover)
 	return 0;
 }
 
+static void resume(struct handover *handover)
+{
+	if (handover->paused)
+		sd_event_source_set_enabled(handover->paused, SD_EVENT_ON);
+	handover->paused = NULL;
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now, void *handover)
+{
+	(void)source, (void)now;
+	resume(handover);
+	return 0;
+}
+
 static int on_writable(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
 	struct handover *handover = userdata;
@@ -52,9 +69,9 @@ static int on_writable(sd_event_source *source, int fd, uint32_t events, void *u
 	(void)fd, (void)events;
 	if (error && error != -EAGAIN)
 		return sd_event_exit(sd_event_source_get_event(source), error);
-	if (!error && handover->paused) {
-		sd_event_source_set_enabled(handover->paused, SD_EVENT_ON);
-		handover->paused = NULL;
+	if (!error) {
+		resume(handover);
+		handover->pause_timer = sd_event_source_disable_unref(handover->pause_timer);
 	}
 	return sd_event_source_set_enabled(source, error ? SD_EVENT_ON : SD_EVENT_OFF);
 }
@@ -73,6 +90,7 @@ void handover_close(struct handover *handover)
 	while (!STAILQ_EMPTY(&handover->line))
 		finish_first(handover, false);
 	handover->writable = sd_event_source_disable_unref(handover->writable);
+	handover->pause_timer = sd_event_source_disable_unref(handover->pause_timer);
 }
 
 void handover_add(struct handover *handover, struct connection *connection)
@@ -90,7 +108,10 @@ bool handover_pause(struct handover *handover, sd_event_source *source)
 {
 	struct pollfd link = { sd_event_source_get_io_fd(handover->writable), POLLOUT, 0 };
 
-	if (poll(&link, 1, 0) == 1)
+	if (handover->pause_timer || poll(&link, 1, 0) == 1 ||
+	    sd_event_add_time_relative(sd_event_source_get_event(source), &handover->pause_timer,
+				       CLOCK_MONOTONIC, PAUSE_MAX_US, 1000, on_pause_over,
+				       handover) < 0)
 		return false;
 	handover->paused = source;
 	sd_event_source_set_enabled(source, SD_EVENT_OFF);

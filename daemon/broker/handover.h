@@ -7,6 +7,8 @@ struct handover {
 	STAILQ_HEAD(, connection) line;
 	sd_event_source *writable; /* NULL until opened */
 	sd_event_source *paused;   /* until the link has room; may be NULL */
+	sd_event_source
+		*pause_timer; /* from a pause until there is room, so that it is the only one */
 };
 
 /* The loop ends with an error if the collector goes. Gives 0 or a negative errno. */
@@ -16,5 +18,5 @@ void handover_close(struct handover *handover);
 /* Takes the connection over, with its segment if it has one, and welcomes that once it is sent. */
 void handover_add(struct handover *handover, struct connection *connection);
 
-/* Unless the link has plenty of room, turns the source off until it has, and gives true. */
+/* Unless the link has plenty of room, turns the source off for a short while, and gives true. */
 bool handover_pause(struct handover *handover, sd_event_source *source);

@@ -23,6 +23,7 @@
 
 static pid_t broker_pid;
 static int collector_fd;
+static struct broker_settings broker_settings;
 
 static void serve(int listen_fd, int link_fd, rlim_t files)
 {
@@ -32,7 +33,7 @@ static void serve(int listen_fd, int link_fd, rlim_t files)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }), 0);
 	ck_assert_int_eq(sd_event_new(&loop), 0);
-	ck_assert_int_eq(broker_new(&(struct broker_settings){ 0 }, &broker), 0);
+	ck_assert_int_eq(broker_new(&broker_settings, &broker), 0);
 	ck_assert_int_eq(broker_prepare(broker, loop, link_fd), 0);
 	ck_assert_int_eq(broker_listen(broker, listen_fd), 0);
 	_exit(sd_event_loop(loop) != 0);
@@ -109,6 +110,8 @@ START_TEST(a_burst_that_left_before_being_accepted_arrives_in_order)
 {
 	off_t count = (off_t)MIN(4000, most_files() / 4);
 
+	broker_settings.socket_is_kept = _i;
+
 	start_broker(most_files());
 	pause_broker();
 	for (off_t i = 0; i < count; i++)
@@ -143,6 +146,20 @@ START_TEST(a_late_hello_still_precedes_a_control_connection)
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		ck_assert_int_eq(collect(), 0);
 	ck_assert_int_eq(collect(), -1);
+}
+END_TEST
+
+START_TEST(a_request_of_another_version_is_hung_up_on)
+{
+	struct message_header header = MESSAGE_HEADER(MESSAGE_STATUS);
+
+	start_broker(most_files());
+	for (int newer = 0; newer < 2; newer++, header.version++) {
+		int fd = door_connect();
+
+		message_send(fd, &header, sizeof(header), NULL, 0);
+		ck_assert_int_eq(door_reply(fd).size <= 0, newer);
+	}
 }
 END_TEST
 
@@ -382,9 +399,10 @@ Suite *test_suite(void)
 
 	tcase_add_unchecked_fixture(tests, make_directory, remove_directory);
 	tcase_set_timeout(tests, 60);
-	tcase_add_test(tests, a_burst_that_left_before_being_accepted_arrives_in_order);
+	tcase_add_loop_test(tests, a_burst_that_left_before_being_accepted_arrives_in_order, 0, 2);
 	tcase_add_test(tests, a_late_hello_still_precedes_a_control_connection);
 
+	tcase_add_test(tests, a_request_of_another_version_is_hung_up_on);
 	tcase_add_test(tests, garbage_is_hung_up_on_and_leaves_nothing_open);
 	tcase_add_test(tests, a_message_with_unknown_fields_gets_the_same_answer);
 	tcase_add_test(tests, an_attached_socket_that_lingers_holds_nobody_up);
