@@ -75,11 +75,12 @@ int hello_send(uint64_t patience_ns)
 	return error ? error : fd;
 }
 
-/* The daemon invites no process that has a seccomp filter, but this one may have gained one since.
- */
+/* The daemon invites no process with a seccomp filter, but this may have gained one since. */
 int hello_accept_invitation(void)
 {
-	return prctl(PR_GET_SECCOMP) > 0 ? -EPERM : hello_send(0);
+	int mode = prctl(PR_GET_SECCOMP); /* EINVAL if the kernel has no seccomp */
+
+	return mode > 0 || (mode < 0 && errno != EINVAL) ? -EPERM : hello_send(0);
 }
 
 bool hello_send_through_parent(const struct kept_fd *parents_connection,
