@@ -166,7 +166,7 @@ static void put_totals(struct csv *csv, const struct ranked *ranked)
 static void put_drops(struct csv *csv, const uint64_t dropped[DROP_COUNT])
 {
 	for (size_t i = 0; i < DROP_COUNT; i++)
-		if (i != DROP_UNKNOWN || csv->has_unknown_drops)
+		if (i != DROP_UNKNOWN)
 			put_number(csv, format_join("dropped_", drop_names[i]).text, dropped[i],
 				   true);
 }
@@ -232,6 +232,8 @@ static void put_line(struct csv *csv, const struct entry *entry, const struct ra
 		put_fields(csv, row, SECTION_RECURSION);
 	if (csv->has_threads)
 		put_text(csv, "thread", entry->thread);
+	if (csv->has_unknown_drops)
+		put_number(csv, "dropped_unknown", row->dropped[DROP_UNKNOWN], true);
 	putc_unlocked('\n', csv->out);
 	csv->in_line = csv->in_header = false;
 }
