@@ -11,7 +11,7 @@ setup() {
 	time_scenario nap 5 nap
 	holds nap '.count == 5 and .dropped == {} and .clock == "cputicks"'
 	holds nap 'ms(.min) >= 1.9 and ms(.min) < 4'
-	holds nap '.switches >= 5 and .sleep_ns > 0 and .off_ns - .wait_ns >= 5 * 19e6'
+	holds nap '.switches >= 5 and .sleep_ns >= 3 * 19e6 and .off_ns - .wait_ns >= 5 * 19e6'
 	holds nap 'ms(.overhead) > 0 and ms(.overhead) < 0.5'
 }
 

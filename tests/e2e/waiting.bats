@@ -17,7 +17,7 @@ split_is_right() {
 	holds 'count("work") == 15 and count("work elapsed") == 15' \
 		"[stat(\"work\", \"work elapsed\") | (.off_ns - .wait_ns) / 15e6 |
 			within($sleep_ms * 0.9; $sleep_ms * 1.5 + 0.3)] | all" \
-		"stat(\"work\").sleep_ns / 15e6 >= $sleep_ms * 0.75" \
+		"[stat(\"work\", \"work elapsed\").sleep_ns / 15e6 >= $sleep_ms * 0.75] | all" \
 		"[stat(\"work\", \"work elapsed\") | .wait_ns - $kernel_wait | fabs <=
 			0.05 * $kernel_wait + 8e6] | all" \
 		'((stat("work") | ms(.sum)) + stat("work elapsed").off_ns / 1e6) /
@@ -60,7 +60,7 @@ some_cpu() {
 	require_root
 	start_daemon
 	CYCLESTAT_CLOCK=ticks "$PROGRAMS/off_cpu_work" sleepy
-	shows 'stat("work") | .clock == "ticks" and .sleep_ns > 0 and
+	shows 'stat("work") | .clock == "ticks" and .sleep_ns >= 15 * 15e6 and
 		((.off_ns - .wait_ns) / 15e6 | within(18; 30))'
 }
 

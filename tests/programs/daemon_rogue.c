@@ -39,10 +39,14 @@ static struct forged forge(uint64_t drops, int seals)
 	return (struct forged){ fd, header };
 }
 
+static uint16_t protocol_version = PROTOCOL_VERSION;
+
 static int open_with(uint16_t type, const int *fd)
 {
-	const struct message_header header = MESSAGE_HEADER(type);
+	struct message_header header = MESSAGE_HEADER(type);
 	int connection = message_connect(runtime_dir());
+
+	header.version = protocol_version;
 
 	REQUIRE(connection >= 0 && fcntl(connection, F_SETFL, 0) == 0);
 	REQUIRE(message_send(connection, &header, sizeof(header), fd, fd != NULL) == 0);
@@ -120,6 +124,7 @@ static void older(void)
 	struct forged segment = forge(1, F_SEAL_SHRINK);
 
 	segment.header->version--;
+	protocol_version--;
 	hello(segment.fd);
 }
 
