@@ -12,7 +12,6 @@ JQ_DEFINITIONS='
 	def drops($reason): [.entries[] | ., .stats[] | .dropped[$reason] // 0] | add;
 	def drops: [.entries[] | ., .stats[] | .dropped[]] | add // 0;
 	def ms(figure): figure * 1000 / .hz;
-	
 	def within($low; $high): $low <= . and . <= $high;
 '
 
