@@ -115,12 +115,12 @@ static uint64_t chosen_implementation(const struct target_process *process,
 	return 0;
 }
 
-static bool names_vdso_function(const struct module *module, uint64_t address)
+/* glibc's. Their resolvers take the address only of a fallback, which would never be called. */
+static bool leads_into_vdso(const struct symbol *ifunc)
 {
-	struct code text = module_bytes(module, address, PF_R);
+	const char *name = ifunc->name + strspn(ifunc->name, "_");
 
-	return (text.size > 7 && !memcmp(text.bytes, "__vdso_", 7)) ||
-	       (text.size > 9 && !memcmp(text.bytes, "__kernel_", 9));
+	return !strcmp(name, "gettimeofday") || !strcmp(name, "time");
 }
 
 const char *process_resolve_ifunc(const struct target_process *process, struct module *module,
@@ -135,6 +135,8 @@ const char *process_resolve_ifunc(const struct target_process *process, struct m
 	*count = choices[0] != 0;
 	if (*count)
 		return NULL;
+	if (leads_into_vdso(ifunc))
+		return "it is an IFUNC that leads into the kernel's vDSO";
 	if (!module_find_extent(module, ifunc->address, &extent))
 		return unknown;
 	/* The resolver returns one of the functions whose addresses it takes. */
@@ -145,8 +147,6 @@ const char *process_resolve_ifunc(const struct target_process *process, struct m
 
 		uint64_t address = instruction.reference ?: instruction.constant;
 
-		if (names_vdso_function(module, address))
-			return "it is an IFUNC that leads into the kernel's vDSO";
 		if (module_find_extent(module, address, &choice) && choice.code.address == address)
 			choices[(*count)++] = address;
 	}
