@@ -185,7 +185,7 @@ chaos() {
 	local idle
 	idle=$(descriptors)
 	RANDOM=${TEST_SEED:-1}
-	spawn "$PROGRAMS/daemon_chaos" "$RANDOM" >recorded
+	spawn "$PROGRAMS/daemon_chaos" "$RANDOM" "$ROGUE" refusals >recorded
 	local chaos=$!
 	for _ in $(seq "${CHAOS_STRIKES:-16}"); do
 		sleep "0.0$((RANDOM % 10))"

@@ -1,6 +1,8 @@
 /*
- * daemon_chaos SEED: forks workers that record, fork, churn threads, exec and crash, until the
- * file "enough" appears. It then prints how many samples they recorded, and their sum.
+ * daemon_chaos SEED COMMAND...: forks workers that record, fork, churn threads, exec and crash,
+ * until the file "enough" appears. It then prints how many samples they recorded, and their sum.
+ * Workers never wait for the daemon, and on a busy machine would leave it ever further behind, so
+ * now and then this runs the command, which does wait.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -12,6 +14,7 @@
 
 #define WORKERS 6
 #define DEPTH_MAX 2
+#define ROUNDS_PER_WAIT 4
 
 static struct recorded {
 	uint64_t count, sum;
@@ -68,12 +71,17 @@ static _Noreturn void work(unsigned seed)
 
 int main(int argc, char **argv)
 {
-	REQUIRE(argc == 2);
+	REQUIRE(argc > 2);
 	srandom((unsigned)strtoul(argv[1], NULL, 0));
 	recorded = mmap(NULL, sizeof(*recorded), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 			-1, 0);
 	REQUIRE(recorded != MAP_FAILED && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
-	while (access("enough", F_OK) != 0) {
+	for (int round = 1; access("enough", F_OK) != 0; round++) {
+		if (round % ROUNDS_PER_WAIT == 0 && !fork()) {
+			close(STDERR_FILENO); /* the daemon may be killed under it */
+			execv(argv[2], argv + 2);
+			_exit(1);
+		}
 		for (int i = 0; i < WORKERS; i++) {
 			unsigned seed = (unsigned)random();
 
