@@ -25,7 +25,8 @@ static bool mark_rows(const struct candidate *candidate, struct patch_outcome ou
 	for (size_t i = 0; i < snapshot->entry_count; i++) {
 		const struct entry *entry = &snapshot->entries[i];
 
-		for (struct row *row = entry->rows; row < entry->rows + entry->row_count; row++) {
+		for (struct row *row = entry->rows; row && row < entry->rows + entry->row_count;
+		     row++) {
 			if (row->kind != KIND_TIME ||
 			    strncmp(row->name, candidate->name, NAME_KEPT) != 0)
 				continue;
@@ -114,7 +115,7 @@ void findings_add(const struct server *server, uint64_t cpu_ns, struct snapshot 
 	struct roll off = { 0 }, refused = { 0 };
 
 	for (const struct candidate *candidate = planner->candidates;
-	     candidate < planner->candidates + planner->candidate_count; candidate++) {
+	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++) {
 		if (is_timed(candidate)) {
 			struct patch_outcome outcome = server->board->outcomes[candidate->id];
 
@@ -138,7 +139,7 @@ void findings_add(const struct server *server, uint64_t cpu_ns, struct snapshot 
 void findings_list(const struct planner *planner)
 {
 	for (const struct candidate *candidate = planner->candidates;
-	     candidate < planner->candidates + planner->candidate_count; candidate++) {
+	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++) {
 		if (!candidate->name)
 			continue;
 
@@ -155,7 +156,7 @@ void findings_list(const struct planner *planner)
 void findings_print_refusals(const struct planner *planner)
 {
 	for (const struct candidate *candidate = planner->candidates;
-	     candidate < planner->candidates + planner->candidate_count; candidate++)
+	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++)
 		if (candidate->name && candidate->refusal)
 			complain("cannot patch %s in %s: %s", candidate->name,
 				 candidate->module->name, candidate->refusal);

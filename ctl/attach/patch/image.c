@@ -91,7 +91,7 @@ void image_add(struct image *image, struct code code, const char *name, uint32_t
 		       .flags = flags | (sites->loops ? PATCH_LOOPS : 0),
 	       });
 	for (const struct window *window = sites->windows;
-	     window < sites->windows + sites->window_count; window++)
+	     window && window < sites->windows + sites->window_count; window++)
 		add_window(image, sites, window, index);
 }
 
@@ -104,7 +104,8 @@ static int compare_sites(const void *left, const void *right)
 
 static void order_sites(struct image *image)
 {
-	qsort(image->sites, image->site_count, sizeof(*image->sites), compare_sites);
+	if (image->site_count)
+		qsort(image->sites, image->site_count, sizeof(*image->sites), compare_sites);
 	for (uint32_t i = 0; i < image->site_count; i++) {
 		struct patch_function *function = &image->functions[image->sites[i].function];
 

@@ -95,8 +95,8 @@ static void want_all(struct draft *draft)
 		return;
 	}
 	gelf_getehdr(survey->module->elf, &header);
-	for (const struct unit *unit = survey->units; unit < survey->units + survey->unit_count;
-	     unit++) {
+	for (const struct unit *unit = survey->units;
+	     unit && unit < survey->units + survey->unit_count; unit++) {
 		uint64_t address = unit->code.address;
 
 		/* The program's start has no caller to return to. */
@@ -155,6 +155,9 @@ static void want_tail_callees(struct draft *draft, size_t first_candidate)
 /* Rows merge by name, so a library's function gets its file's name if another file has its own. */
 static void qualify_names(struct planner *planner, size_t first)
 {
+	if (first == planner->candidate_count)
+		return;
+
 	struct candidate *end = planner->candidates + planner->candidate_count;
 
 	for (struct candidate *candidate = planner->candidates + first; candidate < end;

@@ -31,7 +31,7 @@ static void name_units(struct survey *survey)
 	const struct module *module = survey->module;
 
 	for (const struct symbol *symbol = module->symbols;
-	     symbol < module->symbols + module->symbol_count; symbol++) {
+	     symbol && symbol < module->symbols + module->symbol_count; symbol++) {
 		struct unit *unit = survey_unit_at(survey, symbol->address);
 
 		survey_mark(survey, symbol->address, BYTE_CALLED);
@@ -48,7 +48,7 @@ void units_find(struct survey *survey)
 
 	module_read_unwind_ranges(module);
 	for (const struct unwind_range *range = module->unwind_ranges;
-	     range < module->unwind_ranges + module->unwind_range_count; range++) {
+	     range && range < module->unwind_ranges + module->unwind_range_count; range++) {
 		if (range->start < end || !code_holds(survey->text, range->start) ||
 		    !code_holds(survey->text, range->start + range->size - 1) ||
 		    module_is_stub(module, range->start))
@@ -159,7 +159,8 @@ static void choose_heads(struct survey *survey)
 
 void units_group(struct survey *survey, const struct crossing *crossings, size_t count)
 {
-	for (struct unit *unit = survey->units; unit < survey->units + survey->unit_count; unit++) {
+	for (struct unit *unit = survey->units; unit && unit < survey->units + survey->unit_count;
+	     unit++) {
 		unit->head = unit;
 		unit->is_entry = looks_like_entry(survey, unit);
 	}
