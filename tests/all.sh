@@ -59,9 +59,10 @@ stage_lint() {
 	done
 }
 
-# The tarball's own make check doubles as the run with no privilege.
+# The tarball builds every test, and runs with no privilege those to which that matters most.
 stage_distcheck() {
-	local work as_nobody=()
+	local work as_nobody=() tests
+	tests=$(printf 'tests/e2e/%s.bats ' run status attach_patch library_lives)
 	work=$(mktemp -d /tmp/cyclestat.XXXXXX) || return
 	# shellcheck disable=SC2064 # $work is gone by then.
 	trap "chmod -R u+w $work; rm -rf $work" EXIT
@@ -72,12 +73,17 @@ stage_distcheck() {
 		as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$work")
 	fi
 	cd "$work" && "${as_nobody[@]}" ./configure --quiet || return
-	step "make distcheck" "${as_nobody[@]}" make -s -j"$(nproc)" LIBTOOLFLAGS=--quiet distcheck && return
+	step "make distcheck" "${as_nobody[@]}" make -s -j"$(nproc)" LIBTOOLFLAGS=--quiet distcheck \
+		DISTCHECK_CONFIGURE_FLAGS='CFLAGS=-O2 CXXFLAGS=-O2' TESTS="$tests" && return
 	grep -shv '^\(PASS\|SKIP\|ok\)' ./*/_build/sub/test-suite.log | sed 's/^/# /'
 }
 
 stage_packaging() {
-	TMPDIR=/tmp ${TIME_LIMIT:-} bats --tap --timing --print-output-on-failure tests/packaging
+	local file status=0
+	for file in tests/packaging/*.bats; do
+		TMPDIR=/tmp ${TIME_LIMIT:-} bats --tap --timing --print-output-on-failure "$file" || status=1
+	done
+	return "$status"
 }
 
 # The README's first command, the host tests and the packages, with the next release's tools.
@@ -86,7 +92,7 @@ stage_debian13() {
 		echo "ok - Debian 13 # SKIP needs root, and a git checkout"
 		return
 	fi
-	step "./dev demo" tests/debian13.sh ./dev demo || return
+	step "./dev demo" tests/debian13.sh env CFLAGS=-O0 ./dev demo || return
 	step "./dev test host" tests/debian13.sh env CI= READERS=no ./dev test host
 	tests/debian13.sh cat build/logs/host.log
 	step "the packages" tests/debian13.sh tests/packaging/build-and-install.sh

@@ -10,7 +10,7 @@ setup_file() {
 	git clone --quiet "file://$TOP" "$clone"
 	cd "$clone" || return
 	autoreconf --install
-	./configure --quiet --prefix="$PREFIX"
+	./configure --quiet --prefix="$PREFIX" CFLAGS=-O0
 	make -s -j"$(nproc)"
 	make -s install
 	git status --porcelain >"$BATS_FILE_TMPDIR/litter"
@@ -92,6 +92,6 @@ readme_blocks() {
 }
 
 @test "./dev demo shows histograms" {
-	run -0 "$TOP/dev" demo
+	run -0 env CFLAGS=-O2 "$TOP/dev" demo
 	[[ $output == *p99*deflate* ]]
 }
