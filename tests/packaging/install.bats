@@ -92,6 +92,8 @@ readme_blocks() {
 }
 
 @test "./dev demo shows histograms" {
-	run -0 env CFLAGS=-O2 "$TOP/dev" demo
+	# In a clone, since it runs autoreconf, under which the other stages could not build.
+	git clone --quiet "file://$TOP" clone
+	run -0 env CFLAGS=-O0 clone/dev demo
 	[[ $output == *p99*deflate* ]]
 }
