@@ -7,7 +7,7 @@
 
 /* For a function whose race is intended, when the library itself is built for ThreadSanitizer. */
 #if __has_attribute(disable_sanitizer_instrumentation)
-#define RACES_HARMLESSLY __attribute__((disable_sanitizer_instrumentation))
+#define RACES_HARMLESSLY __attribute__((noinline, disable_sanitizer_instrumentation))
 #else
 #define RACES_HARMLESSLY __attribute__((no_sanitize("thread")))
 #endif
