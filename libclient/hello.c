@@ -78,6 +78,9 @@ int hello_send(uint64_t patience_ns)
 /* The daemon invites no process with a seccomp filter, but this may have gained one since. */
 int hello_accept_invitation(void)
 {
+	if (!arena.file)
+		return -ENOENT;
+
 	int mode = prctl(PR_GET_SECCOMP); /* EINVAL if the kernel has no seccomp */
 
 	return mode > 0 || (mode < 0 && errno != EINVAL) ? -EPERM : hello_send(0);

@@ -78,6 +78,7 @@ int main(int argc, char **argv)
 	REQUIRE(recorded != MAP_FAILED && prctl(PR_SET_CHILD_SUBREAPER, 1L) == 0);
 	for (int round = 1; access("enough", F_OK) != 0; round++) {
 		if (round % ROUNDS_PER_WAIT == 0 && !fork()) {
+			REQUIRE(freopen("/dev/null", "w", stdout));
 			close(STDERR_FILENO); /* the daemon may be killed under it */
 			execv(argv[2], argv + 2);
 			_exit(1);
