@@ -220,13 +220,7 @@ static bool poll_connection(void)
 /* What a waiting thread is to be woken by must be left to it. */
 bool link_poll(void)
 {
-	if (pthread_mutex_trylock(&process->wait_lock))
-		return false;
-
-	bool has_taken = poll_connection();
-
-	pthread_mutex_unlock(&process->wait_lock);
-	return has_taken;
+	return !process->has_waiter && poll_connection();
 }
 
 void link_ask(struct grant *grant)
@@ -269,6 +263,7 @@ void link_wait(struct grant *grant)
 	process_unlock();
 	pthread_mutex_lock(&process->wait_lock);
 	pthread_mutex_lock(&process->lock);
+	process->has_waiter = true;
 
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
 	int attempts = 0;
@@ -290,6 +285,7 @@ void link_wait(struct grant *grant)
 		if (!is_wanted(grant) && !daemon_link.awaits_welcome)
 			break;
 	}
+	process->has_waiter = false;
 	pthread_mutex_unlock(&process->wait_lock);
 }
 

@@ -11,6 +11,7 @@ struct process {
 	pthread_mutex_t lock; /* taken in critical sections alone, where no handler can run */
 	pthread_mutex_t trial_lock;
 	pthread_mutex_t wait_lock; /* of the one thread that waits on the connection */
+	bool has_waiter;	   /* that is held; read under `lock` */
 	pid_t pid;		   /* 0 if unknown */
 	uint32_t generation;	   /* one more than the parent's; 0 until there is a segment */
 	uint32_t first_serial;	   /* threads with lower ones were an ancestor's */
