@@ -252,7 +252,7 @@ assert rows[""]["dropped_limit"] == "2"'
 }
 
 @test "a valid snapshot that exhausts a memory cap is not called damaged" {
-	[[ -z ${SANITIZER:-} ]] || skip "a sanitizer cannot start under a memory cap"
+	[[ -z ${SANITIZER:-} ]] || skip "sanitizer: it cannot start under a memory cap"
 	{
 		printf '{"format": "cyclestat", "version": 1, "entries": ['
 		yes '{"name": "p", "pid": 1},' | head -n 100000
