@@ -9,6 +9,9 @@ struct unit *survey_unit_at(const struct survey *survey, uint64_t address)
 {
 	size_t low = 0;
 
+	if (!survey->units)
+		return NULL;
+
 	for (size_t count = survey->unit_count; count > 1; count -= count / 2)
 		if (survey->units[low + count / 2].code.address <= address)
 			low += count / 2;
