@@ -7,8 +7,8 @@ struct handover {
 	STAILQ_HEAD(, connection) line;
 	sd_event_source *writable; /* NULL until opened */
 	sd_event_source *paused;   /* until the link has room; may be NULL */
-	sd_event_source
-		*pause_timer; /* from a pause until there is room, so that it is the only one */
+	/* Kept from a pause until there is room, so that no second pause follows. */
+	sd_event_source *pause_timer;
 };
 
 /* The loop ends with an error if the collector goes. Gives 0 or a negative errno. */

@@ -15,9 +15,7 @@ struct unit *survey_unit_at(const struct survey *survey, uint64_t address)
 	for (size_t count = survey->unit_count; count > 1; count -= count / 2)
 		if (survey->units[low + count / 2].code.address <= address)
 			low += count / 2;
-	return survey->unit_count && code_holds(survey->units[low].code, address)
-		       ? &survey->units[low]
-		       : NULL;
+	return code_holds(survey->units[low].code, address) ? &survey->units[low] : NULL;
 }
 
 static bool is_plainer(const struct symbol *a, const struct symbol *b)
