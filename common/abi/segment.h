@@ -87,6 +87,8 @@ struct segment_thread {
 	uint32_t paths;
 	uint32_t tid; /* 0 once it has ended */
 	char name[SEGMENT_THREAD_NAME_SIZE];
+	uint32_t calls; /* see common/abi/calls.h */
+	uint32_t reserved;
 };
 
 /* A key shifted right by this is the number of a path: from 1, in the order that they were made. */
@@ -213,7 +215,7 @@ struct segment_shard {
 
 _Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
 _Static_assert(sizeof(struct segment_header) == 472 && sizeof(struct segment_stat) == 48 &&
-		       sizeof(struct segment_shard) == 688 && sizeof(struct segment_thread) == 48 &&
+		       sizeof(struct segment_shard) == 688 && sizeof(struct segment_thread) == 56 &&
 		       sizeof(struct segment_path) == SEGMENT_ALIGNMENT,
 	       "32-bit and 64-bit programs must agree");
 
