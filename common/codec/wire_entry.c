@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/codec/call_tree.h"
 #include "common/codec/wire.h"
 #include "common/model/fields.h"
 
@@ -112,6 +113,35 @@ static void wire_events(struct wire *wire, uint32_t tag, struct row *row)
 	}
 }
 
+static void wire_slow_call(struct wire *wire, struct slow_call *call)
+{
+	wire_u64(wire, 2, &call->time_ns);
+	wire_u64(wire, 3, &call->value);
+	wire_u64(wire, 4, &call->elapsed_ns);
+	wire_u32(wire, 5, &call->pid);
+	wire_u32(wire, 6, &call->tid);
+}
+
+/* Their packed bytes are checked only when they are unpacked. */
+static void wire_slow_calls(struct wire *wire, uint32_t tag, struct slow_calls *calls)
+{
+	for (size_t i = 0; wire_open(wire, tag, i < calls->count); i++) {
+		if (wire->out) {
+			wire_put_bytes(wire, 1, calls->items[i]->packed, calls->items[i]->size);
+			wire_slow_call(wire, calls->items[i]);
+		} else {
+			struct wire span = wire_take_bytes(wire, 1);
+			struct slow_call *call =
+				slow_call_new(span.next, (size_t)(span.end - span.next));
+
+			if (call)
+				wire_slow_call(wire, call);
+			wire_allocated(wire, call && !slow_calls_add(calls, call));
+		}
+		wire_close(wire, tag);
+	}
+}
+
 /* Gives false for a row whose kind or clock only a later release knows. */
 static bool wire_row(struct wire *wire, struct row *row)
 {
@@ -127,8 +157,10 @@ static bool wire_row(struct wire *wire, struct row *row)
 	wire_fields(wire, 7, row);
 	if (row->kind == KIND_TIME || row->kind == KIND_VALUES)
 		wire_histogram(wire, 8, &row->histogram);
-	if (row->kind == KIND_TIME)
+	if (row->kind == KIND_TIME) {
 		wire_events(wire, 9, row);
+		wire_slow_calls(wire, 10, &row->slow);
+	}
 	return true;
 }
 

@@ -108,7 +108,8 @@ static int merge_row(struct row *into, const struct row *from)
 {
 	uint64_t hz = from->histogram.count > into->histogram.count ? from->hz : into->hz;
 	struct slowest slowest = slowest_of(into, from);
-	int error = histogram_merge(&into->histogram, &from->histogram);
+	int error = slow_calls_merge(&into->slow, &from->slow)
+			    ?: histogram_merge(&into->histogram, &from->histogram);
 
 	if (error)
 		return error;
@@ -222,6 +223,7 @@ static void subtract_row(struct row *row, const struct row *earlier)
 	combine_rows(row, earlier, SUBTRACT);
 	if (row->slowest.time_ns == earlier->slowest.time_ns)
 		row->slowest = (struct slowest){ 0 };
+	slow_calls_keep_after(&row->slow, slow_calls_latest(&earlier->slow));
 }
 
 static int subtract_figures(struct entry *entry, const struct entry *earlier)

@@ -15,6 +15,7 @@ void row_clear(struct row *row)
 	free(row->name);
 	free(row->unit);
 	histogram_clear(&row->histogram);
+	slow_calls_clear(&row->slow);
 	*row = (struct row){ 0 };
 }
 
@@ -150,11 +151,13 @@ static bool own_text(char **text)
 static bool row_copy(struct row *copy, const struct row *row)
 {
 	*copy = *row;
+	copy->slow = (struct slow_calls){ 0 };
 
 	bool whole = !histogram_copy(&copy->histogram, &row->histogram);
 
 	whole &= own_text(&copy->name);
 	whole &= own_text(&copy->unit);
+	whole &= !slow_calls_merge(&copy->slow, &row->slow);
 	return whole;
 }
 

@@ -8,6 +8,7 @@
 #include "common/abi/names.h"
 #include "common/model/histogram.h"
 #include "common/model/paths.h"
+#include "common/model/slow_calls.h"
 #include "common/model/stat_id.h"
 
 struct slowest {
@@ -61,6 +62,7 @@ struct row {
 	uint64_t unwatched;  /* samples that off_cpu does not cover */
 	struct off_cpu off_cpu;
 	struct slowest slowest;
+	struct slow_calls slow;
 	struct event_total events[EVENTS_MAX];
 	size_t event_count;
 };

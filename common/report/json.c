@@ -5,6 +5,7 @@
 #include "common/codec/json_writer.h"
 #include "common/report/ranking.h"
 #include "common/report/report.h"
+#include "common/report/slow_json.h"
 
 #define PLACES 3
 
@@ -180,14 +181,14 @@ static void put_row(struct json_writer *json, const struct row *row,
 	if (row_has_histogram(row))
 		put_bins(json, &row->histogram);
 	put_fields(json, row, SECTION_AMOUNTS);
+	if (row->kind == KIND_TIME)
+		json_slow_calls(json, &row->slow);
 	json_end(json, "}");
 }
 
 static void put_path(struct json_writer *json, const struct path *path)
 {
 	const struct path_totals *totals = &path->totals;
-	bool watched = totals->unwatched < totals->count;
-	bool split = watched && off_cpu_is_split(&totals->off_cpu);
 
 	json_begin(json, NULL, "\n    {");
 	json_number_or_null(json, "parent", path->parent, path->parent != NO_PATH);
@@ -196,10 +197,7 @@ static void put_path(struct json_writer *json, const struct path *path)
 	json_number(json, "count", totals->count);
 	json_number(json, "sum", totals->sum);
 	json_number(json, "self", totals->self);
-	json_number_or_null(json, "switches", totals->off_cpu.switches, watched);
-	json_number_or_null(json, "off_ns", totals->off_cpu.off_ns, watched);
-	json_number_or_null(json, "wait_ns", totals->off_cpu.wait_ns, split);
-	json_number_or_null(json, "sleep_ns", totals->off_cpu.sleep_ns, split);
+	json_off_cpu(json, &totals->off_cpu, totals->unwatched < totals->count);
 	json_number(json, "unwatched", totals->unwatched);
 	json_end(json, "}");
 }

@@ -37,6 +37,9 @@ const struct json_value *json_member(const struct json_value *object, const char
 /* Adds a row to the entry, unless its kind or clock is one that only a later release knows. */
 void decode_stat(struct decoder *decoder, const struct json_value *object, struct entry *entry);
 
+/* `calls` may be NULL. Its strings are changed, so it can be decoded only once. */
+void decode_slow_calls(struct decoder *decoder, const struct json_value *calls, struct row *row);
+
 /* Adds the next of the entry's paths. */
 void decode_path(struct decoder *decoder, const struct json_value *object, struct entry *entry);
 
