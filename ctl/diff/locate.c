@@ -11,6 +11,12 @@
 
 #include "common/report/format.h"
 
+/*
+ * Each search may cross the whole tree, so in a chain of thousands of scopes that all regressed
+ * they would take quadratic time, and name the same path. None begins after this many steps in all.
+ */
+#define STEPS_MAX 500000
+
 /* What goes with each of the comparison's paths. Links are indices plus 1, or 0 for none. */
 struct node {
 	struct path_totals sides[SIDE_COUNT];
@@ -24,6 +30,7 @@ struct locator {
 	struct node *nodes;
 	struct paths stats;	 /* as a set of programs, names and clocks */
 	uint32_t *first_of_stat; /* for each of those */
+	size_t steps;
 };
 
 static bool add_entry(struct locator *locator, const char *program, const struct paths *paths,
@@ -98,14 +105,15 @@ static double rise(const struct node *node, const struct change *change)
 }
 
 /* The node that rose the most, and by more than `least`, in a list of children or of a stat's. */
-static uint32_t find_greatest(const struct locator *locator, const struct change *change,
-			      uint32_t link, bool of_stat, double least)
+static uint32_t find_greatest(struct locator *locator, const struct change *change, uint32_t link,
+			      bool of_stat, double least)
 {
 	uint32_t greatest = 0;
 
 	for (const struct node *node; link;
 	     link = of_stat ? node->next_of_stat : node->next_sibling) {
 		node = &locator->nodes[link - 1];
+		locator->steps++;
 		if (locator->paths->items[link - 1].clock == change->row->clock &&
 		    rise(node, change) > least) {
 			least = rise(node, change);
@@ -115,7 +123,7 @@ static uint32_t find_greatest(const struct locator *locator, const struct change
 	return greatest;
 }
 
-static int locate(const struct locator *locator, struct change *change)
+static int locate(struct locator *locator, struct change *change)
 {
 	const struct path *items = locator->paths->items;
 	uint32_t root = paths_find(locator->paths, NO_PATH, change->program, CLK_NONE);
@@ -136,6 +144,7 @@ static int locate(const struct locator *locator, struct change *change)
 		link = child;
 	for (uint32_t i = link - 1; i != root; i = items[i].parent)
 		length++;
+	locator->steps += length;
 	change->path = (const char **)calloc(length + 1, sizeof(*change->path));
 	for (uint32_t i = link - 1; change->path && i != root; i = items[i].parent)
 		change->path[--length] = items[i].stat;
@@ -184,7 +193,7 @@ int locate_regressions(struct comparison *comparison)
 			    ? 0
 			    : -ENOMEM;
 
-	for (size_t i = 0; !error && i < comparison->change_count; i++)
+	for (size_t i = 0; !error && i < comparison->change_count && locator.steps < STEPS_MAX; i++)
 		if (comparison->changes[i].verdict == VERDICT_REGRESSED)
 			error = locate(&locator, &comparison->changes[i]);
 	paths_clear(&locator.stats);

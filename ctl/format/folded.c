@@ -93,7 +93,8 @@ int report_folded(FILE *out, const struct snapshot *snapshot, const struct repor
 		folder.names_programs |=
 			compare_text(snapshot->entries[i].name, snapshot->entries[0].name) != 0;
 
-	int error = visit_trees(snapshot, options, fold_tree, &folder);
+	int error = check_stack_size(snapshot, options, true)
+			    ?: visit_trees(snapshot, options, fold_tree, &folder);
 
 	buffer_clear(&folder.stack);
 	return error ?: stream_finish(out);

@@ -23,19 +23,21 @@ struct profile {
 	ProtobufCBuffer sink; /* first, so that it stands for the whole */
 	FILE *out;
 	z_stream gzip;
-	struct paths strings; /* as a set: an item's index is its string's */
+	struct buffer pending; /* bytes come a number at a time, which zlib takes slowly */
+	struct paths strings;  /* as a set: an item's index is its string's */
 	unsigned clocks;
 	unsigned raw_clocks; /* those that cannot all be given in nanoseconds */
 	bool has_off_cpu;
 	bool out_of_memory;
 };
 
-static void compress_bytes(struct profile *profile, const uint8_t *bytes, size_t size, int flush)
+static void compress_pending(struct profile *profile, int flush)
 {
 	uint8_t compressed[BUFSIZ];
 
-	profile->gzip.next_in = bytes;
-	profile->gzip.avail_in = (uInt)size;
+	profile->gzip.next_in = profile->pending.bytes;
+	profile->gzip.avail_in = (uInt)profile->pending.size;
+	profile->pending.size = 0;
 	do {
 		profile->gzip.next_out = compressed;
 		profile->gzip.avail_out = sizeof(compressed);
@@ -46,7 +48,11 @@ static void compress_bytes(struct profile *profile, const uint8_t *bytes, size_t
 
 static void take_bytes(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
-	compress_bytes((struct profile *)sink, bytes, size, Z_NO_FLUSH);
+	struct profile *profile = (struct profile *)sink;
+
+	profile->out_of_memory |= size && !buffer_append(&profile->pending, bytes, size);
+	if (profile->pending.size >= BUFSIZ)
+		compress_pending(profile, Z_NO_FLUSH);
 }
 
 /* Each string is also a function and a location, whose ids are its index plus 1. */
@@ -248,16 +254,18 @@ static int put_samples(void *context, const struct entry *entry, const struct tr
 int report_pprof(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
 {
 	struct profile profile = { .sink.append = take_bytes, .out = out };
+	int error = check_stack_size(snapshot, options, false);
 
+	if (error)
+		return error;
 	if (deflateInit2(&profile.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		return -ENOMEM;
-
-	int error = visit_trees(snapshot, options, survey_tree, &profile);
-
+	error = visit_trees(snapshot, options, survey_tree, &profile);
 	put_header(&profile, snapshot);
 	error = error ?: visit_trees(snapshot, options, put_samples, &profile);
-	compress_bytes(&profile, NULL, 0, Z_FINISH);
+	compress_pending(&profile, Z_FINISH);
+	buffer_clear(&profile.pending);
 	deflateEnd(&profile.gzip);
 	paths_clear(&profile.strings);
 	return error ?: profile.out_of_memory ? -ENOMEM : stream_finish(out);

@@ -17,5 +17,12 @@ typedef int tree_visitor(void *context, const struct entry *entry, const struct 
 int visit_trees(const struct snapshot *snapshot, const struct report_options *options,
 		tree_visitor *visit, void *context);
 
+/*
+ * Both formats repeat a frame's callers, so their size is the sum of the depths. Gives -EFBIG, and
+ * says why, if that is absurd. With `only_self`, frames with no self time have no stack.
+ */
+int check_stack_size(const struct snapshot *snapshot, const struct report_options *options,
+		     bool only_self);
+
 /* A bit for each clock that has frames. */
 unsigned stack_clocks(const struct snapshot *snapshot);

@@ -83,6 +83,31 @@ pprof_top() {
 	[[ $(dump | wc -l) -le 60 && $(dump --format folded) == 'f0;f1;'*';f99999 1' ]]
 }
 
+# chain LENGTH EACH: scopes inside one another, with that much self time in each.
+chain() {
+	# shellcheck disable=SC2016 # These are jq's variables.
+	synthesize paths.json 'timed(""; [1]) as $stat | once([range($n) as $i | (($n - $i) * $each) as $sum
+		| $stat + {name: "f\($i)", $sum, min: $sum, max: $sum, bins: [($sum | bin_of) + [1]], self: $each}])
+		| .entries[0] |= (.paths = (.stats | to_entries | map((if .key > 0 then .key - 1 else null end) as $parent
+			| .value | {$parent, stat: .name, clock, count, sum, self})))' --argjson n "$1" --argjson each "$2"
+}
+
+@test "stacks that would repeat callers absurdly are refused, and no file is left" {
+	synthesize paths.json 'once([]) | .entries[0].paths = [range(12000) |
+		{parent: (if . > 0 then . - 1 else null end), stat: "f", clock: "cycles", count: 1, sum: 1, self: 1}]'
+	for file in stacks.folded profile.pprof; do
+		run -1 dump -o "$file"
+		[[ $output == *'72,006,000 frames in all'* && ! -e $file ]]
+	done
+}
+
+@test "diff finds the cause at the end of a long chain, but not again for each caller" {
+	chain 900 1000 && mv paths.json old.json
+	chain 900 2000
+	run -1 cyclestatctl diff -o diff.json old.json paths.json
+	jq -e '[.stats[].path | length] | max > 450 and min == 0' diff.json
+}
+
 @test "paths that are no tree are refused" {
 	for case in '.[1].parent = 1:not an earlier path' '.[2] = .[1]:same path twice' \
 		'.[0].stat = null:without a stat' '.[0].self = -1:not a whole number'; do
