@@ -50,7 +50,7 @@ stage_thread() {
 stage_lint() {
 	local kind
 	configure_in build/lint || return
-	for kind in format shell man tidy; do
+	for kind in format shell man types tidy; do
 		if [[ $kind == format && $(clang-format --version) != *" version 14."* ]]; then
 			echo "ok - lint-format # SKIP needs clang-format 14: releases lay code out differently"
 			continue
@@ -86,6 +86,14 @@ stage_packaging() {
 	return "$status"
 }
 
+# Its log takes the place of its summary, so that each of its tests counts here.
+host_on_debian13() {
+	local status=0
+	tests/debian13.sh env CI= READERS=no ./dev test host | sed '/^Running host/,$d' || status=$?
+	tests/debian13.sh cat build/logs/host.log
+	return "$status"
+}
+
 # The README's first command, the host tests and the packages, with the next release's tools.
 stage_debian13() {
 	if ((EUID != 0)) || [[ ! -e .git ]]; then
@@ -93,8 +101,7 @@ stage_debian13() {
 		return
 	fi
 	step "./dev demo" tests/debian13.sh env CFLAGS=-O0 ./dev demo || return
-	step "./dev test host" tests/debian13.sh env CI= READERS=no ./dev test host
-	tests/debian13.sh cat build/logs/host.log
+	step "./dev test host" host_on_debian13
 	step "the packages" tests/debian13.sh tests/packaging/build-and-install.sh
 }
 
@@ -117,7 +124,7 @@ run_stage() {
 	("stage_$stage") </dev/null >"$logs/$stage.log" 2>&1 || status=$?
 	[[ ${CI:-} != true ]] || excuses=$(excuses_for "$stage")
 	awk -f tests/summarize.awk -v stage="$stage" -v status="$status" -v excuses="$excuses" \
-		-v seconds=$((SECONDS - start)) -v counts="$logs/$stage.counts" "$logs/$stage.log"
+		-v seconds=$((SECONDS - start)) -v stem="$logs/$stage" "$logs/$stage.log"
 }
 
 # xargs runs each stage, rather than the shell's &, so that Ctrl-C reaches them.
@@ -135,14 +142,8 @@ for stage; do
 done
 
 mkdir -p "$logs"
-rm -f "$logs"/*.counts
+rm -f "$logs"/*.{counts,failures}
 echo "Running $*; the logs are in $logs/"
 # The tests spend much of their time waiting, which leaves room for one more stage than cores.
 printf '%s\n' "$@" | xargs -n 1 -P $(($(nproc) + 1)) tests/all.sh --stage
-cat "$logs"/*.counts | awk -v stages=$# '
-	{ passed += $1; failed += $2; skipped += $3 }
-	END {
-		failed += stages - NR
-		printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
-		exit failed > 0
-	}'
+awk -f tests/conclude.awk -v stages=$# "$logs"/*.{counts,failures}
