@@ -63,7 +63,8 @@ setup() {
 @test "a container's history is its own too, though its namespace's number is used again" {
 	for count in 10 200 3000; do
 		"${CONTAINER[@]}" "$CLIENT steps $count &
-			until cyclestatctl dump -S yesterday -o seen.json daemon_client; do sleep 0.1; done
+			until cyclestatctl dump -o seen.json daemon_client &&
+				jq -e '($SAMPLES) >= $count' seen.json; do sleep 0.1; done
 			sleep 0.2; cyclestatctl dump -S yesterday -o seen.json"
 		is "$count" samples_in seen.json
 		sleep 0.3

@@ -75,30 +75,32 @@ step() {
 	[[ $output == *"history goes back only to"* ]]
 }
 
+SLOW_SLICES='map(select(.entries[0].stats[0] | .p99 / .hz > 0.02))'
+
 @test "a lock incident is found from history alone, and its p99 is within 1%" {
 	start_daemon --history-slice 500ms
 	spawn "$PROGRAMS/lock_incident" >requests
-	local pid=$! from to slow='map(select(.entries[0].stats[0] | .p99 / .hz > 0.02))'
-	sleep 1.5
+	local pid=$! from to
+	soon true sliced 'length >= 3'
 	touch incident
-	sleep 1.2
+	soon true sliced "$SLOW_SLICES | length >= 2"
 	rm incident
-	sleep 1
+	soon true sliced ".[-1:] | $SLOW_SLICES == []"
 	touch enough
 	wait "$pid"
 	cyclestatctl history lock_incident | tee table
 	grep -E '^from +length +count +per second +p50 +p99 +max' table
 	grep -E 'ms .*############$' table
-	read -r from to < <(sliced "$slow"' | [.[0].time_ns - .[0].interval_ns, .[-1].time_ns] |
+	read -r from to < <(sliced "$SLOW_SLICES"' | [.[0].time_ns - .[0].interval_ns, .[-1].time_ns] |
 		map(. / 1e6 | round / 1e3) | join(" ")' | tr -d '"')
 	cyclestatctl dump --since "@$from" --until "@$to" -o incident.json
 	cyclestatctl dump --until "@$from" -o before.json
+	# Requests come one after another, so the counts tell exactly which are in the window.
 	# shellcheck disable=SC2016 # These are jq's.
-	jq -e --slurpfile all requests --argjson from "$from" --argjson to "$to" '
+	jq -e --slurpfile all requests --argjson before "$(samples_in before.json)" '
 		.entries[0].stats[0] | (.p99 / .hz * 1e9) as $read |
-		((.count * 99 / 100 | ceil) - .count - 1) as $rank |
-		($all | map(select(.[0] / 1e9 | . >= $from and . < $to + 0.2))) as $during |
-		[1, 2] | map(. as $bound | $during | map(.[$bound]) | sort | .[$rank]) | debug |
+		((.count * 99 / 100 | ceil) - 1) as $rank | $all[$before:$before + .count] as $during |
+		[0, 1] | map(. as $bound | $during | map(.[$bound]) | sort | .[$rank]) | debug |
 		$read > 30e6 and $read >= .[0] * 0.99 and $read <= .[1] * 1.01' incident.json
 	run -1 cyclestatctl diff --statistic p99 before.json incident.json
 }

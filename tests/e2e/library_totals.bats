@@ -134,8 +134,11 @@ all_threads_stand_still() {
 	cyclestatctl dump --format json --interval 2s >window.json &
 	dump=$!
 	eventually grep -q nanosleep "/proc/$dump/wchan"
+	kill -STOP "$dump"
 	cyclestatctl reset
 	touch go
+	comes_to_show 'count("bursts") == 300'
+	kill -CONT "$dump"
 	wait "$dump"
 	local exact='[.entries[].stats[] | [.count, .deviation]] == [[150, 28.723], [150, 28.723]]'
 	jq -en "input | $exact" window.json

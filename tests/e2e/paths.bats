@@ -48,11 +48,16 @@ is_busy() {
 	[[ $(counts --by thread) == *busy* ]]
 }
 
+a_window_has_a_job() {
+	counts --by thread --interval 200ms | tee window | jq -e '.busy[0] > 0'
+}
+
 @test "a window and a reset leave only what each thread did since" {
 	start_daemon
 	spawn "$POOL" forever
 	eventually is_busy
-	counts --by thread --interval 200ms | jq -e '.busy[0] > 0 and .idle == [0, 0, 0, 0]'
+	eventually a_window_has_a_job
+	jq -e '.idle == [0, 0, 0, 0]' window
 	cyclestatctl reset
 	counts --by thread | jq -e '.idle == [0, 0, 0, 0]'
 }

@@ -131,8 +131,7 @@ is_detached() {
 
 @test "a program that starts before the daemon takes its clock when it comes" {
 	spawn "$THREADS" busy_threads 2
-	eventually grep -q memfd:cyclestat "/proc/$!/maps"
-	sleep 0.1
+	eventually test -e ready
 	start
 	comes_to_show '[rows("job")[].clock] == ["cputicks", "ticks"]' 'drops == 0'
 }
@@ -245,12 +244,13 @@ outlive_a_restart() {
 	require_root
 	unshare --time true || skip "this kernel has no time namespaces"
 	start
+	mkfifo fifo
 	spawn unshare --time --monotonic=-2 --fork --kill-child "$THREADS" sleeps_until_told
 	local pid=$!
 	eventually test -e ready
 	kill_daemon
 	start
-	touch stop
+	timeout 60 tee fifo </dev/null
 	wait "$pid"
 	shows 'stat("through") | .clock == "cputicks" and ms(.sum) < 100'
 }
@@ -284,15 +284,11 @@ outlive_a_restart() {
 	shows '[stats.count] | add == 100'
 }
 
+# The median leaves out the rounds from which a hypervisor took time, which only cputicks includes.
 same_share_of_cpu_time() {
-	spawn "$THREADS" round_trips
-	local pid=$!
-	comes_to_show 'count("job") > 60'
-	touch stop
-	wait "$pid"
-	# shellcheck disable=SC2016 # It is jq's variable.
-	shows 'def share($name): (stat($name) | ms(.sum)) * 1e6 / stat("\($name) ns").sum;
-		share("short") / share("long") | within(0.95; 1.05)'
+	CYCLESTAT_TIMEOUT_MS=10000 "$THREADS" round_trips >ratios
+	shows '[stat("short", "long") | [.clock, .count]] == [["cputicks", 510], ["cputicks", 51]]'
+	jq -es 'sort | .[length / 2 | floor] | debug | 0.95 <= . and . <= 1.05' ratios
 }
 
 @test "short and long regions get the same share of the same work" {

@@ -85,9 +85,16 @@ static void *record_until_told(void *unused)
 	return unused;
 }
 
+static void *announce_and_record(void *unused)
+{
+	nap("job", 5000);
+	announce("ready");
+	return record_until_told(unused);
+}
+
 static void busy_threads(void)
 {
-	in_threads((size_t)number_argument(), record_until_told, NULL);
+	in_threads((size_t)number_argument(), announce_and_record, NULL);
 }
 
 static void kill_on_sockets(void)
@@ -159,6 +166,7 @@ static void main_thread_ends(void)
 	pthread_exit(NULL);
 }
 
+/* It blocks, since looking for a file would be work that grows with the wait. */
 static void sleeps_until_told(void)
 {
 	for (int i = 0; i < 20; i++)
@@ -166,7 +174,7 @@ static void sleeps_until_told(void)
 	CYCLESTAT_SCOPE("through");
 	announce("ready");
 	usleep(500000);
-	await("stop");
+	REQUIRE(close(open("fifo", O_RDONLY)) == 0);
 }
 
 static void workers_in_a_chroot(void)
@@ -223,23 +231,29 @@ static void *echo(void *unused)
 	return unused;
 }
 
-static void time_round_trips(const char *name, int regions, int trips)
+/* What the regions read, over the CPU time that the kernel gave to the work inside them. */
+static double share_of_round_trips(const char *name, int regions, int trips)
 {
-	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	char byte = 0, counter[32];
+	struct cyclestat *stat = cyclestat_get(name);
+	uint64_t total_before = figures_of(stat).total, cpu_ns = 0;
+	char byte = 0;
 
 	while (regions--) {
-		struct cyclestat_span span = cyclestat_begin(cyclestat_get(name));
+		struct cyclestat_span span = cyclestat_begin(stat);
+		uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		for (int i = 0; i < trips; i++)
 			REQUIRE(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+		cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 		cyclestat_end(&span);
 	}
-	snprintf(counter, sizeof(counter), "%s ns", name);
-	cyclestat_record(cyclestat_get_values(counter, NULL),
-			 clock_ns(CLOCK_THREAD_CPUTIME_ID) - before);
+	return (double)(figures_of(stat).total - total_before) / (double)cpu_ns;
 }
 
+/*
+ * Prints, for each round, the share of short regions over that of a long one, whose switches
+ * overflow a switch log. The rounds are brief, so that a hypervisor takes time from few of them.
+ */
 static void round_trips(void)
 {
 	pthread_t thread;
@@ -249,10 +263,12 @@ static void round_trips(void)
 	CPU_SET((size_t)sched_getcpu(), &cpus);
 	REQUIRE(!sched_setaffinity(0, sizeof(cpus), &cpus) && !pipe(there) && !pipe(back));
 	REQUIRE(pthread_create(&thread, NULL, echo, NULL) == 0);
-	record_until_told(NULL);
-	for (int round = 0; round < 10; round++) {
-		time_round_trips("short", 100, 100);
-		time_round_trips("long", 1, 10000);
+	time_regions("set-up", 1);
+	await_daemon();
+	for (int round = 0; round < 51; round++) {
+		double of_short = share_of_round_trips("short", 10, 100);
+
+		printf("%.3f\n", of_short / share_of_round_trips("long", 1, 1000));
 	}
 }
 
@@ -260,7 +276,7 @@ static void round_trips(void)
 static void *sleep_through(void *unused)
 {
 	CYCLESTAT_SCOPE("through");
-	await("stop");
+	pthread_barrier_wait(&together);
 	return unused;
 }
 
@@ -269,9 +285,11 @@ static void hot_and_asleep(void)
 	pthread_t thread;
 	long count = 0;
 
+	pthread_barrier_init(&together, NULL, 2);
 	REQUIRE(pthread_create(&thread, NULL, sleep_through, NULL) == 0);
 	for (; access("stop", F_OK) != 0; count += 10000)
 		time_regions("hot", 10000);
+	pthread_barrier_wait(&together);
 	pthread_join(thread, NULL);
 	printf("%ld\n", count);
 }

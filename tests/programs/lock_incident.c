@@ -1,7 +1,7 @@
 /*
  * Serves requests until the file "enough" exists. While "incident" does, one in twenty waits some
- * 31 ms for a lock. For each it prints when it ended, and the least and the most that it can have
- * taken, in ns by the system's clock.
+ * 31 ms for a lock. For each it prints the least and the most that it can have taken, in ns by the
+ * system's clock.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,8 +35,7 @@ static void request(struct cyclestat *stat)
 
 	uint64_t most_ns = clock_ns(CLOCK_MONOTONIC_RAW) - before_ns;
 
-	printf("[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]\n", clock_ns(CLOCK_REALTIME), least_ns,
-	       most_ns);
+	printf("[%" PRIu64 ",%" PRIu64 "]\n", least_ns, most_ns);
 }
 
 int main(void)
