@@ -345,17 +345,15 @@ int on_probe(const word *regs)
 
 	__u32 cookie = (__u32)bpf_get_attach_cookie((void *)regs);
 	__u32 index = cookie & ((1 << SITE_INDEX_BITS) - 1);
+	struct site *site = bpf_map_lookup_elem(&sites, &index);
 
-	if (cookie != index && cookie >> SITE_INDEX_BITS != generation)
+	if (!site || (!site->is_off && cookie != index && cookie >> SITE_INDEX_BITS != generation))
 		return 0;
 
-	struct site *site = bpf_map_lookup_elem(&sites, &index);
 	struct probe_hit hit = { regs, site, index, (__u32)(bpf_get_current_pid_tgid() >> 32),
 				 .task = task_key(bpf_get_current_task()) };
 	struct attach_thread *thread = hit.thread = thread_get(hit.task);
 
-	if (!site)
-		return 0;
 	if (!thread) {
 		if (site->roles & SITE_ENTRY)
 			drop(site->function, over_limit);
@@ -363,6 +361,12 @@ int on_probe(const word *regs)
 	}
 	stamp_take(thread, &hit.now);
 	thread->probe_cost += hit_cost[site->stepped & 1];
+	/* Removing a probe takes many milliseconds, and its callers' samples must not hold those.
+	 */
+	if (site->is_off) {
+		add(site->calls, site->roles & SITE_ENTRY);
+		return 0;
+	}
 	hit.frame = (__u64)regs[REG_STACK] + site->stacked;
 
 	bool is_outermost = hit.frame > thread->outermost_frame;

@@ -52,9 +52,9 @@ struct site {
 	__u32 entry;	/* the site where a jump arrives, or whose calls a return can end */
 	__u16 stacked;	/* what the stack holds of this call, down from its return address */
 	__u16 stepped;	/* the kernel single-steps it, which costs more than emulating */
-	__u32 is_off;	/* of an entry: the budget has taken its routine's probes out */
+	__u32 is_off;	/* the budget is taking its routine's probes out */
 	__u32 unused;
-	__u64 calls; /* likewise: but for the tail calls that are all that it is probed for */
+	__u64 calls; /* of an entry, but for the tail calls that are all that it is probed for */
 };
 
 struct off_time {

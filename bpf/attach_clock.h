@@ -21,8 +21,8 @@ struct attach_thread {
 	__u64 probe_cost;
 	__u64 self_sum;
 	struct off_time off;
-	__u64 left_clock; /* the raw clock, as it was last switched out */
-	__u64 left_ns;	  /* 0 while it runs */
+	__u64 left_cycles; /* as it was last switched out */
+	__u64 left_ns;	   /* 0 while it runs */
 	__u64 runnable_ns;
 	__u64 was_preempted;
 	__u64 outermost_frame;
@@ -41,6 +41,16 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } counters SEC(".maps");
+
+/* The time of each CPU's latest switch. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} last_switch SEC(".maps");
+
+__u64 missed_returns;
 
 /* A 32-bit kernel extends some pointers with their sign, and others with zeros. */
 static __always_inline __u64 task_key(__u64 pointer)
@@ -76,18 +86,48 @@ static __always_inline __u64 read_cycles(struct attach_thread *thread)
 	return (__u64)cycles;
 }
 
+static __always_inline __u64 *last_switch_ns(void)
+{
+	return bpf_map_lookup_elem(&last_switch, &(__u32){ 0 });
+}
+
+/* Gives what the raw clock skipped, unless that counts cycles. */
+static __always_inline __u64 add_absence(struct off_time *off, const struct attach_thread *thread,
+					 __u64 back_ns)
+{
+	off->switches++;
+	off->off_ns += back_ns - thread->left_ns;
+	off->wait_ns += back_ns - thread->runnable_ns;
+	return settings.counts_off_cpu ? 0 : back_ns - thread->left_ns;
+}
+
+/*
+ * Some kernels skip the tracepoint for the odd switch, so a thread can be running while it seems
+ * away. It came back after its wake-up, and after the last switch that its CPU did report.
+ */
+static __always_inline __u64 earliest_return_ns(const struct attach_thread *thread)
+{
+	const __u64 *switch_ns = last_switch_ns();
+
+	return switch_ns && *switch_ns > thread->runnable_ns ? *switch_ns : thread->runnable_ns;
+}
+
+/* This can be preempted, so it leaves a missed return for switch_out() to settle. */
 static __always_inline bool stamp_try(struct attach_thread *thread, struct attach_stamp *stamp)
 {
 	volatile struct attach_thread *shared = thread;
-	__u64 faults = shared->faults;
+	__u64 faults = shared->faults, switches = shared->off.switches;
 
-	stamp->off.switches = shared->off.switches;
 	stamp->clock = settings.reads_pmu ? read_cycles(thread) : bpf_ktime_get_ns();
 	stamp->clock -= shared->skipped;
-	stamp->off.off_ns = shared->off.off_ns;
-	stamp->off.wait_ns = shared->off.wait_ns;
+	stamp->off = (struct off_time){ switches, shared->off.off_ns, shared->off.wait_ns };
 	stamp->faults = faults;
-	return stamp->off.switches == shared->off.switches && faults == shared->faults;
+	if (shared->left_ns && settings.reads_pmu)
+		stamp->faults++;
+	else if (shared->left_ns)
+		stamp->clock -= add_absence(&stamp->off, thread, earliest_return_ns(thread));
+	barrier();
+	return switches == shared->off.switches && faults == shared->faults;
 }
 
 /* A stamp that fails gets a count of faults that no other has, which spoils its call. */
@@ -97,8 +137,8 @@ static __always_inline void stamp_take(struct attach_thread *thread, struct atta
 	stamp->self_sum = thread->self_sum;
 	if (stamp_try(thread, stamp) || stamp_try(thread, stamp))
 		return;
-	stamp->faults = thread->faults + 1;
-	thread->faults += 2;
+	stamp->faults = thread->faults + 2;
+	thread->faults += 3;
 }
 
 static __always_inline __u64 ticks_in(__u64 ns)
@@ -124,38 +164,44 @@ static __always_inline struct attach_stamp stamp_since(const struct attach_stamp
 	};
 }
 
-static __always_inline void switch_out(struct attach_thread *thread, __u64 was_preempted)
+static __always_inline void switch_out(struct attach_thread *thread, __u64 ns, __u64 was_preempted)
 {
 	if (!thread)
 		return;
-	thread->left_ns = bpf_ktime_get_ns();
-	thread->left_clock = settings.reads_pmu ? read_cycles(thread) : thread->left_ns;
+	if (thread->left_ns) {
+		__sync_fetch_and_add(&missed_returns, 1);
+		thread->skipped += add_absence(&thread->off, thread, earliest_return_ns(thread));
+		/* The time says nothing of cycles. No stamp from before may match a later one. */
+		thread->faults += settings.reads_pmu ? 2 : 0;
+	}
+	thread->left_ns = ns;
+	thread->left_cycles = settings.reads_pmu ? read_cycles(thread) : 0;
 	thread->was_preempted = was_preempted;
 	/* Unless a wake-up follows, it is waiting from now on. */
-	thread->runnable_ns = thread->left_ns;
+	thread->runnable_ns = ns;
 }
 
-static __always_inline void switch_in(struct attach_thread *thread)
+static __always_inline void switch_in(struct attach_thread *thread, __u64 ns)
 {
 	if (!thread || !thread->left_ns)
 		return;
 
-	__u64 ns = bpf_ktime_get_ns();
+	__u64 skipped_ns = add_absence(&thread->off, thread, ns);
 
-	if (!settings.counts_off_cpu)
-		thread->skipped +=
-			(settings.reads_pmu ? read_cycles(thread) : ns) - thread->left_clock;
-	thread->off.switches++;
-	thread->off.off_ns += ns - thread->left_ns;
-	thread->off.wait_ns += ns - thread->runnable_ns;
+	thread->skipped +=
+		settings.reads_pmu ? read_cycles(thread) - thread->left_cycles : skipped_ns;
 	thread->left_ns = 0;
 }
 
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *trace)
 {
-	switch_out(thread_find(trace->args[1]), trace->args[0]);
-	switch_in(thread_find(trace->args[2]));
+	__u64 ns = bpf_ktime_get_ns(), *switch_ns = last_switch_ns();
+
+	switch_out(thread_find(trace->args[1]), ns, trace->args[0]);
+	switch_in(thread_find(trace->args[2]), ns);
+	if (switch_ns)
+		*switch_ns = ns;
 	return 0;
 }
 

@@ -232,19 +232,27 @@ INLINE void abandon_patched_out(uintptr_t frame)
 		abandon_below(top->frame + 1);
 }
 
+/* Whatever else is skipped, this is not: the code of an unloaded library would be edited. */
+static bool follows_loader(const struct function *function)
+{
+	if (!(function->flags & PATCH_IS_LOADER) || !PEEK(function->is_on))
+		return false;
+	objects_follow_loader();
+	return true;
+}
+
 INLINE void enter(uint32_t id, uintptr_t frame)
 {
 	const struct function *function = &functions[id];
 	struct cyclestat *stat = __atomic_load_n(&function->stat, __ATOMIC_ACQUIRE);
 
-	if ((unlikely(top->frame <= frame) && !take_over_frame(id, frame)) ||
+	if ((unlikely(!stat) && follows_loader(function)) ||
+	    (unlikely(top->frame <= frame) && !take_over_frame(id, frame)) ||
 	    unlikely(!PEEK(function->is_on) || PEEK(board->has_stopped)))
 		return;
 	abandon_patched_out(frame);
 	if (likely(stat))
 		begin_call(id, frame, stat);
-	else if (function->flags & PATCH_IS_LOADER)
-		objects_follow_loader();
 	else if (!(function->flags & PATCH_IS_SILENT))
 		begin_first_call(id, frame);
 	else if (top->frame == frame)
@@ -265,7 +273,7 @@ static __attribute__((noinline)) void enter_sampled(uint32_t id, uintptr_t frame
 void on_enter(uint32_t id, uintptr_t frame)
 {
 	if (unlikely(!hook_begin(frame))) {
-		if (!imports_entered)
+		if (!follows_loader(&functions[id]) && !imports_entered)
 			ADD(board->outcomes[id].reentered, 1);
 		return;
 	}

@@ -93,7 +93,7 @@ bool meter_calibrate(struct meter *meter)
 		return false;
 	meter->bpf->bss->enabled = true;
 	for (int i = 0; i < DECOY_COUNT; i++)
-		meter->call_ns[i] = least_call_ns(&decoys[i]);
+		meter->budget.call_ns[i] = least_call_ns(&decoys[i]);
 	meter->bpf->bss->enabled = false;
 
 	for (uint32_t i = 0; i < DECOY_COUNT; i++) {

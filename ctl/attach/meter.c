@@ -75,7 +75,11 @@ static bool describe_sites(struct meter *meter)
 	meter->sites = sites;
 	for (size_t i = 0; i < meter->plan->probe_count; i++)
 		meter->sites[i] = meter->plan->probes[i].site;
-	meter->calls_seen = must(calloc(site_count(meter), sizeof(*meter->calls_seen)));
+	meter->budget = (struct probe_budget){
+		.plan = meter->plan,
+		.sites = sites,
+		.calls_seen = must(calloc(site_count(meter), sizeof(uint64_t))),
+	};
 	meter->bpf->bss->generation = meter->generation = 1;
 	return true;
 }
@@ -175,7 +179,7 @@ void meter_close(struct meter *meter)
 	uprobes_remove(&meter->uprobes);
 	if (meter->sites)
 		munmap((void *)meter->sites, site_count(meter) * sizeof(struct site));
-	free(meter->calls_seen);
+	free(meter->budget.calls_seen);
 	family_clear(&meter->family);
 	attach_bpf__destroy(meter->bpf);
 	probe_clock_close(&meter->clock);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/model.h"
+#include "ctl/attach/budget.h"
 #include "ctl/attach/clock.h"
 #include "ctl/attach/family.h"
 #include "ctl/attach/uprobes.h"
@@ -19,14 +20,9 @@ struct meter {
 	struct attach_bpf *bpf;
 	struct uprobes uprobes;
 	struct family family;
-	volatile struct site *sites;   /* the BPF program's own */
-	uint64_t call_ns[DECOY_COUNT]; /* what timing a call takes, by whether its entry is stepped
-					*/
-
-	/* For the budget. */
-	uint32_t generation;
-	uint64_t *calls_seen; /* of each site, at the last check */
-	uint64_t checked_ns, spent_ns;
+	volatile struct site *sites; /* the BPF program's own */
+	struct probe_budget budget;
+	uint32_t generation; /* see placement.c */
 	bool has_stopped;
 };
 
@@ -39,7 +35,7 @@ void meter_close(struct meter *meter);
 
 /* In placement.c. Probes the family's new members; false if that failed for any. */
 bool meter_follow_forks(struct meter *meter);
-/* Call it often, with the time since the start. With a budget of 0 it only adds up the cost. */
+/* As budget_check(), and takes the probes out. */
 void meter_keep_budget(struct meter *meter, uint32_t budget_ppm, uint64_t passed_ns);
 
 /* In calibrate.c. The instruction set of this build; NULL if it is not supported. */

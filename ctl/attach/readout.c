@@ -192,7 +192,13 @@ static void note_circumstances(const struct meter *meter, struct entry *entry)
 	if (meter->clock.cause)
 		entry_add_note(entry, "no cycles: %s", cause_texts[meter->clock.cause]);
 	entry_add_note(entry, "timing slowed the program by about %s",
-		       format_ns((double)meter->spent_ns).text);
+		       format_ns((double)meter->budget.spent_ns).text);
+	if (meter->bpf->bss->missed_returns && meter->clock.hz)
+		entry_add_note(
+			entry,
+			"returns to a CPU that the kernel did not report, so that a sample may "
+			"hold some waiting: %llu",
+			meter->bpf->bss->missed_returns);
 	if (is_off(meter, NO_FUNCTION))
 		entry_add_note(entry,
 			       "tail calls led to code that is busy with other callers, so "

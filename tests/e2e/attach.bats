@@ -7,12 +7,18 @@ setup() {
 	require_probes
 }
 
+# elapse SCENARIO COUNT ARGUMENT...: as time_scenario, and prints how many ms the calls took.
+elapse() {
+	cyclestatctl attach --uprobes --clock cputicks -o out.json "${@:3}" -- \
+		"$PROGRAMS/probed" "$1" "$2" timed 2>report
+}
+
 @test "sleep is left out of a sample, and shown as asleep" {
-	time_scenario nap 5 nap
-	holds nap '.count == 5 and .dropped == {} and .clock == "cputicks"'
-	holds nap 'ms(.min) >= 1.9 and ms(.min) < 4'
-	holds nap '.switches >= 5 and .sleep_ns >= 3 * 19e6 and .off_ns - .wait_ns >= 5 * 19e6'
-	holds nap 'ms(.overhead) > 0 and ms(.overhead) < 0.5'
+	took=$(elapse nap 5 nap)
+	holds nap '.count == 5 and .dropped == {} and .clock == "cputicks" and ms(.min) >= 1.9'
+	holds nap "ms(.sum) + .off_ns / 1e6 | . >= 5 * 21.9 and . <= $took"
+	holds nap '.switches >= 3 and .sleep_ns >= 3 * 19e6 and .sleep_ns + .wait_ns == .off_ns'
+	holds nap '.overhead > 0 and .overhead < .min'
 }
 
 @test "on ticks, sleep counts" {
@@ -21,38 +27,39 @@ setup() {
 }
 
 @test "time lost to a busy neighbour is left out, and shown as waiting" {
-	local cpu
-	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
-	spawn taskset -c "$cpu" "$PROGRAMS/probed" tick 1000000000000
-	taskset -c "$cpu" cyclestatctl attach --uprobes -o out.json --clock cputicks descend -- \
-		"$PROGRAMS/probed" descend 4
-	holds descend '.count == 20 and ms(.p50) < 8 and .wait_ns > 10e6 and .sleep_ns < .wait_ns / 2'
+	taskset -cp "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" "$BASHPID"
+	spawn "$PROGRAMS/probed" tick 1000000000000
+	took=$(elapse jostle 4 jostle)
+	holds jostle '.count == 4 and .switches > 0 and .wait_ns > 0 and .sleep_ns < .wait_ns / 2'
+	holds jostle "ms(.sum) + .off_ns / 1e6 <= $took"
 }
 
 @test "each level of a recursion is a sample that includes those below" {
 	time_scenario descend 3 descend
 	holds descend '.count == 15 and .dropped == {}'
-	holds descend 'ms(.min) >= 1.9 and ms(.min) < 4 and ms(.p50) >= 5.8 and ms(.max) >= 9.8'
-	holds descend '.probe_cost == 15 * .overhead and ms(.self) >= 29 and .self < .sum / 2'
+	holds descend 'ms(.min) >= 1.9 and ms(.p50) >= 5.8 and ms(.max) >= 9.8'
+	holds descend '.probe_cost == 15 * .overhead and ms(.self) >= 29 and ms(.sum - .self) >= 58'
 }
 
 @test "self time shows where the time went" {
 	time_scenario descend 3 main run_descend descend
 	holds descend 'ms(.self) >= 29'
-	holds run_descend '.count == 3 and .self < .sum / 10'
+	holds run_descend '.count == 3 and ms(.sum - .self) >= 29'
 }
 
-@test "the probes of nested functions are taken out of a sample, within its resolution" {
-	time_scenario busy-callee 20 tick_often tick
-	holds tick '.count == 20020'
-	holds tick_often '.count == 20 and .p50 <= .resolution and .resolution > 100 * .overhead'
+# How well their cost is known is tested in the guests, whose clock is exact.
+@test "the probes of nested functions are taken out of a sample" {
+	took=$(elapse busy-callee 1 tick_often tick)
+	holds tick '.count == 1001'
+	holds tick_often '.count == 1 and .resolution > 100 * .overhead'
+	holds tick_often ".sum == 0 or ms(.sum + 4 * (.resolution - .overhead)) + .off_ns / 1e6 <= $took"
 }
 
 @test "the budget takes out the probes of busy functions, but of none that is named" {
-	time_scenario threads 100 'tic*' run_threads
-	holds tick '.partial and .count < 400000'
-	holds tick_often '.partial == null and .count > 390'
-	holds run_threads '.partial == null and .count == 100'
+	calls=$(cyclestatctl attach --uprobes -o out.json 'tic*' choose -- "$PROGRAMS/probed" outlast 1)
+	holds tick ".partial and .count < $calls"
+	holds tick_often '.partial == null and .count == 1'
+	holds choose ".partial == null and .count == $calls"
 }
 
 @test "calls past the limit of open ones are counted, once each" {

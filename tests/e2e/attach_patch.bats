@@ -18,7 +18,7 @@ has_note() {
 @test "with no function named, a user without privilege times them all" {
 	as_nobody cyclestatctl attach -o out.json -- "$PROGRAMS/probed" descend 3
 	holds descend '.count == 15 and .dropped == {} and ms(.max) >= 9.8'
-	holds main '.count == 1 and .self < .sum / 2'
+	holds main '.count == 1 and ms(.sum - .self) >= 25'
 	has_note '^timing slowed the command by about'
 	run ! jq -e '.entries[0].stats[] | select(.name == "clock_gettime")' out.json
 }
@@ -160,8 +160,31 @@ has_note() {
 }
 
 @test "--duration ends the timing, and the command runs on" {
-	patch patched shapes 100 --duration 50ms work
-	holds work '.count < 150'
+	calls=$(cyclestatctl attach -o out.json --duration 50ms tick -- "$PROGRAMS/probed" outlast 1)
+	holds tick ".count < $calls"
+}
+
+@test "a library may be unloaded after the timing has ended" {
+	cat >app.c <<-'EOF'
+		#include <dlfcn.h>
+		#include <stdio.h>
+		#include <unistd.h>
+		int f(int n) { return n; }
+		int main(void) {
+			void *library = dlopen("libz.so.1", RTLD_NOW);
+			if (fork()) return !library;
+			getchar();
+			dlclose(library);
+			for (int i = 0; i < 10000; i++) f(i);
+			return puts("survived") < 0;
+		}
+	EOF
+	compile app.c -o app
+	mkfifo pace
+	exec {PACE}<>pace
+	cyclestatctl attach -- ./app <pace >said
+	echo >&"$PACE"
+	eventually grep -q survived said
 }
 
 @test "a running daemon shows the functions live, and the command outlives the tool" {
@@ -172,10 +195,11 @@ has_note() {
 	local tool=$!
 	eventually grep -q ready said
 	track "$(pgrep -P "$tool")"
-	cyclestatctl dump probed | grep -E '^pause_for_line|^probed: '
 	kill -KILL "$tool"
 	echo >&"$PACE"
 	eventually grep -q 'done' said
+	eventually sh -c 'cyclestatctl dump --format json probed | jq -e ".entries[0].stats[] |
+		select(.name == \"pause_for_line\").count == 1"'
 }
 
 @test "marked scopes and patched functions are recorded together" {

@@ -65,12 +65,20 @@ is_unprobed() {
 	cyclestatctl diff out.json out.json
 }
 
-@test "--duration ends it, and calls cut off at either end are drops" {
-	spawn "$PROGRAMS/probed" descend 1000000
-	eventually test "/proc/$!/exe" -ef "$PROGRAMS/probed"
-	cyclestatctl attach -p $! --duration 300ms --clock cputicks -o out.json descend
-	holds descend '.count > 0 and ms(.min) >= 1.9 and (.dropped | .unmatched <= 10 and length == 1)'
-	kill -0 $!
+@test "--duration ends it, and the process runs on" {
+	start_paced "$PROGRAMS/probed" tick 1
+	cyclestatctl attach -p "$TARGET" --duration 30ms -o out.json tick
+	jq -e '.entries[0] | .state == "running" and .wall_ns >= 30e6' out.json
+	is_unprobed
+	resume
+}
+
+@test "calls that are cut off at either end are drops" {
+	start_paced "$PROGRAMS/probed" tick 1
+	start_attach -o out.json pause_for_line
+	resume
+	stop_attach
+	holds pause_for_line '.count == 0 and .dropped == {unmatched: 2}'
 }
 
 @test "kill -9 leaves no probe behind" {
@@ -98,6 +106,7 @@ is_unprobed() {
 @test "two tools can time one function, and another process of that file is left alone" {
 	spawn "$PROGRAMS/probed" tick 1000000000000
 	local bystander=$!
+	eventually test "/proc/$!/exe" -ef "$PROGRAMS/probed"
 	start_paced "$PROGRAMS/probed" tick 500
 	start_attach -o out.json tick
 	cyclestatctl attach -p "$TARGET" --duration 10ms tick
@@ -166,15 +175,17 @@ is_unprobed() {
 }
 
 @test "several processes of one program are timed together" {
-	spawn "$PROGRAMS/probed" work 1000000
-	local other=$!
+	mkdir other && cd other
+	start_paced "$PROGRAMS/probed" work 2
+	local other=$TARGET other_pace=$PACE
+	cd ..
 	start_paced "$PROGRAMS/probed" tick 100
 	start_attach -p "$other" -o out.json tick work
 	resume
-	sleep 0.1
+	(cd other && PACE=$other_pace resume)
 	stop_attach
 	holds tick '.count == 100'
-	holds work '.count > 0'
+	holds work '.count == 2'
 	spawn sleep 100
 	eventually test "/proc/$!/exe" -ef "$(command -v sleep)"
 	run -1 cyclestatctl attach -p "$TARGET,$!" tick

@@ -41,8 +41,11 @@ time_scenario() {
 	time_scenario descend 2 descend
 	holds descend '.count == 10 and .min > 1.9e6 and .min < 2.5e6 and .max > 9.9e6 and .max < 11e6'
 	holds descend '.self > 19e6 and .self < 23e6'
-	time_scenario threads 20 '"tic*"'
-	holds tick '.partial and .count < 80000'
+	guest 'cyclestatctl attach --uprobes -o /tmp/out.json "tic*" -- probed outlast 1'
+	guest cat /tmp/out.json >out.json
+	holds tick .partial
+	time_scenario busy-callee 3 tick_often tick
+	holds tick_often '.count == 3 and .p50 <= .resolution and .resolution > 100 * .overhead'
 	time_scenario threads 1 tick
 	holds tick '.count == 4000 and .dropped == {}'
 	time_scenario leap 6 leap_if_odd

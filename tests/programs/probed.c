@@ -1,16 +1,20 @@
 /*
  * Knows nothing of cyclestat: `probed SCENARIO COUNT` calls one function COUNT times, and prints
  * what it computed. With a third argument, it says "ready" and awaits a line before and after;
- * if that is "watch", it first waits for a probe on idle().
+ * if that is "watch", it first waits for a probe on idle(); if "timed", it only prints how many
+ * milliseconds the calls took, in place of their result.
  */
 #include <dlfcn.h>
 #include <err.h>
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
@@ -25,18 +29,39 @@ static volatile long total;
 static jmp_buf escape;
 static ucontext_t main_context, other_context;
 
-static long cpu_us(void)
+static int64_t read_us(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (long)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+	clock_gettime(clock, &now);
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 static void burn_us(long us)
 {
-	for (long end = cpu_us() + us; cpu_us() < end;)
+	int64_t end = read_us(CLOCK_THREAD_CPUTIME_ID) + us;
+
+	while (read_us(CLOCK_THREAD_CPUTIME_ID) < end)
 		continue;
+}
+
+static long preemptions(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw;
+}
+
+/* A probe or a patch shows in it. */
+static uint32_t code_sum(long (*function)(long))
+{
+	const volatile uint8_t *code = (const volatile uint8_t *)function;
+	uint32_t sum = 0;
+
+	for (int i = 0; i < 128; i++)
+		sum = sum * 31 + code[i];
+	return sum;
 }
 
 PROBED long tick(long round)
@@ -54,6 +79,13 @@ PROBED long nap(long round)
 {
 	burn_us(2000);
 	usleep(20000);
+	return total = round;
+}
+
+PROBED long jostle(long round)
+{
+	for (long end = preemptions() + 3; preemptions() < end;)
+		continue;
 	return total = round;
 }
 
@@ -206,6 +238,21 @@ static long run_busy_callee(long round)
 	return round + tail_to_tick(round);
 }
 
+/* Calls tick() until its probes or patches are taken out, then once more. Gives how often. */
+static long run_outlast(long round)
+{
+	uint32_t at_first = code_sum(tick);
+	long calls = 0;
+
+	alarm(100);
+	for (bool is_timed = true; is_timed; calls++) {
+		is_timed = code_sum(tick) == at_first;
+		total = tick(round) + choose(calls);
+	}
+	tick_often(NULL);
+	return calls;
+}
+
 static long run_through_plt(long round)
 {
 	return round + tail_by_plt(10000);
@@ -219,6 +266,8 @@ static const struct scenario {
 	{ "idle", idle },
 	{ "work", work },
 	{ "nap", nap },
+	{ "jostle", jostle },
+	{ "outlast", run_outlast },
 	{ "descend", run_descend },
 	{ "plunge", run_plunge },
 	{ "leap", run_leap },
@@ -237,7 +286,7 @@ static const struct scenario {
 	{ "busy-callee", run_busy_callee },
 };
 
-static void pause_for_line(const char *state)
+PROBED void pause_for_line(const char *state)
 {
 	puts(state);
 	fflush(stdout);
@@ -247,33 +296,40 @@ static void pause_for_line(const char *state)
 
 static void await_probe(void)
 {
-	const volatile int *code = (const volatile int *)idle;
-	int original = *code;
+	uint32_t original = code_sum(idle);
 
 	puts("watching");
 	fflush(stdout);
-	while (*code == original)
+	while (code_sum(idle) == original)
 		usleep(200);
 }
 
 int main(int argc, char **argv)
 {
 	const struct scenario *scenario = scenarios;
+	const char *manner = argc > 3 ? argv[3] : "";
+	bool is_timed = !strcmp(manner, "timed"), is_paced = *manner && !is_timed;
 	unsigned long sum = 0;
 
 	if (argc < 3)
-		errx(2, "usage: probed SCENARIO COUNT [paced|watch]");
+		errx(2, "usage: probed SCENARIO COUNT [paced|watch|timed]");
 	while (strcmp(scenario->name, argv[1]) != 0)
 		if (++scenario == scenarios + sizeof(scenarios) / sizeof(*scenarios))
 			errx(2, "no such scenario");
-	if (argc > 3 && !strcmp(argv[3], "watch"))
+	if (!strcmp(manner, "watch"))
 		await_probe();
-	if (argc > 3)
+	if (is_paced)
 		pause_for_line("ready");
+
+	int64_t began_us = read_us(CLOCK_MONOTONIC);
+
 	for (long round = 0, count = strtol(argv[2], NULL, 10); round < count; round++)
 		sum = sum * 31 + (unsigned long)scenario->run(round);
-	printf("%lu\n", sum);
-	if (argc > 3)
+	if (is_timed)
+		printf("%.3f\n", (double)(read_us(CLOCK_MONOTONIC) - began_us + 1) / 1000);
+	else
+		printf("%lu\n", sum);
+	if (is_paced)
 		pause_for_line("done");
 	return 0;
 }
