@@ -2,113 +2,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/outline.h"
 #include "common/report/sections.h"
 
-/* Between these many lines of times, those that weigh less than WEIGHT_MIN are folded. */
-#define LINES_MIN 12
-#define LINES_MAX 40
-#define WEIGHT_MIN 0.01
 #define LEADERS 5
+
+/* Beside a wider name, all the columns would not fit in PAGE_WIDTH. */
+#define NAME_WIDTH_MAX 26
 
 /* Time off the CPU is worth a mention from this part of the time on it. */
 #define OFF_CPU_PART_MIN 0.05
-#define ROUGH_CYCLES_PER_NS 3
 
 struct overview {
 	struct table *table;
 	const struct ranking *ranking;
 	struct tree tree;
-	double *weights; /* of each branch; negative if it is not shown */
-	size_t without_samples, folded_others;
-	size_t folded[CLK_COUNT];
-	double folded_share[CLK_COUNT];
-	bool has_borrowed_figures;
+	struct outline outline;
+	const struct percentiles *percentiles;
+	bool is_narrow;		    /* it leaves out some columns, to make room for the names */
+	enum clock_id common_clock; /* which the heading names, and so no line does; or CLK_NONE */
+	bool has_borrowed_figures, has_gaps;
 };
-
-/* NULL, unless the branch has all of a stat's calls. */
-static const struct row *whole_row(const struct branch *branch)
-{
-	return branch->ranked && branch->is_whole_row ? branch->ranked->row : NULL;
-}
-
-static bool has_run(const struct branch *branch)
-{
-	const struct row *row = whole_row(branch);
-
-	return branch->totals.count || branch->total ||
-	       (row && (row->pool.frees || drops_total(row->dropped)));
-}
-
-/* Only for choosing what to show. */
-static double rough_ns(const struct branch *branch, double time)
-{
-	return row_has_rate(branch->scale) ? row_ns(branch->scale, time)
-					   : time / ROUGH_CYCLES_PER_NS;
-}
-
-/* Waiting for a CPU is left out: on a busy machine it strikes the least of paths at random. */
-static uint64_t blocked_ns(const struct branch *branch)
-{
-	return saturating_sub(branch->totals.off_cpu.off_ns, branch->totals.off_cpu.wait_ns);
-}
-
-/*
- * A line weighs its time on the CPU or asleep, so that one which only sleeps stays.
- * One that cannot be trusted weighs the most, and none weighs less than a line below it.
- */
-static void weigh(struct overview *overview)
-{
-	const struct tree *tree = &overview->tree;
-	double *weights = overview->weights;
-	uint64_t most_off_ns = 1;
-
-	for (size_t i = 0; i < tree->count; i++) {
-		most_off_ns = max_u64(most_off_ns, blocked_ns(&tree->branches[i]));
-		weights[i] = -1;
-	}
-	for (size_t i = tree->count; i--;) {
-		const struct branch *branch = &tree->branches[i];
-		double all_on_ns =
-			rough_ns(branch, branch->ranked ? (double)branch->ranked->whole : 0);
-		double off = (double)blocked_ns(branch) / ((double)most_off_ns + all_on_ns);
-		double own = off > branch->total_share ? off : branch->total_share;
-
-		if (whole_row(branch) && row_lost_much(whole_row(branch)))
-			own = 1;
-		if (has_run(branch) && own > weights[i])
-			weights[i] = own;
-		if (branch->parent != NO_PATH && weights[i] > weights[branch->parent])
-			weights[branch->parent] = weights[i];
-	}
-}
-
-static double find_least_weight(const struct overview *overview)
-{
-	double greatest[LINES_MAX + 1] = { 0 };
-
-	for (size_t i = 0; i < overview->tree.count; i++) {
-		size_t place = LINES_MAX;
-
-		if (branch_kind(&overview->tree.branches[i]) != KIND_TIME)
-			continue;
-		for (; place && greatest[place - 1] < overview->weights[i]; place--)
-			greatest[place] = greatest[place - 1];
-		greatest[place] = overview->weights[i];
-	}
-	if (greatest[LINES_MIN - 1] < WEIGHT_MIN)
-		return greatest[LINES_MIN - 1];
-	return greatest[LINES_MAX - 1] > WEIGHT_MIN ? greatest[LINES_MAX - 1] : WEIGHT_MIN;
-}
 
 static void add_off_cpu(struct table *table, const struct branch *branch, double mean)
 {
-	const struct row *row = whole_row(branch);
+	const struct row *row = branch_whole_row(branch);
 	const struct off_cpu *off = row ? &row->off_cpu : &branch->totals.off_cpu;
 	uint64_t calls =
 		row ? saturating_sub(row->histogram.count, row->unwatched) : branch_watched(branch);
 
 	if (calls &&
-	    (double)off->off_ns > rough_ns(branch, mean) * OFF_CPU_PART_MIN * (double)calls)
+	    (double)off->off_ns > branch_rough_ns(branch, mean) * OFF_CPU_PART_MIN * (double)calls)
 		table_number(table, format_off_cpu(off, calls));
 	else
 		table_skip(table, 1);
@@ -123,7 +47,7 @@ static void add_figure(struct overview *overview, struct formatted figure, bool 
 
 static void add_per_call(struct overview *overview, const struct branch *branch)
 {
-	const struct percentiles *percentiles = summary_percentiles(overview->ranking);
+	const struct percentiles *percentiles = overview->percentiles;
 	const struct ranked *ranked = branch->ranked;
 	bool is_borrowed = !branch->is_whole_row;
 
@@ -142,7 +66,11 @@ static void add_per_call(struct overview *overview, const struct branch *branch)
 	add_off_cpu(overview->table, branch, mean);
 	for (size_t i = 0; i < percentiles->count; i++)
 		add_figure(overview, ranked_percentile(ranked, percentiles->ranks[i]), is_borrowed);
-	add_figure(overview, ranked_sample(ranked, ranked->row->histogram.max), is_borrowed);
+	if (overview->is_narrow)
+		table_skip(overview->table, 1);
+	else
+		add_figure(overview, ranked_sample(ranked, ranked->row->histogram.max),
+			   is_borrowed);
 }
 
 static void add_remark(struct table *table, struct formatted figure, const char *meaning)
@@ -188,19 +116,38 @@ static struct formatted format_total(const struct branch *branch)
 	}
 }
 
-static void add_line(struct overview *overview, const struct branch *branch)
+static void add_name(struct overview *overview, size_t index)
 {
+	const struct branch *branch = &overview->tree.branches[index];
+	struct formatted indent = format_indent(overview->outline.lines[index].depth);
+
+	if (branch->parent != NO_PATH && !overview->outline.lines[branch->parent].is_shown) {
+		indent = format_join(format_indent(overview->outline.lines[index].depth - 1).text,
+				     " ^");
+		overview->has_gaps = true;
+	}
+	table_number(overview->table, indent);
+	table_append(overview->table, branch->name);
+}
+
+static const char *clock_cell(const struct overview *overview, enum clock_id clock)
+{
+	return clock && clock == overview->common_clock ? "" : clock_names[clock];
+}
+
+static void add_line(struct overview *overview, size_t index)
+{
+	const struct branch *branch = &overview->tree.branches[index];
 	struct table *table = overview->table;
 	enum stat_kind kind = branch_kind(branch);
 	uint64_t count = kind == KIND_POOL ? branch->scale->pool.allocs : branch->totals.count;
 
-	table_number(table, branch_indent(branch));
-	table_append(table, branch->name);
+	add_name(overview, index);
 	table_text(table, kind == KIND_COUNTER ? "" : format_count(count).text);
 	table_number(table, format_total(branch));
 	table_share(table, branch->share);
 	add_per_call(overview, branch);
-	table_name(table, kind == KIND_TIME ? clock_names[branch->clock]
+	table_name(table, kind == KIND_TIME ? clock_cell(overview, branch->clock)
 					    : branch->scale->unit ?: kind_names[kind]);
 	if (!branch->ranked)
 		return;
@@ -219,54 +166,28 @@ static void add_remainder(struct overview *overview, const char *name, const str
 	table_skip(table, 1);
 	table_number(table, format_sample(peer->row, share * (double)peer->whole));
 	table_share(table, peer->whole ? share : -1);
-	table_skip(table, 3 + summary_percentiles(overview->ranking)->count);
-	table_text(table, clock_names[peer->row->clock]);
+	table_skip(table, 3 + overview->percentiles->count);
+	table_text(table, clock_cell(overview, peer->row->clock));
 }
 
 static void add_remainders(struct overview *overview, const struct ranked *last)
 {
 	const struct entry *entry = overview->ranking->entry;
 	enum clock_id clock = last->row->clock;
-	struct formatted folded = format_join("(", format_count(overview->folded[clock]).text);
+	struct formatted folded =
+		format_join("(", format_count(overview->outline.folded[clock]).text);
 	uint64_t omitted = entry->omitted_self[clock];
 
 	if (!omitted && !last->among_scopes)
 		omitted = entry->omitted_total[clock];
-	if (overview->folded[clock])
+	if (overview->outline.folded[clock])
 		add_remainder(overview, format_join(folded.text, " smaller)").text, last,
-			      overview->folded_share[clock]);
-	overview->folded[clock] = 0;
+			      overview->outline.folded_share[clock]);
+	overview->outline.folded[clock] = 0;
 	if (omitted)
 		add_remainder(overview, "(other stats)", last, ranked_share_of(last, omitted));
 	if (last->unscoped)
 		add_remainder(overview, "(in no scope)", last, last->unscoped_share);
-}
-
-/* Counts the lines that are not to be shown, and makes their weights negative. */
-static void fold(struct overview *overview)
-{
-	double least = find_least_weight(overview);
-	size_t at_least = 0, shown[KIND_COUNT] = { 0 }; /* thousands may weigh the same */
-
-	for (size_t i = 0; i < overview->tree.count; i++) {
-		const struct branch *branch = &overview->tree.branches[i];
-		double weight = overview->weights[i];
-
-		if (weight < 0) {
-			overview->without_samples += !branch->is_path;
-		} else if (branch_kind(branch) != KIND_TIME) {
-			if (shown[branch_kind(branch)]++ < LINES_MAX)
-				continue;
-			overview->folded_others++;
-		} else if (weight > least || (weight == least && at_least++ < LINES_MIN)) {
-			continue;
-		} else {
-			overview->folded[branch->clock]++;
-			overview->folded_share[branch->clock] +=
-				branch->share > 0 ? branch->share : 0;
-		}
-		overview->weights[i] = -1;
-	}
 }
 
 /* A clock's remainders follow the last tree that begins on it. */
@@ -284,8 +205,8 @@ static void add_lines(struct overview *overview)
 		     next++)
 			if (next->ends_clock)
 				add_remainders(overview, next);
-		if (i < overview->tree.count && overview->weights[i] >= 0)
-			add_line(overview, branch);
+		if (i < overview->tree.count && overview->outline.lines[i].is_shown)
+			add_line(overview, i);
 	}
 }
 
@@ -324,9 +245,12 @@ static void print_notes(const struct overview *overview)
 	table_begin(table, "<");
 	if (overview->has_borrowed_figures)
 		table_text(table, "* is of all the stat's calls, on any path.");
-	add_count_note(table, "Stats with no samples: ", overview->without_samples,
+	if (overview->has_gaps)
+		table_text(table, "^ has callers that are left out: see `--format tree`.");
+	add_count_note(table, "Stats with no samples: ", overview->outline.without_samples,
 		       ". `cyclestatctl dump --details` lists them.");
-	add_count_note(table, "More values, counters and pools: ", overview->folded_others, ".");
+	add_count_note(table, "More values, counters and pools: ", overview->outline.folded_others,
+		       ".");
 	add_drops_note(table, overview->ranking->entry);
 	add_clock_notes(table, overview->ranking);
 	add_entry_notes(table, overview->ranking);
@@ -338,6 +262,8 @@ static void print_leaders(const struct overview *overview, enum clock_id clock)
 {
 	const struct ranking *ranking = overview->ranking;
 	const struct ranked *leaders[LEADERS + 1] = { 0 };
+	const char *title = "Most self time:";
+	size_t width = strlen(title);
 
 	for (const struct ranked *ranked = ranking->rows; ranked < ranking->rows + ranking->count;
 	     ranked++) {
@@ -352,8 +278,11 @@ static void print_leaders(const struct overview *overview, enum clock_id clock)
 	}
 	table_begin(overview->table, "<");
 	for (size_t i = 0; i < LEADERS && leaders[i] && leaders[i]->share >= WEIGHT_MIN; i++) {
+		width += strlen(leaders[i]->row->name) + strlen(",  99.9%");
 		if (!i)
-			table_text(overview->table, "Most self time:");
+			table_text(overview->table, title);
+		else if (width > PAGE_WIDTH)
+			break;
 		table_fact(overview->table, i ? ", " : " ", leaders[i]->row->name, " ");
 		table_append(overview->table, format_percent(leaders[i]->share).text);
 	}
@@ -368,36 +297,72 @@ static bool is_filtered(const struct entry *entry)
 	return false;
 }
 
+/* The profile of a whole program has long names, and its figures for a call matter less. */
+static void choose_columns(struct overview *overview)
+{
+	static const struct percentiles tail = { { PERCENTILE(99) }, 1 };
+	const struct ranking *ranking = overview->ranking;
+	bool has_long_name = false;
+	unsigned clocks = 0;
+
+	for (size_t i = 0; i < overview->tree.count; i++) {
+		const struct branch *branch = &overview->tree.branches[i];
+		const struct line *line = &overview->outline.lines[i];
+
+		clocks |= 1U << branch->clock;
+		has_long_name |= line->is_shown && line->depth &&
+				 2 * line->depth + strlen(branch->name) > NAME_WIDTH_MAX;
+	}
+	for (enum clock_id clock = 0; has_long_name && clock < CLK_COUNT; clock++) {
+		if (!overview->outline.folded[clock])
+			continue;
+		overview->is_narrow = true;
+		overview->common_clock = clocks == 1U << clock ? clock : CLK_NONE;
+	}
+	overview->percentiles = overview->is_narrow && !ranking->percentiles.count
+					? &tail
+					: summary_percentiles(ranking);
+}
+
+static void begin_table(const struct overview *overview)
+{
+	enum clock_id clock = overview->common_clock;
+	char headings[64], *end = stpcpy(headings, "<stat");
+	bool has_scopes = false;
+
+	for (size_t i = 0; i < overview->ranking->count; i++)
+		has_scopes |= overview->ranking->rows[i].among_scopes;
+	if (clock)
+		end = stpcpy(stpcpy(end, ", on "), clock_names[clock]);
+	end = stpcpy(end, has_scopes ? "|count|total|self" : "|count|total|share");
+	stpcpy(end, "|mean|off CPU|");
+	begin_with_percentiles(overview->table, headings, overview->percentiles,
+			       clock ? "max|<" : "max|<clock");
+}
+
 static void write_overview(struct table *table, const struct ranking *ranking,
 			   const struct report_options *options)
 {
 	const struct entry *entry = ranking->entry;
 	struct overview overview = { .table = table, .ranking = ranking };
-	bool has_scopes = false;
 
 	(void)options;
-	for (size_t i = 0; i < ranking->count; i++)
-		has_scopes |= ranking->rows[i].among_scopes;
 	if (tree_make(&overview.tree, ranking,
 		      is_filtered(entry) ? &(struct paths){ 0 } : &entry->paths) ||
-	    !(overview.weights = calloc(overview.tree.count + 1, sizeof(double)))) {
+	    !outline_make(&overview.outline, &overview.tree)) {
 		table->out_of_memory = true;
 		free(overview.tree.branches);
 		return;
 	}
-	weigh(&overview);
-	fold(&overview);
+	choose_columns(&overview);
 	for (enum clock_id clock = 0; clock < CLK_COUNT; clock++)
-		if (overview.folded[clock])
+		if (overview.outline.folded[clock])
 			print_leaders(&overview, clock);
-	begin_with_percentiles(table,
-			       has_scopes ? "<stat|count|total|self|mean|off CPU|"
-					  : "<stat|count|total|share|mean|off CPU|",
-			       summary_percentiles(ranking), "max|<clock");
+	begin_table(&overview);
 	add_lines(&overview);
 	table_end(table);
 	print_notes(&overview);
-	free(overview.weights);
+	free(overview.outline.lines);
 	free(overview.tree.branches);
 }
 

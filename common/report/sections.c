@@ -97,9 +97,9 @@ void add_caveats(struct table *table, const struct row *row)
 	if (row_lost_much(row))
 		table_fact(table, ", ", format_count(drops_total(row->dropped)).text, " dropped");
 	if (row->is_partial)
-		table_append(table, ", partial");
+		table_fact(table, ", ", "partial", "");
 	if (row->ends_at_jump)
-		table_append(table, ", ends at a jump");
+		table_fact(table, ", ", "ends at a jump", "");
 }
 
 bool any_is_watched(const struct ranking *ranking)

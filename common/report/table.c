@@ -9,7 +9,6 @@
 /* After a wider cell the row goes on in the next line, so one long name widens no column. */
 #define ALIGNED_WIDTH_MAX 48
 #define COLUMN_GAP 2
-#define PAGE_WIDTH 100
 
 static void store(struct table *table, const char *text, size_t length)
 {
@@ -53,7 +52,10 @@ void table_append(struct table *table, const char *name)
 
 void table_fact(struct table *table, const char *before, const char *fact, const char *after)
 {
-	table_append(table, before);
+	bool is_empty = table->cells.size > 1 && !table_cells_end(table)[-2];
+
+	if (!is_empty || *before != ',')
+		table_append(table, before);
 	table_append(table, fact);
 	table_append(table, after);
 }

@@ -9,6 +9,7 @@
 #include "common/report/format.h"
 
 #define TABLE_COLUMNS_MAX 24
+#define PAGE_WIDTH 100
 
 struct table_column {
 	size_t width; /* 0 if it is left out */
@@ -42,7 +43,7 @@ static inline const char *table_cells_end(const struct table *table)
 
 /*
  * The headings are as in "<stat|count|?<remark". < aligns a column to the left, and ? leaves it
- * out if it would end past column 100.
+ * out if it would end past PAGE_WIDTH.
  */
 void table_begin(struct table *table, const char *headings);
 
@@ -53,7 +54,7 @@ void table_number(struct table *table, struct formatted formatted);
 void table_share(struct table *table, double share); /* empty if it is negative */
 void table_skip(struct table *table, size_t cells);
 
-/* Each adds to the cell that was filled last, escaping the text. */
+/* Each adds to the cell that was filled last, escaping the text. No cell begins with a comma. */
 void table_append(struct table *table, const char *name);
 void table_fact(struct table *table, const char *before, const char *fact, const char *after);
 

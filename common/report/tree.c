@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define INDENT_DEPTH_MAX 16
+#define ROUGH_CYCLES_PER_NS 3
 
 /* What the paths that end in one stat have in common. */
 struct stat_use {
@@ -196,12 +197,18 @@ int tree_make(struct tree *tree, const struct ranking *ranking, const struct pat
 	return whole ? 0 : -ENOMEM;
 }
 
-struct formatted branch_indent(const struct branch *branch)
+double branch_rough_ns(const struct branch *branch, double time)
+{
+	return row_has_rate(branch->scale) ? row_ns(branch->scale, time)
+					   : time / ROUGH_CYCLES_PER_NS;
+}
+
+struct formatted format_indent(uint32_t depth)
 {
 	struct formatted indent = { "" };
 
-	memset(indent.text, ' ', 2 * (size_t)min_u64(branch->depth, INDENT_DEPTH_MAX));
-	if (branch->depth <= INDENT_DEPTH_MAX)
+	memset(indent.text, ' ', 2 * (size_t)min_u64(depth, INDENT_DEPTH_MAX));
+	if (depth <= INDENT_DEPTH_MAX)
 		return indent;
-	return format_join(indent.text, format_join(format_integer(branch->depth).text, "> ").text);
+	return format_join(indent.text, format_join(format_integer(depth).text, "> ").text);
 }

@@ -38,11 +38,20 @@ static inline enum stat_kind branch_kind(const struct branch *branch)
 	return branch->is_path ? KIND_TIME : branch->ranked->row->kind;
 }
 
+/* NULL, unless the branch has all of a stat's calls. */
+static inline const struct row *branch_whole_row(const struct branch *branch)
+{
+	return branch->ranked && branch->is_whole_row ? branch->ranked->row : NULL;
+}
+
+/* Only for choosing what to show: it guesses at the length of a cycle. */
+double branch_rough_ns(const struct branch *branch, double time);
+
 /* The calls that its off_cpu covers. */
 static inline uint64_t branch_watched(const struct branch *branch)
 {
 	return saturating_sub(branch->totals.count, branch->totals.unwatched);
 }
 
-/* What goes before its name. Past some depth that is a number, so that no line is long. */
-struct formatted branch_indent(const struct branch *branch);
+/* What goes before a name. Past some depth that is a number, so that no line is long. */
+struct formatted format_indent(uint32_t depth);

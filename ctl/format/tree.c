@@ -23,7 +23,7 @@ static void add_branch(struct table *table, const struct branch *branch)
 	table_share(table, branch->share);
 	add_off_cpu(table, branch);
 	table_text(table, clock_names[branch->clock]);
-	table_number(table, branch_indent(branch));
+	table_number(table, format_indent(branch->depth));
 	table_append(table, branch->name);
 	if (branch->ranked)
 		add_caveats(table, branch->ranked->row);

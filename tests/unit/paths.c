@@ -170,7 +170,49 @@ START_TEST(the_tail_folds_but_not_what_sleeps_or_lost_samples)
 	assert_shown("cputicks, 1 dropped\n");
 	assert_shown("\nMost self time: main 80.0%\n");
 	assert_shown("\nmain 1 1.00ms 80.0% ");
-	assert_shown("\n(188 smaller) 188us 18.8% cputicks\n");
+	assert_shown("\n(191 smaller) 191us 19.1% cputicks\n");
+}
+END_TEST
+
+/* Thirty tasks, each of which reaches its work through a chain of callers. One of those sleeps. */
+static void add_profile(void)
+{
+	struct entry *entry = add_entry(&snapshot, "app", 7);
+	uint32_t top = add_calls(entry, NO_PATH, "main", 1, 465000, 0);
+
+	for (uint64_t task = 1; task <= 30; task++) {
+		uint32_t path = top;
+
+		for (uint64_t depth = 1; depth <= 9; depth++) {
+			char name[64];
+
+			sprintf(name, "libprofiled.so.1+0x%u", (unsigned)(100 * task + depth));
+			path = add_calls(entry, path, name, 1, 1000 * task,
+					 depth < 9 ? 0 : 1000 * task);
+			if (task == 30 && depth <= 4)
+				entry->paths.items[path].totals.off_cpu =
+					(struct off_cpu){ 1, 900000, 0, 900000 };
+		}
+	}
+}
+
+START_TEST(a_whole_programs_profile_fits_a_terminal)
+{
+	size_t lines = 0;
+
+	add_profile();
+	text = render(report_table, &snapshot, (struct report_options){ 0 });
+	for (const char *line = text; *line; line = strchr(line, '\n') + 1, lines++)
+		ck_assert_uint_le(strcspn(line, "\n"), 100);
+	ck_assert_uint_le(lines, 32);
+	show(report_table);
+	assert_shown("\nstat, on cputicks count total self mean ");
+	assert_shown("\n  libprofiled.so.1+0x3001 1 30.0us 0.0% ");
+	assert_shown("\n   ^libprofiled.so.1+0x3004 1 30.0us 0.0% ");
+	assert_shown("\n      libprofiled.so.1+0x3005 1 30.0us 0.0% ");
+	assert_shown("\n       ^libprofiled.so.1+0x3009 1 30.0us 6.5% ");
+	assert_shown("\n   ^libprofiled.so.1+0x2909 1 29.0us 6.2% ");
+	assert_absent("0x2905");
 }
 END_TEST
 
@@ -281,8 +323,9 @@ Suite *test_suite(void)
 		a_tree_is_depth_first_and_its_roots_hold_all_the_time,
 		the_default_report_nests_and_marks_borrowed_figures,
 		the_tail_folds_but_not_what_sleeps_or_lost_samples,
-		a_path_that_only_waited_for_a_cpu_folds, a_recursive_scope_counts_its_sleep_once,
-		a_recursive_scope_counts_its_time_once, a_glob_keeps_the_callers_and_every_share,
+		a_whole_programs_profile_fits_a_terminal, a_path_that_only_waited_for_a_cpu_folds,
+		a_recursive_scope_counts_its_sleep_once, a_recursive_scope_counts_its_time_once,
+		a_glob_keeps_the_callers_and_every_share,
 		folded_stacks_keep_clocks_and_programs_apart,
 		parts_by_thread_cross_the_wire_subtract_and_split);
 }
