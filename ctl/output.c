@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/parse.h"
+#include "common/report/open.h"
 #include "ctl/format/stacks.h"
 #include "ctl/snapshot/snapshot.h"
 
@@ -181,6 +182,7 @@ int output_write(const struct output *output, FILE *out, const struct snapshot *
 	int error = 0;
 
 	options.unicode = terminal_takes_unicode();
+	options.epilogue = section_open;
 	if ((writer == report_folded || writer == report_pprof) && !stack_clocks(snapshot))
 		warnx("no scope was recorded, so there are no stacks");
 	if (writer == report_table)

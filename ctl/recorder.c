@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/abi/message.h"
@@ -151,10 +152,24 @@ static int execute(struct recorder *recorder, char *const command[])
 
 	if (pid < 0)
 		return -pid;
+	recorder->pid = pid;
 	if (recorder->attend)
 		recorder->attend(pid, recorder->context);
 	recorder->wait_status = command_wait(pid);
 	return error ? refuse_input(error) : 0;
+}
+
+/* Before Linux 6.15, only a parent is sure to learn it. */
+static void add_signal(const struct recorder *recorder, struct entry *entry)
+{
+	if (!WIFSIGNALED(recorder->wait_status) || entry->pid != (uint32_t)recorder->pid)
+		return;
+	for (size_t i = 0; i < entry->open.count; i++) {
+		struct open_thread *thread = &entry->open.items[i].thread;
+
+		if (thread->fate == FATE_CUT_OFF)
+			entry->signal = thread->signal = (uint32_t)WTERMSIG(recorder->wait_status);
+	}
 }
 
 static int fetch(const struct recorder *recorder, uint64_t tag, struct snapshot *snapshot)
@@ -168,6 +183,8 @@ static int fetch(const struct recorder *recorder, uint64_t tag, struct snapshot 
 		usleep(100000);
 		error = client_fetch_run(runtime_dir(), tag, snapshot);
 	}
+	for (size_t i = 0; i < snapshot->entry_count; i++)
+		add_signal(recorder, &snapshot->entries[i]);
 	if (!error && recorder->by_program)
 		error = snapshot_fold_by_program(snapshot);
 	if (error)

@@ -20,6 +20,7 @@ struct recorder {
 	struct private_daemon daemon;
 	struct daemon_status before;
 	struct replay input;
+	pid_t pid;	 /* of the last run */
 	int wait_status; /* of the last command */
 };
 

@@ -16,7 +16,12 @@
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 #define STAT_NAME 2
 #define STAT_PARENT 4
+#define STAT_FLAGS 9
 #define STAT_START 22
+#define STAT_EXIT_CODE 52
+
+/* The kernel's PF_EXITING. */
+#define FLAG_EXITING 4
 
 static bool read_text(pid_t pid, const char *name, char *text, size_t size)
 {
@@ -76,6 +81,16 @@ uint64_t procfs_start_ns(pid_t pid)
 	uint64_t boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
 
 	return ticks ? boot_ns + ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+}
+
+bool procfs_is_exiting(pid_t pid)
+{
+	return stat_field(pid, STAT_FLAGS) & FLAG_EXITING;
+}
+
+int procfs_exit_status(pid_t pid)
+{
+	return (int)stat_field(pid, STAT_EXIT_CODE);
 }
 
 uint64_t procfs_namespace_since_ns(pid_t pid)

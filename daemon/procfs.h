@@ -12,6 +12,12 @@ uint64_t procfs_pid_namespace(pid_t pid);
 /* Since the epoch, and up to a clock tick early. */
 uint64_t procfs_start_ns(pid_t pid);
 
+/* Whether it has begun to exit, or is a zombie. */
+bool procfs_is_exiting(pid_t pid);
+
+/* Of such a one, as from wait(). It is hidden from those who could not trace it. */
+int procfs_exit_status(pid_t pid);
+
 /* The start of its oldest ancestor in its PID namespace, which has existed at least since then. */
 uint64_t procfs_namespace_since_ns(pid_t pid);
 

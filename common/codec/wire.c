@@ -240,6 +240,21 @@ void wire_text(struct wire *wire, uint32_t tag, char **text)
 		wire_put_bytes(wire, tag, *text, strlen(*text));
 }
 
+void wire_short_text(struct wire *wire, uint32_t tag, char *text, size_t size)
+{
+	if (wire->out) {
+		wire_text(wire, tag, &text);
+		return;
+	}
+
+	struct wire span = wire_take_bytes(wire, tag);
+	size_t length = (size_t)(span.end - span.next);
+
+	memset(text, 0, size);
+	if (length && wire_require(wire, length < size))
+		memcpy(text, span.next, length);
+}
+
 void wire_buffer(struct wire *wire, uint32_t tag, struct buffer *buffer)
 {
 	if (!wire->out)

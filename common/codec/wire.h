@@ -28,8 +28,12 @@ void wire_u64(struct wire *wire, uint32_t tag, uint64_t *value);
 void wire_u32(struct wire *wire, uint32_t tag, uint32_t *value);
 void wire_bool(struct wire *wire, uint32_t tag, bool *value);
 void wire_text(struct wire *wire, uint32_t tag, char **text);
+void wire_short_text(struct wire *wire, uint32_t tag, char *text, size_t size);
 void wire_buffer(struct wire *wire, uint32_t tag, struct buffer *buffer);
 void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry);
+
+/* Reading adds to those that are there. */
+void wire_open_calls(struct wire *wire, uint32_t tag, struct open_calls *open);
 
 /* For counts and enumerations: writes `value` or reads one, which must be below `bound`. */
 uint32_t wire_below(struct wire *wire, uint32_t tag, size_t value, size_t bound);

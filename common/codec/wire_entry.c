@@ -248,25 +248,13 @@ static void wire_notes(struct wire *wire, uint32_t tag, struct entry *entry)
 	}
 }
 
-static void wire_id(struct wire *wire, uint32_t tag, char id[ENTRY_ID_SIZE])
-{
-	char *text = id;
-
-	wire_text(wire, tag, &text);
-	if (wire->out || !text)
-		return;
-	if (wire_require(wire, strlen(text) < ENTRY_ID_SIZE))
-		memcpy(id, text, strlen(text) + 1);
-	free(text);
-}
-
 void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry)
 {
 	if (!wire->out)
 		*entry = (struct entry){ 0 };
 	if (!wire_require(wire, wire_open(wire, tag, true)))
 		return;
-	wire_id(wire, 1, entry->id);
+	wire_short_text(wire, 1, entry->id, sizeof(entry->id));
 	wire_u32(wire, 2, &entry->pid);
 	wire_u32(wire, 3, &entry->ns_pid);
 	wire_u32(wire, 4, &entry->uid);
@@ -283,6 +271,8 @@ void wire_entry(struct wire *wire, uint32_t tag, struct entry *entry)
 	wire_rows(wire, 14, entry);
 	wire_paths(wire, 15, &entry->paths);
 	wire_threads(wire, 16, entry);
+	wire_open_calls(wire, 17, &entry->open);
+	wire_u32(wire, 18, &entry->signal);
 	wire_close(wire, tag);
 }
 

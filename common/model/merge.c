@@ -166,7 +166,8 @@ static int coalesce_rows(struct entry *entry)
 /* Moves all of `from` into `into`, without merging rows, and clears it. */
 static int absorb(struct entry *into, struct entry *from)
 {
-	int error = paths_merge(&into->paths, &from->paths);
+	int error = paths_merge(&into->paths, &from->paths)
+			    ?: open_calls_merge(&into->open, &from->open);
 
 	if (from->row_count)
 		entry_drop_threads(into);
@@ -288,13 +289,15 @@ int snapshot_fold_by_program(struct snapshot *snapshot)
 
 		if (entry->pid && !entry->processes)
 			entry->processes = 1;
+		for (size_t o = 0; entry->pid && o < entry->open.count; o++)
+			entry->open.items[o].thread.pid = entry->pid;
 		if (!error && count && !order_totals(&entries[count - 1], entry)) {
 			entries[count - 1].running |= entry->running;
 			error = absorb(&entries[count - 1], entry);
 		} else {
 			entry_drop_threads(entry);
 			entry->id[0] = '\0';
-			entry->pid = entry->ns_pid = 0;
+			entry->pid = entry->ns_pid = entry->signal = 0;
 			entries[count++] = *entry;
 		}
 	}

@@ -33,6 +33,7 @@ void entry_clear(struct entry *entry)
 {
 	entry_drop_threads(entry);
 	paths_clear(&entry->paths);
+	open_calls_clear(&entry->open);
 	for (size_t i = 0; i < entry->row_count; i++)
 		row_clear(&entry->rows[i]);
 	for (size_t i = 0; i < entry->note_count; i++)
@@ -168,6 +169,7 @@ int entry_copy(struct entry *copy, const struct entry *entry)
 	copy->rows = NULL;
 	copy->row_count = copy->row_room = 0;
 	copy->paths = (struct paths){ 0 };
+	copy->open = (struct open_calls){ 0 };
 	copy->threads = NULL;
 	copy->thread_count = copy->thread_room = 0;
 
@@ -176,6 +178,7 @@ int entry_copy(struct entry *copy, const struct entry *entry)
 	whole &= own_text(&copy->service);
 	whole &= own_text(&copy->thread);
 	whole &= !paths_merge(&copy->paths, &entry->paths);
+	whole &= !open_calls_merge(&copy->open, &entry->open);
 	for (size_t i = 0; i < copy->note_count; i++)
 		whole &= own_text(&copy->notes[i].text);
 	for (size_t i = 0; whole && i < entry->row_count; i++) {

@@ -7,6 +7,7 @@
 
 #include "common/abi/names.h"
 #include "common/model/histogram.h"
+#include "common/model/open.h"
 #include "common/model/paths.h"
 #include "common/model/slow_calls.h"
 #include "common/model/stat_id.h"
@@ -89,6 +90,7 @@ struct entry {
 	char *service; /* or container; may be NULL */
 	char *thread;  /* the name of the threads that it is limited to, or NULL */
 	bool running;
+	uint32_t signal;    /* that ended a process; 0 if none did, or that is unknown */
 	uint32_t run;	    /* which of `run --repeat`'s runs, from 1; else 0 */
 	uint64_t processes; /* how many it totals */
 	uint64_t start_ns;  /* since the epoch */
@@ -104,6 +106,7 @@ struct entry {
 	size_t row_count;
 	size_t row_room; /* how many rows are allocated, or 0 if that is not known */
 	struct paths paths;
+	struct open_calls open; /* as of the reading, whatever is subtracted */
 	/* A process's figures again, if they were asked for: a part for each thread name. */
 	struct entry *threads;
 	size_t thread_count, thread_room;

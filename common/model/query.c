@@ -44,6 +44,16 @@ static void omit_row(struct entry *entry, struct row *row)
 	row_clear(row);
 }
 
+static bool is_of_stat(const struct open_call *scope, const char *glob)
+{
+	return query_matches_stat(glob, scope->name);
+}
+
+static bool is_of_thread(const struct open_call *scope, const char *name)
+{
+	return !strcmp(scope->thread.name, name);
+}
+
 /* Gives whether any row is left. */
 static bool keep_rows(struct entry *entry, const char *glob)
 {
@@ -58,6 +68,7 @@ static bool keep_rows(struct entry *entry, const char *glob)
 			omit_row(entry, row);
 	}
 	entry->row_count = count;
+	open_calls_keep(&entry->open, is_of_stat, glob);
 	return count;
 }
 
@@ -132,7 +143,10 @@ static int add_part(struct snapshot *snapshot, const struct entry *process, stru
 		identity.note_count = 0;
 		memset(identity.dropped, 0, sizeof(identity.dropped));
 	}
-	return entry ? entry_copy(entry, &identity) ?: entry_merge(entry, part) : -ENOMEM;
+	if (!entry || entry_copy(entry, &identity))
+		return -ENOMEM;
+	open_calls_keep(&entry->open, is_of_thread, part->thread);
+	return entry_merge(entry, part);
 }
 
 static int order_parts(const void *a, const void *b)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/codec/json_writer.h"
+#include "common/report/open.h"
 #include "common/report/ranking.h"
 #include "common/report/report.h"
 #include "common/report/slow_json.h"
@@ -225,6 +226,8 @@ static void put_entry(struct json_writer *json, const struct entry *entry,
 	if (entry->thread)
 		json_string(json, "thread", entry->thread);
 	json_string(json, "state", entry->running ? "running" : "exited");
+	if (entry->signal)
+		json_number(json, "signal", entry->signal);
 	put_unless_zero(json, "run", entry->run);
 	json_number(json, "processes", entry->processes);
 	put_unless_zero(json, "start_ns", entry->start_ns);
@@ -245,6 +248,7 @@ static void put_entry(struct json_writer *json, const struct entry *entry,
 	for (size_t i = 0; i < entry->paths.count; i++)
 		put_path(json, &entry->paths.items[i]);
 	json_end(json, "]");
+	json_open_calls(json, &entry->open);
 	json_end(json, "}");
 }
 

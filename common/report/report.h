@@ -8,12 +8,20 @@
 /* The "version" that report_json() writes. Adding a key does not change it. */
 #define SNAPSHOT_VERSION 1
 
+struct ranking;
+struct report_options;
+struct table;
+
+typedef void entry_writer(struct table *table, const struct ranking *ranking,
+			  const struct report_options *options);
+
 /* Zeroed, it gives plain ASCII and raw figures. */
 struct report_options {
 	bool subtract_overhead;
 	bool details; /* for cyclestatctl: report_details() in place of report_table() */
 	bool unicode; /* the reader's terminal takes UTF-8 */
 	struct percentiles percentiles; /* none for each format's usual ones */
+	entry_writer *epilogue; /* follows each entry's tables, for what libcyclestat lacks */
 };
 
 typedef int report_writer(FILE *out, const struct snapshot *snapshot,

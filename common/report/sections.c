@@ -198,6 +198,8 @@ int report_entries(struct table *table, const struct snapshot *snapshot,
 		ranking.percentiles = options->percentiles;
 		section_heading(table, ranking.entry, snapshot);
 		write(table, &ranking, options);
+		if (options->epilogue)
+			options->epilogue(table, &ranking, options);
 		free(ranking.rows);
 	}
 	return table_finish(table);

@@ -40,9 +40,6 @@ void add_caveats(struct table *table, const struct row *row);
 void add_clock_notes(struct table *table, const struct ranking *ranking);
 void add_entry_notes(struct table *table, const struct ranking *ranking);
 
-typedef void entry_writer(struct table *table, const struct ranking *ranking,
-			  const struct report_options *options);
-
 /* Gives each entry its heading and then `write`'s part, and finishes the table. */
 int report_entries(struct table *table, const struct snapshot *snapshot,
 		   const struct report_options *options, entry_writer *write);

@@ -24,15 +24,17 @@ struct off_cpu off_cpu_read(const struct segment_off_cpu *cells)
 }
 
 /* Many paths name one stat, so its record does not come out of the walk's budget. */
-static void copy_name(struct walk *walk, uint32_t offset, char name[UINT8_MAX + 1])
+void path_read_name(struct walk *walk, const struct segment_path *path, char name[UINT8_MAX + 1])
 {
 	struct walk aside = walk_begin(walk->view);
-	const struct segment_stat *stat = walk_record(&aside, offset, sizeof(*stat));
+	const struct segment_stat *stat = walk_record(&aside, LOAD(path->stat), sizeof(*stat));
 	size_t length = stat ? LOAD(stat->name_length) : 0;
 	const char *text = stat ? walk_tail(&aside, &stat->record, length) : NULL;
 
 	if (text)
 		*(char *)mempcpy(name, text, length) = '\0';
+	else
+		memcpy(name, PATH_OTHER, sizeof(PATH_OTHER));
 	walk_fail(walk, aside.error);
 }
 
@@ -40,7 +42,7 @@ static void copy_name(struct walk *walk, uint32_t offset, char name[UINT8_MAX + 
 static uint32_t add_path(struct walk *walk, const struct segment_path *record, uint32_t parent,
 			 struct paths *into)
 {
-	char name[UINT8_MAX + 1] = PATH_OTHER;
+	char name[UINT8_MAX + 1];
 	struct path path = { .parent = parent, .clock = LOAD(record->record.type), .stat = name };
 	const struct segment_off_cpu *off_cpu =
 		walk_bytes(walk, ACQUIRE(record->off_cpu), sizeof(*off_cpu));
@@ -51,7 +53,7 @@ static uint32_t add_path(struct walk *walk, const struct segment_path *record, u
 	path.totals.unwatched = ACQUIRE(record->unwatched);
 	path.totals.sum = LOAD(record->sum);
 	path.totals.count = LOAD(record->count);
-	copy_name(walk, LOAD(record->stat), name);
+	path_read_name(walk, record, name);
 	if (path.clock == CLK_NONE)
 		walk_fail(walk, -EBADMSG);
 	if (walk->error || path.clock >= CLK_COUNT)

@@ -295,13 +295,49 @@ static void decode_notes(struct decoder *decoder, const struct json_value *notes
 	}
 }
 
+static void short_text(struct decoder *decoder, const struct json_value *object, const char *key,
+		       char *copy, size_t size)
+{
+	char *value = text(decoder, object, key);
+
+	if (snprintf(copy, size, "%s", value ?: "") >= (int)size)
+		complain(decoder, key, "is too long");
+	free(value);
+}
+
+static void decode_open_stack(struct decoder *decoder, const struct json_value *object,
+			      struct entry *entry)
+{
+	const struct json_value *scopes = typed(decoder, object, "scopes", JSON_ARRAY);
+	int fate = find_choice(decoder, object, "state", fate_names, FATE_COUNT);
+	struct open_call scope = {
+		.thread = { .pid = number32(decoder, object, "pid"),
+			    .tid = number32(decoder, object, "tid"),
+			    .fate = fate < 0 ? FATE_UNSEEN : (enum thread_fate)fate,
+			    .signal = number32(decoder, object, "signal"),
+			    .is_lower_bound = flag(decoder, object, "at_least") },
+		.is_outermost = true,
+	};
+
+	short_text(decoder, object, "thread", scope.thread.name, sizeof(scope.thread.name));
+	FOR_EACH_CHILD(member, scopes) {
+		if (!json_member(member, "name"))
+			complain(decoder, "open", "has a scope without a name");
+		short_text(decoder, member, "name", scope.name, sizeof(scope.name));
+		scope.elapsed_ns = number(decoder, member, "elapsed_ns");
+		scope.usual_ns = number(decoder, member, "usual_ns");
+		scope.limit_ns = number(decoder, member, "limit_ns");
+		if (!decoder->status)
+			decoder->status = open_calls_add(&entry->open, &scope);
+		scope.is_outermost = false;
+	}
+}
+
 void decode_entry(struct decoder *decoder, const struct json_value *object, struct entry *entry)
 {
-	char *id = text(decoder, object, "id");
+	const struct json_value *open = typed(decoder, object, "open", JSON_ARRAY);
 
-	if (id && snprintf(entry->id, sizeof(entry->id), "%s", id) >= (int)sizeof(entry->id))
-		complain(decoder, "id", "is too long");
-	free(id);
+	short_text(decoder, object, "id", entry->id, sizeof(entry->id));
 	entry->pid = number32(decoder, object, "pid");
 	entry->ns_pid = number32(decoder, object, "ns_pid");
 	entry->uid = number32(decoder, object, "uid");
@@ -309,6 +345,7 @@ void decode_entry(struct decoder *decoder, const struct json_value *object, stru
 	entry->service = text(decoder, object, "service");
 	entry->thread = text(decoder, object, "thread");
 	entry->running = is_second(decoder, object, "state", "exited", "running");
+	entry->signal = number32(decoder, object, "signal");
 	entry->run = number32(decoder, object, "run");
 	entry->processes =
 		json_member(object, "processes") ? number(decoder, object, "processes") : 1;
@@ -324,6 +361,8 @@ void decode_entry(struct decoder *decoder, const struct json_value *object, stru
 	    entry_add_note(entry, "paths are left out: one has a clock that this version lacks"))
 		decoder->status = -ENOMEM;
 	decoder->skips_paths = false;
+	FOR_EACH_CHILD(stack, open)
+		decode_open_stack(decoder, stack, entry);
 	decode_notes(decoder, typed(decoder, object, "notes", JSON_ARRAY), entry);
 }
 

@@ -77,7 +77,7 @@ static int order_lines(const void *a, const void *b, void *context)
 	return by_unit ?: view->reversed ? -order : order;
 }
 
-static bool passes_filter(const struct top_view *view, const struct entry *entry, const char *stat)
+bool top_passes_filter(const struct top_view *view, const struct entry *entry, const char *stat)
 {
 	return strcasestr(stat, view->filter) || strcasestr(entry->name, view->filter) ||
 	       !strcmp(format_integer(entry->pid).text, view->filter);
@@ -89,7 +89,7 @@ static void list_rows(struct top_view *view, const struct ranking *ranking)
 		struct top_line line = { .entry = ranking->entry, .ranked = ranking->rows[i] };
 		const struct row *row = line.ranked.row;
 
-		if (!passes_filter(view, line.entry, row->name))
+		if (!top_passes_filter(view, line.entry, row->name))
 			continue;
 		line.key = top_value(view, &line, view->sort);
 		if (is_in_own_unit(view->sort) && row_has_rate(row))
@@ -132,7 +132,7 @@ static int list_tree(struct top_view *view, const struct ranking *ranking)
 		const struct branch *branch = &tree.branches[i];
 
 		marks[i].listed |= (branch->totals.count || branch->total) &&
-				   passes_filter(view, entry, branch->name);
+				   top_passes_filter(view, entry, branch->name);
 		if (branch->parent != NO_PATH)
 			marks[branch->parent].listed |= marks[i].listed;
 	}

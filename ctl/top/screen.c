@@ -237,9 +237,9 @@ static void draw_line(const struct top_view *view, const struct top_line *line, 
 	attr_set(A_NORMAL, 0, NULL);
 }
 
-static void draw_list(struct top_view *view)
+static void draw_list(struct top_view *view, int end)
 {
-	size_t height = LINES > HEADING_LINES + 1 ? (size_t)(LINES - HEADING_LINES - 1) : 1;
+	size_t height = end > HEADING_LINES ? (size_t)(end - HEADING_LINES) : 1;
 	int widths[TOP_COLUMN_COUNT];
 
 	view->first_shown = (size_t)min_u64(min_u64(view->first_shown, view->cursor),
@@ -254,53 +254,94 @@ static void draw_list(struct top_view *view)
 			  widths, i == view->cursor ? A_REVERSE : A_NORMAL);
 }
 
-/* The histogram report, of one stat. The caller frees it; NULL if out of memory. */
-static char *describe(const struct top_view *view, const struct top_line *line)
+/* The caller frees it; NULL if out of memory. */
+static char *compose(const struct top_view *view, top_writer *write)
 {
-	struct ranked ranked = line->ranked;
-	struct ranking ranking = {
-		.entry = line->entry, .rows = &ranked, .count = 1, .clock_count = 1
-	};
 	char *text = NULL;
 	size_t size;
 	struct table table = { .out = open_memstream(&text, &size) };
 
 	if (!table.out)
 		return NULL;
-	ranked.ends_clock = true;
-	ranked.unscoped = 0;
-	section_heading(&table, line->entry, &view->window);
-	section_bars(&table, &ranked, &(struct report_options){ .unicode = unicode });
-	section_summary(&table, &ranking);
-	section_details(&table, &ranking);
+	write(&table, view);
 	table_finish(&table);
 	fclose(table.out);
 	return text;
 }
 
-static void draw_opened(struct top_view *view)
+static size_t count_lines(const char *text)
 {
-	char *text = top_is_on_chosen(view) ? describe(view, &view->lines[view->cursor]) : NULL;
-	size_t line_count = 0;
+	size_t count = 0;
 
-	if (!text) {
-		draw_text(HEADING_LINES, 0, COLS, "This stat is not being recorded now.");
-		return;
-	}
-	for (const char *next = text; *next; next++)
-		line_count += *next == '\n';
-	view->scroll =
-		(size_t)min_u64(view->scroll, saturating_sub(line_count + 1, (uint64_t)LINES));
+	while (text && *text)
+		count += *text++ == '\n';
+	return count;
+}
 
-	char *rest = text;
+/* The text begins at line `y`, and shows from `top` up to `end`. */
+static void draw_lines(char *text, int y, int top, int end)
+{
+	for (; text && y < end; y++) {
+		const char *line = strsep(&text, "\n");
 
-	for (int y = 1 - (int)view->scroll; rest && y < LINES - 1; y++) {
-		const char *line = strsep(&rest, "\n");
-
-		if (y >= 1)
+		if (y >= top)
 			draw_text(y, 0, COLS, line);
 	}
+}
+
+/* The histogram report, of the chosen stat. */
+static void write_stat(struct table *table, const struct top_view *view)
+{
+	if (!top_is_on_chosen(view))
+		return;
+
+	const struct top_line *line = &view->lines[view->cursor];
+	struct ranked ranked = line->ranked;
+	struct ranking ranking = {
+		.entry = line->entry, .rows = &ranked, .count = 1, .clock_count = 1
+	};
+
+	ranked.ends_clock = true;
+	ranked.unscoped = 0;
+	section_heading(table, line->entry, &view->window);
+	section_bars(table, &ranked, &(struct report_options){ .unicode = unicode });
+	section_summary(table, &ranking);
+	section_details(table, &ranking);
+}
+
+static void draw_page(struct top_view *view, top_writer *write, const char *if_empty)
+{
+	char *text = compose(view, write);
+	size_t line_count = count_lines(text);
+
+	view->scroll =
+		(size_t)min_u64(view->scroll, saturating_sub(line_count + 1, (uint64_t)LINES));
+	if (line_count)
+		draw_lines(text, 1 - (int)view->scroll, 1, LINES - 1);
+	else
+		draw_text(HEADING_LINES, 0, COLS, if_empty);
 	free(text);
+}
+
+/* They take up to a third of the screen, above the keys. Gives the first line that they take. */
+static int draw_alerts(const struct top_view *view)
+{
+	char *text = compose(view, top_write_alerts);
+	size_t line_count = count_lines(text); /* with the headings and a blank one */
+	int height = (int)min_u64(saturating_sub(line_count, 1), (uint64_t)LINES / 3);
+	int top = LINES - 1 - height;
+
+	if (height > 1) {
+		draw_lines(text, top, top, LINES - 1);
+		mvchgat(top, 0, -1, A_BOLD, 0, NULL);
+	}
+	if (height > 2 && (size_t)height + 1 < line_count) {
+		move(LINES - 2, 0);
+		clrtoeol();
+		printw("and %zu more: o lists them", line_count - (size_t)height);
+	}
+	free(text);
+	return height > 1 ? top - 1 : LINES - 1;
 }
 
 static void draw_status(const struct top_view *view)
@@ -333,12 +374,13 @@ static void draw_keys(const struct top_view *view)
 	if (view->editing_filter) {
 		draw_text(LINES - 1, 0, COLS, "filter: ");
 		draw_name(LINES - 1, getcurx(stdscr), COLS, view->filter, "_");
-	} else if (view->opened) {
+	} else if (view->page != PAGE_LIST) {
 		draw_text(LINES - 1, 0, COLS, "Esc back  Up/Down scroll  Space pause  q quit");
 	} else {
-		draw_text(LINES - 1, 0, COLS,
-			  "Enter open  / filter  t tree  < > sort  r flip  p program  Space pause  "
-			  "q quit");
+		draw_text(
+			LINES - 1, 0, COLS,
+			"Enter view  o open calls  / filter  t tree  < > sort  r flip  p program  "
+			"q quit  Space pause");
 	}
 }
 
@@ -346,10 +388,12 @@ void top_screen_draw(struct top_view *view)
 {
 	erase();
 	draw_status(view);
-	if (view->opened)
-		draw_opened(view);
+	if (view->page == PAGE_STAT)
+		draw_page(view, write_stat, "This stat is not being recorded now.");
+	else if (view->page == PAGE_OPEN_CALLS)
+		draw_page(view, top_write_open, "No thread is in a scope.");
 	else
-		draw_list(view);
+		draw_list(view, draw_alerts(view));
 	draw_keys(view);
 	refresh();
 }

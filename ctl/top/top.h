@@ -1,7 +1,8 @@
 /* What `top` shows: verb.c keeps it up to date and takes keys, and screen.c draws it. */
 #pragma once
 
-#include "common/report/tree.h"
+#include "common/model/query.h"
+#include "common/report/sections.h"
 
 enum top_column {
 	TOP_PROCESS,
@@ -28,7 +29,16 @@ struct top_line {
 	uint64_t place; /* a hash of the names above it */
 };
 
+/* What fills the screen. */
+enum top_page {
+	PAGE_LIST,
+	PAGE_STAT, /* the chosen one */
+	PAGE_OPEN_CALLS,
+};
+
 struct top_view {
+	const struct query *query;
+	const struct snapshot *latest; /* the reading that the window ends at */
 	struct snapshot window;
 	struct top_line *lines;
 	size_t line_count;
@@ -45,12 +55,14 @@ struct top_view {
 	size_t cursor, first_shown;
 	struct entry chosen; /* a copy with one row, by which the cursor finds its line again */
 	uint64_t chosen_place;
-	bool opened;   /* the chosen stat fills the screen */
-	size_t scroll; /* of that */
+	enum top_page page;
+	size_t scroll; /* of any page but the list */
 };
 
 /* Filters and sorts the window's rows, or arranges its paths, into lines. 0 or a negative errno. */
 int top_list(struct top_view *view);
+
+bool top_passes_filter(const struct top_view *view, const struct entry *entry, const char *stat);
 
 /* Moves the cursor, as far as there are lines. */
 void top_move(struct top_view *view, long lines);
@@ -60,6 +72,12 @@ bool top_is_on_chosen(const struct top_view *view);
 
 /* A column's figure in the row's own unit, or per second; negative if it is unknown. */
 double top_value(const struct top_view *view, const struct top_line *line, enum top_column column);
+
+/* Each writes a text of the screen, or nothing. */
+typedef void top_writer(struct table *table, const struct top_view *view);
+
+top_writer top_write_alerts; /* threads that hang, or whose process has just been cut off */
+top_writer top_write_open;   /* every thread that is in a scope */
 
 /* False, with the cause printed, if there is no terminal to draw on. */
 bool top_screen_open(void);

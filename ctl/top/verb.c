@@ -172,7 +172,7 @@ static long movement(int key)
 	}
 }
 
-static void take_key_in_stat(struct top_view *view, int key)
+static void take_key_in_page(struct top_view *view, int key)
 {
 	long lines = movement(key);
 
@@ -181,18 +181,19 @@ static void take_key_in_stat(struct top_view *view, int key)
 	else
 		view->scroll += (size_t)lines;
 	if (key == KEY_ESCAPE || key == KEY_LEFT || key == KEY_BACKSPACE || is_enter(key))
-		view->opened = false;
+		view->page = PAGE_LIST;
 }
 
 static void take_key_in_list(struct top *top, int key)
 {
 	struct top_view *view = &top->view;
 
+	view->scroll = 0;
 	if (movement(key) || is_enter(key)) {
 		top_move(view, movement(key));
-		view->opened = is_enter(key) && view->line_count &&
-			       *view->lines[view->cursor].ranked.row->name;
-		view->scroll = 0;
+		if (is_enter(key) && view->line_count &&
+		    *view->lines[view->cursor].ranked.row->name)
+			view->page = PAGE_STAT;
 		return;
 	}
 	if (key == '>' || key == 's' || key == KEY_RIGHT)
@@ -203,6 +204,8 @@ static void take_key_in_list(struct top *top, int key)
 		view->reversed = !view->reversed;
 	else if (key == 't')
 		view->as_tree = !view->as_tree;
+	else if (key == 'o')
+		view->page = PAGE_OPEN_CALLS;
 	else if (key == '/')
 		view->editing_filter = true;
 	else if (key == KEY_ESCAPE)
@@ -223,8 +226,8 @@ static void take_key(struct top *top, int key)
 		top->done = true;
 	else if (key == ' ')
 		top->view.paused = !top->view.paused;
-	else if (top->view.opened)
-		take_key_in_stat(&top->view, key);
+	else if (top->view.page != PAGE_LIST)
+		take_key_in_page(&top->view, key);
 	else
 		take_key_in_list(top, key);
 }
@@ -248,6 +251,8 @@ int verb_top(int argc, char **argv)
 
 	if (!parse_arguments(&top, argc, argv))
 		return EXIT_USAGE;
+	top.view.query = &top.query;
+	top.view.latest = &top.later.snapshot;
 
 	uint64_t due_ns = take_reading(&top);
 	bool started = !top.view.error && top_screen_open();

@@ -2,7 +2,7 @@
  * The daemon's unprivileged half. Its parts share this state, and each has a file:
  *
  *   admission.c  makes a record of each program that says HELLO, or that `attach` measures
- *   process.c    reads it, and sees it through its exit
+ *   process.c    reads it, and sees it through its exit, of which ending.c keeps the details
  *   exited.c     says when it joins its program's total, and totals.c adds it
  *   sweep.c      decides when to publish what, and files.c writes it
  *   slicer.c     cuts what it records into slices, history.c keeps those, and recall.c gives them
@@ -25,6 +25,8 @@ struct sweep {
 	uint64_t period_ns;
 	uint64_t spent_ns; /* of this round's budget */
 	uint64_t journal_due_ns;
+	uint64_t due_ns;	 /* of the timer */
+	uint64_t awake_since_ns; /* the start, or the end of the last stall */
 	bool is_paced;
 	bool is_idle; /* no round is due but the one that ages exited processes */
 };

@@ -11,11 +11,15 @@
 #include <unistd.h>
 
 #include "common/clock/timer.h"
-#include "common/report/report.h"
+#include "common/report/open.h"
 #include "daemon/collector/process.h"
 
 #define DRAFT_NAME "draft"
 #define NAME_SIZE (ENTRY_ID_SIZE + sizeof(".json"))
+
+/* An overdue call's time is renewed when it has grown by this part, or by a minute. */
+#define GROWTH_PARTS 16
+#define GROWTH_NS_MAX (60 * NS_PER_SECOND)
 
 static const struct file_format {
 	const char *suffix;
@@ -99,9 +103,29 @@ static bool gather(const struct collector *collector, struct record *process,
 	return whole;
 }
 
-static int render(struct collector *collector, const struct record_list *members,
-		  struct text texts[])
+/* For how long a report on these holds if no scope is entered or left. */
+static uint64_t ns_to_expiry(const struct open_calls *open)
 {
+	uint64_t least_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < open->count; i++) {
+		const struct open_call *scope = &open->items[i];
+
+		if (scope->thread.is_lower_bound || !scope->limit_ns)
+			continue;
+		least_ns = min_u64(
+			least_ns, open_call_is_overdue(scope)
+					  ? min_u64(scope->elapsed_ns / GROWTH_PARTS, GROWTH_NS_MAX)
+					  : scope->limit_ns - scope->elapsed_ns);
+	}
+	return least_ns;
+}
+
+static int render(struct collector *collector, const struct record_list *members,
+		  struct text texts[], uint64_t *expiry_ns)
+{
+	const struct report_options options = { .epilogue = section_open };
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	struct snapshot snapshot = { .time_ns = clock_ns(CLOCK_REALTIME) };
 	int error = 0;
 
@@ -110,12 +134,14 @@ static int render(struct collector *collector, const struct record_list *members
 
 		error = entry ? process_read(collector, members->records[i], VIEW_RECENT, entry)
 			      : -ENOMEM;
+		if (!error)
+			*expiry_ns = min_u64(*expiry_ns,
+					     saturating_add(now_ns, ns_to_expiry(&entry->open)));
 	}
 	for (size_t i = 0; !error && i < ARRAY_SIZE(formats); i++) {
 		FILE *out = open_memstream(&texts[i].bytes, &texts[i].size);
 
-		error = out ? formats[i].write(out, &snapshot, &(struct report_options){ 0 })
-			    : -ENOMEM;
+		error = out ? formats[i].write(out, &snapshot, &options) : -ENOMEM;
 		if (out && fclose(out))
 			error = -ENOMEM;
 	}
@@ -205,12 +231,13 @@ int files_publish(struct collector *collector, struct record *process)
 	struct text texts[ARRAY_SIZE(formats)] = { 0 };
 	struct record_list members = { 0 };
 
+	process->publication.expiry_ns = UINT64_MAX;
 	if (collector->settings->is_private || (state == RECORD_RUNNING && !process->identity.pid))
 		return 0;
 
 	int error = gather(collector, process, &members) ? 0 : -ENOMEM;
 
-	error = error ?: render(collector, &members, texts);
+	error = error ?: render(collector, &members, texts, &process->publication.expiry_ns);
 	if (!error && process->state != state)
 		error = -EAGAIN; /* reading it showed that it had to be refused */
 	error = error ?: write_files(collector, process, texts);

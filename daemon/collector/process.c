@@ -8,6 +8,9 @@
 
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
+#include "common/model/overdue.h"
+#include "common/segment/open_reader.h"
+#include "daemon/collector/ending.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/slicer.h"
@@ -19,6 +22,12 @@
 /* A client can make segment_file_has_ended() block. One that does is watched by pidfd alone. */
 #define PROBE_NS_MAX (NS_PER_SECOND / 10)
 #define SLOW_PROBES_MAX 2
+
+/* What a reading has beside the figures. */
+enum extras {
+	WITH_OPEN = 1,
+	WITH_THREADS = 2,
+};
 
 enum refusal refusal_for(int error)
 {
@@ -57,7 +66,7 @@ static int map(struct collector *collector, struct record *process, bool ahead)
 	return error;
 }
 
-static int read_segment(struct collector *collector, struct record *process, bool by_thread,
+static int read_segment(struct collector *collector, struct record *process, unsigned extras,
 			struct entry *entry)
 {
 	int error = -ERANGE;
@@ -67,13 +76,15 @@ static int read_segment(struct collector *collector, struct record *process, boo
 		error = map(collector, process, attempt >= EXACT_ATTEMPTS);
 		error = error ?: entry_copy(entry, &process->identity);
 		error = error ?: segment_read(process->segment.view, &collector->facts, entry);
-		if (!error && by_thread)
+		if (!error && extras & WITH_OPEN)
+			error = segment_read_open(process->segment.view, &collector->facts, entry);
+		if (!error && extras & WITH_THREADS)
 			error = segment_read_threads(process->segment.view, &collector->facts,
 						     entry);
 	}
 	if (!error && !entry->wall_ns)
 		entry->wall_ns = saturating_sub(clock_ns(CLOCK_REALTIME), entry->start_ns);
-	return error;
+	return error ?: entry_judge_open(entry);
 }
 
 /* The identity may have changed since the figures were packed. */
@@ -101,16 +112,20 @@ static const struct buffer *latest_reading(const struct record *record)
 	return record->reading.size ? &record->reading : &record->cut.reading;
 }
 
-static int read_lifetime(struct collector *collector, struct record *record, bool by_thread,
+static int read_lifetime(struct collector *collector, struct record *record, unsigned extras,
 			 struct entry *entry)
 {
-	return has_segment(record) ? read_segment(collector, record, by_thread, entry)
-				   : unpack(record, latest_reading(record), entry);
+	if (has_segment(record))
+		return read_segment(collector, record, extras, entry);
+
+	int error = unpack(record, latest_reading(record), entry);
+
+	return !error && extras & WITH_OPEN ? ending_show(record, entry) : error;
 }
 
 int process_peek(struct collector *collector, struct record *record, struct entry *entry)
 {
-	int error = read_lifetime(collector, record, false, entry);
+	int error = read_lifetime(collector, record, 0, entry);
 
 	entry_drop_threads(entry);
 	return error;
@@ -121,7 +136,7 @@ static bool pack_last_reading(struct collector *collector, struct record *proces
 {
 	struct entry entry = { 0 };
 	struct buffer packed = { 0 };
-	int error = fault ?: read_lifetime(collector, process, true, &entry);
+	int error = fault ?: read_lifetime(collector, process, WITH_OPEN | WITH_THREADS, &entry);
 	enum refusal refusal = refusal_for(error);
 
 	if (error) {
@@ -137,6 +152,7 @@ static bool pack_last_reading(struct collector *collector, struct record *proces
 		entry_add_note(&entry, "it never came back after cyclestatd restarted, so samples "
 				       "may be missing");
 	}
+	ending_keep_open(process, &entry);
 	entry_pack(&entry, &packed);
 	entry_clear(&entry);
 	buffer_clear(&process->reading);
@@ -149,6 +165,8 @@ static void retire(struct collector *collector, struct record *process, int faul
 {
 	bool is_whole = pack_last_reading(collector, record_ref(process), fault);
 
+	if (is_whole)
+		ending_settle(collector, process);
 	files_withdraw(collector, process);
 	store_remove(&collector->store, process);
 	process->exit_watch = sd_event_source_disable_unref(process->exit_watch);
@@ -185,9 +203,12 @@ void process_check(struct collector *collector, struct record *process)
 
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (segment_file_has_ended(&process->segment))
+	if (segment_file_has_ended(&process->segment)) {
 		process_end(collector, process);
-	else if (clock_ns(CLOCK_MONOTONIC) - start_ns > PROBE_NS_MAX)
+		return;
+	}
+	process->ending.alive_ns = clock_ns(CLOCK_REALTIME);
+	if (clock_ns(CLOCK_MONOTONIC) - start_ns > PROBE_NS_MAX)
 		process->slow_probes++;
 }
 
@@ -203,6 +224,10 @@ static int on_process_exit(sd_event_source *source, int fd, uint32_t events, voi
 void process_watch(struct collector *collector, struct record *process)
 {
 	pid_t pid = (pid_t)process->identity.pid;
+
+	if (has_segment(process))
+		ending_forget(process);
+
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	/* Without a pidfd, as for a process outside the daemon's namespace, the sweep notices. */
@@ -229,19 +254,29 @@ bool process_has_changed(struct collector *collector, struct record *process, ui
 		segment_fingerprint(process->segment.view, fingerprint) || *fingerprint != before);
 }
 
+bool process_has_moved(const struct record *process, uint64_t *fingerprint)
+{
+	uint64_t before = *fingerprint;
+
+	return has_segment(process) &&
+	       (segment_open_fingerprint(process->segment.view, fingerprint) ||
+		*fingerprint != before);
+}
+
 static int read_record(struct collector *collector, struct record *record, enum view view,
 		       bool by_thread, struct entry *entry)
 {
 	*entry = (struct entry){ 0 };
 
+	unsigned extras = WITH_OPEN | (by_thread ? WITH_THREADS : 0);
 	bool is_recent_total = record->state == RECORD_TOTAL && view == VIEW_RECENT;
 	int error = is_recent_total ? unpack(record, &record->recent, entry)
-				    : read_lifetime(collector, record, by_thread, entry);
+				    : read_lifetime(collector, record, extras, entry);
 
 	if (has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
 		retire(collector, record, error);
 		entry_clear(entry);
-		error = read_lifetime(collector, record, by_thread, entry);
+		error = read_lifetime(collector, record, extras, entry);
 	}
 	/* One process that cannot be read just now must not fail a report on all of them. */
 	if (error == -EAGAIN) {
@@ -283,6 +318,9 @@ static int pack_now(struct collector *collector, struct record *process, struct 
 	struct buffer packed = { 0 };
 	int error = process_read_by_thread(collector, process, VIEW_LIFETIME, &entry);
 
+	if (!error && process->state == RECORD_RUNNING && kept == &process->reading)
+		ending_keep_open(process, &entry);
+	open_calls_clear(&entry.open);
 	if (!error && process->state == RECORD_RUNNING && !(error = entry_pack(&entry, &packed))) {
 		buffer_clear(kept);
 		*kept = packed;

@@ -26,6 +26,9 @@ void process_end(struct collector *collector, struct record *process);
 bool process_has_changed(struct collector *collector, struct record *process,
 			 uint64_t *fingerprint);
 
+/* The same for entering or leaving a scope. Call it after process_has_changed(). */
+bool process_has_moved(const struct record *process, uint64_t *fingerprint);
+
 /* Its lifetime's figures, in an empty entry. Unlike the others, this never ends a process. */
 int process_peek(struct collector *collector, struct record *record, struct entry *entry);
 

@@ -25,6 +25,8 @@ void record_unref(struct record *record)
 	if (!record || --record->references)
 		return;
 	sd_event_source_disable_unref(record->exit_watch);
+	sd_event_source_disable_unref(record->ending.watch);
+	open_calls_clear(&record->ending.open);
 	segment_file_close(&record->segment);
 	entry_clear(&record->identity);
 	buffer_clear(&record->reading);
@@ -93,6 +95,8 @@ void wire_record(struct wire *wire, struct record *record)
 	wire_buffer(wire, 15, &record->cut.reading);
 	wire_u64(wire, 16, &record->cut.until_ns);
 	wire_u64(wire, 17, &record->dropped_until_ns);
+	wire_open_calls(wire, 18, &record->ending.open);
+	wire_u32(wire, 19, &record->ending.signal);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)

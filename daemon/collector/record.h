@@ -42,8 +42,9 @@ struct origin {
 
 struct publication {
 	bool is_current;
-	uint64_t fingerprint;
-	uint64_t due_ns; /* monotonic; the earliest go first */
+	uint64_t fingerprint, open_fingerprint;
+	uint64_t expiry_ns; /* monotonic; by then an open call has aged enough to matter */
+	uint64_t due_ns;    /* monotonic; the earliest go first */
 	uint64_t bytes;
 };
 
@@ -53,6 +54,14 @@ struct cut {
 	uint64_t until_ns;     /* since the epoch; 0 before the first cut */
 	uint64_t fingerprint;
 	uint64_t cost_ns;
+};
+
+/* It is apart from the figures, so that it reaches neither a total nor history. */
+struct ending {
+	struct open_calls open;
+	uint32_t signal;
+	uint64_t alive_ns;	/* since the epoch: when its segment was last found in use */
+	sd_event_source *watch; /* for the signal, until the parent has reaped it */
 };
 
 struct record {
@@ -70,6 +79,7 @@ struct record {
 	struct buffer baseline; /* of a process: its reading at the last reset */
 	struct buffer recent;	/* of a total: the part that came after the last reset */
 	struct cut cut;
+	struct ending ending;
 
 	/* Of a series: see history.h. */
 	struct slice_list slices;

@@ -82,7 +82,8 @@ struct record *store_find(const struct store *store, const struct record *like)
 void store_recount(struct store *store, struct record *record)
 {
 	uint64_t bytes = record->segment.view.size + record->reading.size + record->baseline.size +
-			 record->recent.size + record->cut.reading.size;
+			 record->recent.size + record->cut.reading.size +
+			 record->ending.open.count * sizeof(struct open_call);
 	uint64_t change = (record->is_listed ? bytes : 0) - record->counted_bytes;
 
 	record->counted_bytes += change;

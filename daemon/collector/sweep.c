@@ -29,8 +29,12 @@
 /* One process with huge files gets at most a tenth. */
 #define PROCESS_PACE 10
 
+/* A timer this late means that the daemon was stopped. It catches up with exits in as long. */
+#define STALL_NS NS_PER_SECOND
+
 static void arm(struct sweep *sweep, uint64_t when_ns)
 {
+	sweep->due_ns = max_u64(when_ns, clock_ns(CLOCK_MONOTONIC));
 	sd_event_source_set_time(sweep->timer, when_ns / NS_PER_US);
 	sd_event_source_set_enabled(sweep->timer, SD_EVENT_ONESHOT);
 }
@@ -45,9 +49,29 @@ void sweep_wake(struct collector *collector)
 	arm(sweep, max_u64(clock_ns(CLOCK_MONOTONIC) + WAKE_DELAY_NS, sweep->began_ns + PERIOD_NS));
 }
 
+bool sweep_has_kept_watch(const struct collector *collector, uint64_t span_ns)
+{
+	const struct sweep *sweep = &collector->sweep;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	return now_ns < sweep->due_ns + STALL_NS &&
+	       now_ns - sweep->awake_since_ns >= min_u64(span_ns, STALL_NS);
+}
+
+/* A call that hangs records nothing, but its files change with time. */
+static bool has_news(struct collector *collector, struct record *process, uint64_t now_ns)
+{
+	struct publication *publication = &process->publication;
+
+	return process_has_changed(collector, process, &publication->fingerprint) ||
+	       process_has_moved(process, &publication->open_fingerprint) ||
+	       now_ns >= publication->expiry_ns;
+}
+
 static void look_for_changes(struct collector *collector)
 {
 	const struct record_list *running = &collector->store.lists[RECORD_RUNNING];
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	/* Backwards, since each may leave the list. */
 	for (size_t i = running->count; i--;) {
@@ -55,7 +79,7 @@ static void look_for_changes(struct collector *collector)
 
 		if (!process->publication.is_current)
 			continue;
-		if (process_has_changed(collector, process, &process->publication.fingerprint))
+		if (has_news(collector, process, now_ns))
 			process->publication.is_current = false;
 		else
 			process_check(collector, process);
@@ -121,6 +145,7 @@ static uint64_t publish(struct collector *collector, struct record *process)
 	process_check(collector, process);
 	/* The fingerprint comes first, so that what is recorded meanwhile shows as a change. */
 	process_has_changed(collector, process, &process->publication.fingerprint);
+	process_has_moved(process, &process->publication.open_fingerprint);
 	if (process->is_listed)
 		process->publication.is_current = !files_publish(collector, process);
 
@@ -182,6 +207,8 @@ static int on_timer(sd_event_source *source, uint64_t now, void *context)
 
 	(void)source;
 	(void)now;
+	if (clock_ns(CLOCK_MONOTONIC) >= sweep->due_ns + STALL_NS)
+		sweep->awake_since_ns = clock_ns(CLOCK_MONOTONIC);
 	if (!sweep->queue.count)
 		begin_round(collector);
 	publish_next(collector);
@@ -194,6 +221,7 @@ static int on_timer(sd_event_source *source, uint64_t now, void *context)
 
 int sweep_start(struct collector *collector)
 {
+	collector->sweep.due_ns = collector->sweep.awake_since_ns = clock_ns(CLOCK_MONOTONIC);
 	return sd_event_add_time(collector->loop, &collector->sweep.timer, CLOCK_MONOTONIC, 0,
 				 NS_PER_MS / NS_PER_US, on_timer, collector);
 }

@@ -9,3 +9,7 @@ void sweep_stop(struct collector *collector);
 
 /* Says that there is something to do. */
 void sweep_wake(struct collector *collector);
+
+/* Whether an exit that is noticed now, of a process that was alive so long ago, has just happened.
+ */
+bool sweep_has_kept_watch(const struct collector *collector, uint64_t span_ns);

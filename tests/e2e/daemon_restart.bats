@@ -137,7 +137,8 @@ step_and_ask() {
 # The journal has totals, tagged runs, exited processes and a running one that was reset. Beside it
 # is what 0.1.0 made of it. Whether the running one's PID is in use here decides what is left out.
 @test "the state that 0.1.0 left opens whole, and again once it is rewritten" {
-	local figures='.entries | map(del(.state, .notes[1], .paths, .stats[].deviation_binned))' expected
+	local expected figures='.entries | map(del(.state, .notes[1], .paths, .open,
+		.stats[].slow, .stats[].deviation_binned))'
 	expected=$(jq -c "$figures" "$SOURCE_DIR/tests/data/journal1.json")
 	start_daemon
 	stop_daemon

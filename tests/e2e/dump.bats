@@ -61,7 +61,8 @@ has_naps() {
 @test "a snapshot with every key that 0.1.0 wrote opens whole" {
 	local whole=$SOURCE_DIR/tests/data/every_key
 	cyclestatctl dump --file "$whole.json" --format json |
-		sed 's/ "deviation_binned": true,//; s/, *"paths": \[\]//; s/, "slow": \[\]//' | diff "$whole.json" -
+		sed 's/ "deviation_binned": true,//; s/, "open": \[\]//' |
+		sed 's/, *"paths": \[\]//; s/, "slow": \[\]//' | diff "$whole.json" -
 	cyclestatctl dump --file "$whole.json" --format csv | diff "$whole.csv" -
 }
 

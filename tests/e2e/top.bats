@@ -114,3 +114,17 @@ has_colour() {
 	terminal send-keys Down Enter
 	eventually shows '^descend: .* samples'
 }
+
+@test "a hung request and then the crash show below the list, and o lists every open call" {
+	touch hang
+	spawn "$PROGRAMS/hung" aborts
+	local pid=$!
+	start_top
+	eventually shows "^hung:$pid  *$pid  overdue .*s  request > db .x1b\[2J"
+	lacks 'overdue.*loop'
+	terminal send-keys o
+	eventually shows '^[0-9]* idler  *idle loop'
+	terminal send-keys Escape
+	touch go
+	eventually shows "^hung:$pid .*\(SIGABRT)\|cut off\) .* idle loop"
+}

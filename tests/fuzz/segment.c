@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/report/report.h"
+#include "common/model/overdue.h"
+#include "common/report/open.h"
+#include "common/segment/open_reader.h"
 #include "libclient/arena.h"
 
 struct __attribute__((packed)) change {
@@ -15,6 +17,7 @@ struct __attribute__((packed)) change {
 };
 
 static FILE *nowhere;
+static struct cyclestat_span open_call;
 
 static void write_segment(void)
 {
@@ -26,6 +29,7 @@ static void write_segment(void)
 		cyclestat_count(cyclestat_get_counter("counter"), n);
 		cyclestat_allocated(cyclestat_get_pool("pool"), n);
 	}
+	cyclestat_enter(&open_call, cyclestat_get("scope"));
 	nowhere = fopen("/dev/null", "we");
 }
 
@@ -39,11 +43,14 @@ static void read_segment(struct segment_view view)
 
 	segment_identify(view, &identity);
 	segment_fingerprint(view, &fingerprint);
-	if (!segment_read(view, &facts, &entry)) {
+	segment_open_fingerprint(view, &fingerprint);
+	if (!segment_read(view, &facts, &entry) && !segment_read_open(view, &facts, &entry) &&
+	    !entry_judge_open(&entry)) {
 		struct snapshot snapshot = { .entries = &entry, .entry_count = 1 };
 
 		entry.name = name;
-		report_table(nowhere, &snapshot, &(struct report_options){ 0 });
+		report_table(nowhere, &snapshot,
+			     &(struct report_options){ .epilogue = section_open });
 		entry.name = NULL;
 	}
 	entry_clear(&entry);

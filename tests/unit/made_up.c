@@ -159,6 +159,36 @@ static void add_random_path(struct entry *entry)
 	free(path.stat);
 }
 
+static void copy_random_name(char *copy, size_t size)
+{
+	char *name = random_name();
+
+	snprintf(copy, size, "%s", name);
+	free(name);
+}
+
+static void add_random_stack(struct entry *entry)
+{
+	struct open_call scope = {
+		.thread = { .pid = (uint32_t)random_magnitude(),
+			    .tid = (uint32_t)random_magnitude(),
+			    .fate = (enum thread_fate)random_below(FATE_COUNT),
+			    .signal = (uint32_t)random_below(70),
+			    .is_lower_bound = random_below(2) },
+		.is_outermost = true,
+	};
+
+	copy_random_name(scope.thread.name, sizeof(scope.thread.name));
+	for (uint64_t count = 1 + random_below(3); count; count--) {
+		copy_random_name(scope.name, sizeof(scope.name));
+		scope.elapsed_ns = random_magnitude();
+		scope.usual_ns = random_magnitude();
+		scope.limit_ns = random_magnitude();
+		ck_assert_int_eq(open_calls_add(&entry->open, &scope), 0);
+		scope.is_outermost = false;
+	}
+}
+
 void add_random_entry(struct snapshot *snapshot)
 {
 	char *name = random_name(), *note = random_name();
@@ -181,6 +211,9 @@ void add_random_entry(struct snapshot *snapshot)
 		add_random_row(entry);
 	for (uint64_t count = random_below(8); count; count--)
 		add_random_path(entry);
+	for (uint64_t count = random_below(3); count; count--)
+		add_random_stack(entry);
+	entry->signal = (uint32_t)random_below(70);
 	free(name);
 	free(note);
 }
@@ -235,6 +268,13 @@ static void assert_same_row(const struct row *a, const struct row *b)
 		SAME(events[i].type), SAME(events[i].total), SAME(events[i].samples);
 }
 
+static void assert_same_scope(const struct open_call *a, const struct open_call *b)
+{
+	SAME(thread.pid), SAME(thread.tid), SAME_TEXT(thread.name), SAME(thread.fate);
+	SAME(thread.signal), SAME(thread.is_lower_bound), SAME(is_outermost), SAME_TEXT(name);
+	SAME(elapsed_ns), SAME(usual_ns), SAME(limit_ns);
+}
+
 void assert_same_entry(const struct entry *a, const struct entry *b)
 {
 	SAME_TEXT(id), SAME(pid), SAME(ns_pid), SAME(uid), SAME_TEXT(name), SAME_TEXT(service);
@@ -245,6 +285,9 @@ void assert_same_entry(const struct entry *a, const struct entry *b)
 		SAME_TEXT(notes[i].text);
 	for (size_t i = 0; i < a->row_count; i++)
 		assert_same_row(&a->rows[i], &b->rows[i]);
+	SAME(signal), SAME(open.count);
+	for (size_t i = 0; i < a->open.count; i++)
+		assert_same_scope(&a->open.items[i], &b->open.items[i]);
 	SAME_TEXT(thread), SAME(paths.count);
 	for (size_t i = 0; i < a->paths.count; i++) {
 		SAME(paths.items[i].parent), SAME(paths.items[i].clock);
