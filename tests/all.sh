@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.." || exit
 source tests/build.bash
 
 # The longest come first, so that the last ones end together.
-all_stages=(guests debian13 address packaging distcheck host lint thread)
+all_stages=(guests debian13 address packaging host distcheck thread lint)
 logs=build/logs
 
 # step NAME COMMAND...: a command as one test.
@@ -22,9 +22,9 @@ step() {
 	fi
 }
 
-# check_in DIRECTORY [ARGUMENT...]
+# check_in DIRECTORY [TARGET]
 check_in() {
-	make_in "$1" check "${@:2}" && return
+	make_in "$1" "${2:-check}" && return
 	grep -sv '^\(PASS\|SKIP\|ok\)' "$1/test-suite.log" | sed 's/^/# /'
 	return 1
 }
@@ -43,8 +43,7 @@ stage_address() {
 }
 
 stage_thread() {
-	# shellcheck disable=SC2016 # make expands it.
-	configure_with_sanitizer thread && check_in build/thread TESTS='$(THREADED_TESTS)'
+	configure_with_sanitizer thread && check_in build/thread check-threaded
 }
 
 stage_lint() {

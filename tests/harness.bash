@@ -81,14 +81,17 @@ skip_for_hardware() {
 }
 
 # eventually COMMAND...: retries until it succeeds, for at most $PATIENCE seconds.
+# The pauses grow, so that a long wait leaves the CPU to what it waits for.
 eventually() {
-	local deadline=$((SECONDS + ${PATIENCE:-30}))
+	local deadline=$((SECONDS + ${PATIENCE:-30})) pause_ms=20 pause
 	until "$@"; do
 		if ((SECONDS >= deadline)); then
 			echo "never succeeded: $*" >&2
 			return 1
 		fi
-		sleep 0.02
+		printf -v pause 0.%03d "$pause_ms"
+		sleep "$pause"
+		((pause_ms >= 250)) || pause_ms=$((pause_ms * 9 / 8))
 	done
 }
 
