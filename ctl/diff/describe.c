@@ -103,9 +103,25 @@ static void describe_flaws(FILE *out, const struct comparison *comparison)
 		       "had too many samples dropped: the report of dump or run gives the reasons");
 }
 
+/* How much the noise could hide: the highest bound of an unsure figure, or NAN. */
+static double largest_hidden_rise(const struct comparison *comparison)
+{
+	double largest = NAN;
+
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		for (size_t k = 0; k < change->figure_count; k++)
+			if (change->figures[k].verdict == VERDICT_UNSURE)
+				largest = fmax(largest, change->figures[k].high);
+	}
+	return largest;
+}
+
 static void describe_doubts(FILE *out, const struct comparison *comparison)
 {
 	size_t unsure = comparison->verdicts[VERDICT_UNSURE];
+	double hidden = largest_hidden_rise(comparison);
 
 	describe_count(out, comparison->suspects, "rose past the threshold, but within the noise");
 	describe_count(out, unsure - comparison->suspects, "may or may not have regressed");
@@ -116,6 +132,8 @@ static void describe_doubts(FILE *out, const struct comparison *comparison)
 		return;
 	if (comparison_lacks_runs(comparison))
 		fputs(" There were too few runs to tell.", out);
+	else if (isfinite(hidden))
+		fprintf(out, " A rise of up to %s is not ruled out.", format_percent(hidden).text);
 	fputs(comparison->gate.paired ? " Try a longer --time-limit, or a higher --threshold."
 				      : " Record more runs, or use diff --run.",
 	      out);
@@ -164,7 +182,7 @@ static void describe_sides(FILE *out, const struct comparison *comparison)
 			format_ns((double)snapshots[NEW].interval_ns).text);
 	else
 		fprintf(out, "%zu old and %zu new run%s%s", runs[OLD], runs[NEW], plural(runs[NEW]),
-			comparison->gate.paired ? " in turn" : "");
+			comparison->gate.paired ? ", interleaved" : "");
 }
 
 void describe_method(FILE *out, const struct comparison *comparison)

@@ -202,8 +202,7 @@ static bool may_be_waiting(const struct change *change, const struct sums *sums)
 	       (sums->off_ns <= 4 * on_ns || 2 * sums->switches < sums->calls);
 }
 
-/* Runs that took turns met the same machine, so there a rise is the program's, or more will tell.
- */
+/* Interleaved runs met the same machine, so there a rise is the program's, or more will tell. */
 static enum verdict verdict_on_ambiguous_rise(enum verdict verdict, const struct gate *gate)
 {
 	if (verdict == VERDICT_CHANGED)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "ctl/command.h"
-#include "ctl/diff/turns.h"
+#include "ctl/diff/interleave.h"
 #include "ctl/diff/writers.h"
 #include "ctl/output.h"
 #include "ctl/recorder.h"
@@ -32,9 +32,10 @@ static const char *const extensions[ARRAY_SIZE(format_names)] = { ".txt", ".md",
 
 struct diff_request {
 	struct gate gate;
-	struct turns turns;
+	struct interleaving interleaving;
 	comparison_writer *writer;
 	const char *output_path;
+	bool is_strict;
 	bool help;
 };
 
@@ -52,6 +53,7 @@ static const char help[] =
 	"      --stat GLOB          compare only these stats; may be repeated\n"
 	"      --exclude GLOB       leave these stats out; may be repeated\n"
 	"      --all-kinds          fail on a rise in values, counters and pools too\n"
+	"      --strict             exit 2 whenever a regression is not ruled out\n"
 	"      --format FORMAT      table (the default), markdown, json, html\n"
 	"  -o, --output FILE        save that format in FILE, and print the table\n";
 
@@ -94,9 +96,9 @@ static bool take_option(struct diff_request *request, int option, const char *ar
 		request->gate.paired = true;
 		return true;
 	case 'l':
-		return duration_option("--time-limit", argument, &request->turns.limit_ns);
+		return duration_option("--time-limit", argument, &request->interleaving.limit_ns);
 	case 'c':
-		return clock_option(argument, &request->turns.clock);
+		return clock_option(argument, &request->interleaving.clock);
 	case 'S':
 		request->gate.statistic_chosen = true;
 		return statistic_parse(argument, &request->gate.statistic) ||
@@ -113,6 +115,9 @@ static bool take_option(struct diff_request *request, int option, const char *ar
 		return add_glob(&request->gate.excluded, argument);
 	case 'a':
 		request->gate.all_kinds = true;
+		return true;
+	case 'u':
+		request->is_strict = true;
 		return true;
 	case 'o':
 		request->output_path = argument;
@@ -138,7 +143,7 @@ static const char *find_mistake(const struct diff_request *request, int operands
 {
 	if (request->gate.paired)
 		return operands == SIDE_COUNT ? NULL : "--run takes two commands, each in quotes";
-	if (request->turns.limit_ns || request->turns.clock)
+	if (request->interleaving.limit_ns || request->interleaving.clock)
 		return "--time-limit and --clock go with --run";
 	return operands == SIDE_COUNT ? NULL : "diff takes two snapshots: OLD NEW";
 }
@@ -154,6 +159,7 @@ static bool parse_options(struct diff_request *request, int argc, char **argv)
 		{ "stat", required_argument, NULL, 's' },
 		{ "exclude", required_argument, NULL, 'x' },
 		{ "all-kinds", no_argument, NULL, 'a' },
+		{ "strict", no_argument, NULL, 'u' },
 		{ "format", required_argument, NULL, 'f' },
 		{ "output", required_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
@@ -164,7 +170,7 @@ static bool parse_options(struct diff_request *request, int argc, char **argv)
 		if (!take_option(request, option, optarg))
 			return false;
 	request->writer = request->writer ?: writer_for(request->output_path);
-	request->turns.commands = argv + optind;
+	request->interleaving.commands = argv + optind;
 
 	const char *mistake = request->help ? NULL : find_mistake(request, argc - optind);
 
@@ -213,6 +219,21 @@ static int refuse_output(const char *path, int error)
 	return EXIT_TROUBLE;
 }
 
+/*
+ * Whatever rose past the threshold fails, sure or not. Noise alone leaves many an unchanged program
+ * unsure, so to fail that too would raise far more than one false alarm in 20.
+ */
+static int exit_status(const struct comparison *comparison, bool is_strict)
+{
+	enum outcome outcome = comparison_outcome(comparison);
+	bool is_ruled_out = outcome == OUTCOME_PASS && comparison_knows_noise(comparison);
+
+	if (outcome == OUTCOME_REGRESSION)
+		return EXIT_REGRESSION;
+	return outcome == OUTCOME_TROUBLE || (is_strict && !is_ruled_out) ? EXIT_TROUBLE
+									  : EXIT_SUCCESS;
+}
+
 /* Gives the status to exit with. */
 static int report(const struct diff_request *request, const struct comparison *comparison)
 {
@@ -232,9 +253,7 @@ static int report(const struct diff_request *request, const struct comparison *c
 		describe_outcome(stderr, comparison);
 		fputc('\n', stderr);
 	}
-	if (outcome == OUTCOME_TROUBLE)
-		return EXIT_TROUBLE;
-	return outcome == OUTCOME_REGRESSION ? EXIT_REGRESSION : EXIT_SUCCESS;
+	return exit_status(comparison, request->is_strict);
 }
 
 static int compare(const struct diff_request *request, const struct snapshot snapshots[SIDE_COUNT],
@@ -266,7 +285,7 @@ static int diff(const struct diff_request *request, char *const operands[SIDE_CO
 
 	if (error)
 		return refuse_output(path, error);
-	if (request->gate.paired ? turns_record(&request->turns, &request->gate, snapshots)
+	if (request->gate.paired ? interleave(&request->interleaving, &request->gate, snapshots)
 				 : load(snapshots, operands))
 		status = compare(request, snapshots, operands);
 	snapshot_clear(&snapshots[OLD]);

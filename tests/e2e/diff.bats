@@ -81,6 +81,17 @@ verdict() {
 	verdict 0 '.outcome == "unsure" and (.stats[0] | .verdict == "unsure" and .change < 0.05)'
 	run -0 cyclestatctl diff old new
 	[[ $output == *"Unsure. 1 stat may or may not"* && $output != *"No regression"* ]]
+	[[ $output =~ A\ rise\ of\ up\ to\ [2-4][0-9]\.[0-9]%\ is\ not\ ruled\ out ]]
+	run -2 cyclestatctl diff --strict old new
+}
+
+@test "--strict passes only where a regression is ruled out" {
+	ten_runs old 1e6
+	ten_runs slow 1.2e6
+	synthesize single 'runs([1e6]; [timed("parse"; around(.))])'
+	run -0 cyclestatctl diff --strict old old
+	run -1 cyclestatctl diff --strict old slow
+	run -2 cyclestatctl diff --strict single single
 }
 
 @test "two runs a side are too few to pass" {

@@ -43,14 +43,14 @@ record() {
 	[[ $output == *"Trouble. On the new side, run 2 was ended by signal 6."* ]]
 }
 
-@test "--run takes turns in random order, and stops once it can tell" {
+@test "--run interleaves the two in random order, and stops once it can tell" {
 	run -1 --separate-stderr as_nobody cyclestatctl diff --run --format json \
 		'echo old | tee -a order; echo 100000 | "$GATED" steps' \
 		'echo new | tee -a order; echo 300000 | "$GATED" steps'
 	jq -e '.old_runs == .new_runs and .old_runs < 100 and .stats[0].low > 0' <<<"$output"
 
 	run -0 cyclestatctl diff --run --threshold 100 '"$GATED" requests 0' '"$GATED" requests 0'
-	[[ $output == *"in turn"*"No regression."* ]]
+	[[ $output == *"interleaved"*"No regression."* ]]
 
 	# Each comparison has eight pairs or more, so that this fails once in a billion.
 	for _ in 1 2 3; do
