@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # How well diff judges four zlib calls, unprivileged and beside two busy loops: by snapshots of ten
-# runs (COMPARISONS times), and with --run beside hyperfine (TRIALS times).
+# runs (COMPARISONS times), and with --run beside hyperfine (TRIALS times). It fails if --run misses a
+# target.
 set -euo pipefail
 
 comparisons=${COMPARISONS:-20} trials=${TRIALS:-20}
 scratch=$(mktemp -d)
-loops=()
+loops=() longest_us=0
 trap 'kill "${loops[@]}"; rm -rf "$scratch"' EXIT
 
 # Another user may be unable to enter the build directory.
@@ -52,9 +53,10 @@ race_hyperfine() {
 # trial LABEL PERCENT_SLOWER
 trial() {
 	local start=${EPOCHREALTIME/[.,]/} took_us run_us
-	judge "diff --run, $1" --threshold 1.5 --time-limit 30s \
+	judge "diff --run, $1" --threshold 1.5 --time-limit 29s \
 		--run 'zlib_gate text 0' "zlib_gate text $2"
 	took_us=$((${EPOCHREALTIME/[.,]/} - start))
+	((took_us < longest_us)) || longest_us=$took_us
 	echo "$(tail -1 results), after $(jq .old_runs diff.json) pairs and $((took_us / 1000)) ms"
 
 	# As many runs as fit in the same time.
@@ -79,4 +81,10 @@ done
 
 echo
 sort results | uniq -c
-echo "Targets: a change is caught 18 times in 20, and there is at most one false alarm in 20."
+
+# Whatever fails the build counts as an alarm, but only the right stat as a catch.
+caught=$(grep -cx 'diff --run, inflate +3%: regression in inflate' results || true)
+alarms=$(grep -cE '^diff --run, unchanged: (regression|trouble)' results || true)
+echo "diff --run caught $caught of $trials (target: 18 in 20), with $alarms false alarms (1 in 20)." \
+	"The longest trial took $((longest_us / 1000)) ms (30 s)."
+((20 * caught >= 18 * trials && 20 * alarms <= trials && longest_us <= 30000000))
