@@ -8,6 +8,7 @@
 #include "daemon/collector/process.h"
 #include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
+#include "daemon/collector/totals.h"
 
 #define REQUEST_SIZE_MAX (128U << 10)
 #define SUBMISSION_SIZE_MAX (64U << 20)
@@ -79,8 +80,10 @@ static void update_history(struct collector *collector, struct answer *answer,
 static int start(struct collector *collector, const struct caller *caller, struct answer *answer)
 {
 	switch (answer->request.type) {
-	case REQUEST_FETCH:
 	case REQUEST_LIFETIME:
+		return totals_list_full(&collector->store, &answer->full_totals)
+			       ?: select_records(collector, caller, answer);
+	case REQUEST_FETCH:
 	case REQUEST_RUN:
 	case REQUEST_RESET:
 		return select_records(collector, caller, answer);
@@ -107,14 +110,20 @@ void answer_begin(struct collector *collector, const struct caller *caller, stru
 }
 
 static int put_entry(struct collector *collector, const struct caller *caller,
-		     struct record *record, enum view view, bool by_thread, struct buffer *out)
+		     const struct answer *answer, struct record *record, struct buffer *out)
 {
+	enum view view = answer->request.type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME;
 	struct entry entry;
-	int error = by_thread ? process_read_by_thread(collector, record, view, &entry)
-			      : process_read(collector, record, view, &entry);
+	int error = answer->request.by_thread
+			    ? process_read_by_thread(collector, record, view, &entry)
+			    : process_read(collector, record, view, &entry);
 
-	if (error)
+	if (!error && record->state != RECORD_TOTAL)
+		error = totals_restrict(&answer->full_totals, record, &entry);
+	if (error) {
+		entry_clear(&entry);
 		return error;
+	}
 	caller_translate(caller, &entry);
 
 	struct wire wire = frame_begin(out, REPLY_ENTRY);
@@ -202,9 +211,7 @@ bool answer_step(struct collector *collector, const struct caller *caller, struc
 	else if (type == REQUEST_HISTORY)
 		update_history(collector, answer, record);
 	else
-		answer->error = put_entry(collector, caller, record,
-					  type == REQUEST_FETCH ? VIEW_RECENT : VIEW_LIFETIME,
-					  answer->request.by_thread, out);
+		answer->error = put_entry(collector, caller, answer, record, out);
 	record_unref(record);
 	return true;
 }
@@ -213,6 +220,7 @@ void answer_clear(struct answer *answer)
 {
 	request_clear(&answer->request);
 	record_list_clear(&answer->records);
+	record_list_clear(&answer->full_totals);
 	slice_list_clear(&answer->recall.slices);
 	*answer = (struct answer){ 0 };
 }

@@ -6,7 +6,8 @@
 /* Zeroed, it is ready for answer_begin(). */
 struct answer {
 	struct control_request request;
-	struct record_list records; /* those that the request matched when it came */
+	struct record_list records;	/* those that the request matched when it came */
+	struct record_list full_totals; /* as of then too, in a request for lifetime figures */
 	size_t done;
 	struct recall recall; /* follows them, in a request for history */
 	int error;

@@ -57,6 +57,7 @@ struct record *record_of_program(const struct record *record, const char *name, 
 		.arrived_ns = record->origin.arrived_ns,
 		.ended_ns = record->origin.ended_ns,
 		.one_off = record_is_one_off(record),
+		.is_full = record->origin.is_full,
 	};
 	return total;
 }
@@ -97,6 +98,7 @@ void wire_record(struct wire *wire, struct record *record)
 	wire_u64(wire, 17, &record->dropped_until_ns);
 	wire_open_calls(wire, 18, &record->ending.open);
 	wire_u32(wire, 19, &record->ending.signal);
+	wire_bool(wire, 21, &origin->is_full);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)

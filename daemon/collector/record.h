@@ -38,6 +38,7 @@ struct origin {
 	bool service_unknown;	/* it was gone too soon to look, and had no sibling to go by */
 	bool submitted;		/* its figures come from `attach`, not from a segment */
 	bool one_off;		/* see record_is_one_off(); this outlasts run_tag and submitted */
+	bool is_full;		/* of a total: its program takes no new stats */
 };
 
 struct publication {

@@ -234,6 +234,39 @@ exported() {
 	stop_server
 }
 
+@test "past the limits on totals a service's counters go on rising, also after a restart" {
+	local limits=(--exited-bytes 0 --user-programs 1 --user-total-bytes 16K) name
+	export CYCLESTAT_NAME=app
+	start_daemon "${limits[@]}"
+	start_server
+	for name in other app; do
+		CYCLESTAT_NAME=$name LINGER=1 spawn "$PROGRAMS/every_kind" 1000
+		eventually grep -q '^State:.T' "/proc/$!/status"
+		CYCLESTAT_NAME=$name "$PROGRAMS/every_kind" 1000
+	done
+	[ "$(exported app)" = 200 ]
+	for _ in {1..8}; do
+		"$PROGRAMS/daemon_client" wide 10
+	done
+	scrape | grep '^cyclestat_dropped_samples_total{program="app",.*reason="limit"'
+	stop_daemon
+	start_daemon "${limits[@]}"
+	scrape >before
+
+	# A stat that the total has no room for is never shown, and so cannot fall.
+	spawn "$PROGRAMS/daemon_client" wide_and_waits 1
+	eventually test -e recorded
+	scrape >during
+	kill "$!"
+	eventually has_ended "$!"
+	"$PROGRAMS/every_kind" 1000
+	scrape >after
+	never_fell before during
+	never_fell during after
+	[ "$(exported app)" = 300 ]
+	stop_server
+}
+
 @test "an idle series makes room for a new one, and comes back with its whole total" {
 	start_daemon
 	CYCLESTAT_NAME=old "$PROGRAMS/every_kind" 1000
