@@ -79,3 +79,10 @@ $BINS"
 	diff own <(report_of call 6)
 	shows 'stat("call") | .sum == 6087 and .min == 0 and .max == 5000'
 }
+
+@test "the guide's header has the macros on, though it is included before the configuration" {
+	echo '#define ENABLE_CYCLES_STATS 1' >config.h
+	sed -n '/^## CACAO/,/^```$/p' "$SOURCE_DIR/docs/porting.md" | grep '^#include' >cycles-stats.h
+	printf '%s\n' '#include "cycles-stats.h"' '#include "config.h"' 'CYCLES_STATS_GET(stamp)' |
+		${CC:-cc} -E -P -I . -I "$SOURCE_DIR/libclient/include" - | tail -1 | grep stamp
+}
