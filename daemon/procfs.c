@@ -12,6 +12,7 @@
 #include "common/clock/timer.h"
 
 #define ANCESTORS_MAX 64
+#define INITIAL_TIME_NAMESPACE 0xEFFFFFFAU /* the kernel's PROC_TIME_INIT_INO */
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 #define STAT_NAME 2
@@ -60,14 +61,23 @@ static uint32_t namespace_depth(pid_t pid)
 	return nspid_read(AT_FDCWD, path).depth;
 }
 
-uint64_t procfs_pid_namespace(pid_t pid)
+/* Its inode number; or 0, with errno set. */
+static uint64_t namespace_of(pid_t pid, const char *kind)
 {
 	struct stat namespace;
-	char path[32];
+	char path[48];
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
-	if (stat(path, &namespace) == 0)
-		return namespace.st_ino;
+	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
+	return stat(path, &namespace) < 0 ? 0 : namespace.st_ino;
+}
+
+uint64_t procfs_pid_namespace(pid_t pid)
+{
+	uint64_t inode = namespace_of(pid, "pid");
+	struct stat namespace;
+
+	if (inode)
+		return inode;
 	/* Anyone may at least tell whether it is in their own. */
 	if (errno == EACCES && namespace_depth(pid) == 1 &&
 	    stat("/proc/self/ns/pid", &namespace) == 0)
@@ -107,7 +117,7 @@ uint64_t procfs_namespace_since_ns(pid_t pid)
 	return procfs_start_ns(pid);
 }
 
-int64_t procfs_monotonic_offset_ns(pid_t pid)
+static int64_t childrens_offset_ns(pid_t pid)
 {
 	char text[128], *rest;
 
@@ -118,6 +128,27 @@ int64_t procfs_monotonic_offset_ns(pid_t pid)
 	int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
 
 	return seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+}
+
+/*
+ * /proc tells only of the namespace that a process's children get, which is another once it has
+ * called unshare(). An ancestor then gave it its own.
+ */
+bool procfs_monotonic_offset(pid_t pid, int64_t *offset_ns)
+{
+	uint64_t wanted = namespace_of(pid, "time");
+
+	*offset_ns = 0;
+	if (!wanted || wanted == INITIAL_TIME_NAMESPACE)
+		return true;
+	for (int i = 0; pid && i < ANCESTORS_MAX; i++) {
+		if (namespace_of(pid, "time_for_children") == wanted) {
+			*offset_ns = childrens_offset_ns(pid);
+			return true;
+		}
+		pid = (pid_t)stat_field(pid, STAT_PARENT);
+	}
+	return false;
 }
 
 const char *procfs_cgroup(pid_t pid, char *text, size_t size)

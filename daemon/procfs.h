@@ -21,8 +21,8 @@ int procfs_exit_status(pid_t pid);
 /* The start of its oldest ancestor in its PID namespace, which has existed at least since then. */
 uint64_t procfs_namespace_since_ns(pid_t pid);
 
-/* How far its time namespace puts CLOCK_MONOTONIC ahead of the kernel's. */
-int64_t procfs_monotonic_offset_ns(pid_t pid);
+/* How far its time namespace puts CLOCK_MONOTONIC ahead of the kernel's, if that is known. */
+bool procfs_monotonic_offset(pid_t pid, int64_t *offset_ns);
 
 /* Gives its control group's path within `text`, or NULL. */
 const char *procfs_cgroup(pid_t pid, char *text, size_t size);

@@ -75,12 +75,9 @@ int hello_send(uint64_t patience_ns)
 	return error ? error : fd;
 }
 
-/* The daemon invites no process with a seccomp filter, but this may have gained one since. */
-int hello_accept_invitation(void)
+/* A seccomp filter may have come since the first HELLO, and may kill a thread that connects. */
+int hello_send_again(void)
 {
-	if (!arena.file)
-		return -ENOENT;
-
 	int mode = prctl(PR_GET_SECCOMP); /* EINVAL if the kernel has no seccomp */
 
 	return mode > 0 || (mode < 0 && errno != EINVAL) ? -EPERM : hello_send(0);

@@ -12,7 +12,7 @@ int hello_take_mail(const struct kept_fd *mailbox, int flags);
 
 /* These connect, and send HELLO with the segment if that is open. A socket or a negative errno. */
 int hello_send(uint64_t patience_ns);
-int hello_accept_invitation(void);
+int hello_send_again(void);
 
 /* For a child that cannot reach the socket, as after chroot(). The answer comes by its mailbox. */
 bool hello_send_through_parent(const struct kept_fd *parents_connection,

@@ -176,7 +176,9 @@ static bool take_message(void)
 			set_connection(fd < 0 ? -EBADF : -ENOTCONN);
 		return false;
 	}
-	if (message_is(&answer.header, MESSAGE_WELCOME)) {
+	if (message_is(&answer.header, MESSAGE_WELCOME) && attachments.fds_lost) {
+		set_connection(-EMFILE); /* the daemon comes back to a program that hangs up */
+	} else if (message_is(&answer.header, MESSAGE_WELCOME)) {
 		take_welcome(&answer.welcome, &attachments);
 	} else if (message_is(&answer.header, MESSAGE_CHALLENGE)) {
 		answer.header.type = MESSAGE_PROOF;
@@ -197,7 +199,7 @@ static void answer_doorbell(void)
 
 	STORE(daemon_link.doorbell, doorbell);
 	if (has_rung && doorbell & DOORBELL_CALL)
-		fd = hello_accept_invitation();
+		fd = hello_send_again();
 	else if (has_rung || (daemon_link.awaits_welcome && !daemon_link.connection))
 		fd = hello_take_mail(daemon_link.mailbox, 0);
 	if (fd >= 0) {
@@ -275,7 +277,7 @@ void link_wait(struct grant *grant)
 		/* If the daemon died with our HELLO in its hands, systemd's socket will hold
 		 * another. */
 		if (daemon_link.hello_is_lost && was_woken && attempts++ < HELLO_ATTEMPTS)
-			set_connection(hello_send(0));
+			set_connection(hello_send_again());
 		if (has_answered) {
 			deadline_ns = clock_ns(CLOCK_MONOTONIC) + settings.timeout_ns;
 		} else if (!was_woken) {
@@ -311,7 +313,7 @@ void link_finish(void)
 	if (LOAD(daemon_link.generation) || !critical_enter(&section))
 		return;
 	if (process_lock()) {
-		int fd = needs_last_offer() ? hello_send(0) : -1;
+		int fd = needs_last_offer() ? hello_send_again() : -1;
 
 		if (fd >= 0)
 			set_connection(fd);

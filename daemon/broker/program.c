@@ -6,10 +6,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/base/saturate.h"
+#include "common/clock/timer.h"
 #include "daemon/broker/state.h"
 
 /* Most programs that hang up are exiting, and are gone by then. */
 #define REVIEW_DELAY_US 100000
+/* One that has no descriptors to spare hangs up again and again, so each delay is twice the last.
+ */
+#define REVIEW_DOUBLINGS_MAX 7
+
+/* Programs that found no room are looked for again, ever less often while there is none. */
+#define READMISSION_DELAY_MIN_US 1000000
+#define READMISSION_DELAY_MAX_US 64000000
 
 #define CHAIN(programs, pid) (&(programs)->by_pid[(size_t)(pid) % ARRAY_SIZE((programs)->by_pid)])
 
@@ -54,6 +63,7 @@ static void unlist(struct program *program)
 
 void programs_clear(struct programs *programs)
 {
+	sd_event_source_disable_unref(programs->readmission);
 	for (size_t i = 0; i < ARRAY_SIZE(programs->by_pid); i++) {
 		for (struct program *next, *program = LIST_FIRST(&programs->by_pid[i]); program;
 		     program = next) {
@@ -91,9 +101,37 @@ static int on_review(sd_event_source *source, uint64_t now, void *userdata)
 
 static void review_soon(struct program *program)
 {
+	uint64_t delay_us = (uint64_t)REVIEW_DELAY_US << program->review_doublings;
+
+	program->review_doublings += program->review_doublings < REVIEW_DOUBLINGS_MAX;
 	program->review = sd_event_source_disable_unref(program->review);
 	sd_event_add_time_relative(program->broker->loop, &program->review, CLOCK_MONOTONIC,
-				   REVIEW_DELAY_US, REVIEW_DELAY_US / 10, on_review, program);
+				   delay_us, delay_us / 10, on_review, program);
+}
+
+static int on_readmission(sd_event_source *source, uint64_t now, void *userdata)
+{
+	struct broker *broker = userdata;
+
+	broker->programs.readmission = sd_event_source_disable_unref(source);
+	broker->programs.readmitted_at_us = now;
+	discover_all(broker);
+	return 0;
+}
+
+static void readmit_later(struct broker *broker)
+{
+	struct programs *programs = &broker->programs;
+	uint64_t *delay_us = &programs->readmission_delay_us;
+
+	if (programs->readmission)
+		return;
+	if (clock_ns(CLOCK_MONOTONIC) / 1000 - programs->readmitted_at_us > *delay_us)
+		*delay_us = READMISSION_DELAY_MIN_US;
+	else
+		*delay_us = min_u64(2 * *delay_us, READMISSION_DELAY_MAX_US);
+	sd_event_add_time_relative(broker->loop, &programs->readmission, CLOCK_MONOTONIC, *delay_us,
+				   0, on_readmission, broker);
 }
 
 void program_forget_connection(struct connection *connection)
@@ -196,15 +234,18 @@ void program_welcome(struct connection *connection)
 {
 	struct broker *broker = connection->broker;
 
+	if (!exchange_listen(connection)) {
+		readmit_later(broker);
+		connection_free(connection);
+		return;
+	}
 	connection->program = find_or_add(broker, connection->asker.peer);
 	if (connection->program)
 		connection->program->connections++;
 	/* One that has hung up may have left a child's HELLO to read, but needs nothing itself. */
-	if (!exchange_listen(connection)) {
-		connection_free(connection);
-	} else if (has_events(connection->fd, POLLRDHUP)) {
+	if (has_events(connection->fd, POLLRDHUP))
 		return;
-	} else if (follow(connection)) {
+	if (follow(connection)) {
 		send_welcome(connection);
 	} else {
 		connection->awaits_welcome = true;

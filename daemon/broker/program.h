@@ -11,12 +11,15 @@ struct program {
 	struct sched_grant slots;
 	size_t connections; /* one for each copy of the library */
 	sd_event_source *exit_watch, *review;
+	unsigned review_doublings;
 	LIST_ENTRY(program) link;
 };
 
 struct programs {
 	LIST_HEAD(, program) by_pid[1024];
 	TAILQ_HEAD(, connection) unwelcomed; /* until BPF is ready for them */
+	sd_event_source *readmission;	     /* of those that there were no descriptors for */
+	uint64_t readmitted_at_us, readmission_delay_us;
 };
 
 void programs_init(struct programs *programs);

@@ -235,16 +235,17 @@ struct sched_grant sched_follow(struct sched *sched, pid_t pid, uid_t uid)
 	struct slot_map *map = slot_maps_find(&sched->maps, uid);
 	struct sched_process process = { .slot_map = (__u32)(map - sched->maps.all) };
 	struct stat namespace;
+	int64_t offset_ns;
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/ns/pid", pid);
-	if (stat(path, &namespace) < 0)
+	if (stat(path, &namespace) < 0 || !procfs_monotonic_offset(pid, &offset_ns))
 		return (struct sched_grant){ 0 };
 	if (namespace.st_ino != INITIAL_PID_NAMESPACE) {
 		process.namespace_device = namespace.st_dev;
 		process.namespace_inode = namespace.st_ino;
 	}
-	process.clock_offset_ns = procfs_monotonic_offset_ns(pid);
+	process.clock_offset_ns = offset_ns;
 	process.owner = ++sched->last_owner ?: ++sched->last_owner;
 	if (bpf_map_update_elem(processes_fd(sched), &pid, &process, BPF_ANY))
 		return (struct sched_grant){ 0 };

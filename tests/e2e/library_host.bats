@@ -186,6 +186,74 @@ members_of() {
 	silently timeout 100 "$HOST" seccomp
 }
 
+@test "a program that no daemon answered opens no socket at exit, once it is in a sandbox" {
+	skip_if_sanitized "it makes system calls of its own"
+	silently "$HOST" enter_a_sandbox
+}
+
+has_slots() {
+	grep -q bpf-map "/proc/$1/maps"
+}
+
+@test "a program that was answered at its limit of descriptors gets its slots later" {
+	local pid
+	require_root
+	start_daemon --clock cputicks
+	kill -STOP "$DAEMON_PID"
+	spawn prlimit --nofile=64 "$HOST" run_out_of_descriptors
+	pid=$!
+	eventually test -e ready
+	kill -CONT "$DAEMON_PID"
+	# With no descriptor for its mailbox's letter either, this goes on through several tries.
+	comes_to_show 'count("at the limit") > 300'
+	touch go
+	eventually has_slots "$pid"
+	touch stop
+	wait "$pid"
+}
+
+# How often the daemon has found it again.
+rings_of() {
+	local segment
+	segment=$(find "/proc/$1/fd" -lname '/memfd:cyclestat*')
+	echo $(($(od -An -tu4 -j "$("$HOST" doorbell_offset)" -N4 "$segment") / 2))
+}
+
+@test "programs that the daemon has no room for are seldom looked for, and taken in later" {
+	local pids=() pid last started=$SECONDS
+	require_root
+	launch_daemon prlimit --nofile=160 cyclestatd --clock cputicks
+	for _ in {1..24}; do
+		spawn "$HOST" keep_recording
+		pids+=($!)
+		eventually grep -q memfd:cyclestat "/proc/$!/maps"
+	done
+	spawn "$HOST" keep_recording
+	last=$!
+	comes_to_show '.entries[0].processes == 25'
+	sleep 1
+	run -1 has_slots "$last"
+	(($(rings_of "$last") <= SECONDS - started + 1))
+	kill "${pids[@]}"
+	eventually has_slots "$last"
+}
+
+@test "a time namespace that a program made for its children does not shift its own sleeps" {
+	local pid
+	require_root
+	unshare --time true || skip "this kernel has no time namespaces"
+	[[ -z ${SANITIZER:-} || $SANITIZER != thread ]] || skip "sanitizer: it starts a thread"
+	start_daemon --clock cputicks
+	spawn unshare --time --monotonic=-2 --fork --kill-child "$HOST" sleep_after_unshare
+	pid=$!
+	eventually test -e ready
+	kill_daemon
+	start_daemon --clock cputicks
+	touch stop
+	wait "$pid"
+	shows 'stat("through") | .clock == "cputicks" and ms(.sum) < 100 and (.off_ns // 0) < 900e9'
+}
+
 @test "a set-user-ID program ignores the environment" {
 	require_root
 	skip_if_sanitized "it cannot be linked statically"

@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "common/abi/segment.h"
 #include "tests/programs/scenario.h"
 
 static void *use_every_call(void *unused)
@@ -156,13 +158,13 @@ static void footprint(void)
 	fclose(status);
 }
 
-/* That one system call fails with `error`. With `others`, all but that one fail. */
-static void refuse(uint32_t call, bool others, uint32_t error)
+/* That one system call meets the action. With `others`, all but that one do. */
+static void filter_calls(uint32_t call, bool others, uint32_t action)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, others, !others),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
@@ -178,7 +180,7 @@ static void record_under_filter(uint32_t call, bool others, uint32_t error, bool
 	if (!child) {
 		if (already_set_up)
 			use_every_call(NULL);
-		refuse(call, others, error);
+		filter_calls(call, others, SECCOMP_RET_ERRNO | error);
 		keep_errno(NULL);
 		grow(others ? 300 : 0);
 		exit(0);
@@ -210,6 +212,63 @@ static void threads_in_turn(void)
 		in_threads(1, record_a_thousand, NULL);
 }
 
+static void enter_a_sandbox(void)
+{
+	time_regions("region", 1);
+	filter_calls(SYS_socket, false, SECCOMP_RET_KILL_PROCESS);
+}
+
+static void record_until(const char *name, const char *file)
+{
+	do {
+		time_regions(name, 1);
+		usleep(2000);
+	} while (access(file, F_OK) != 0);
+}
+
+static void keep_recording(void)
+{
+	record_until("region", "stop");
+}
+
+/* The daemon is stopped until "ready", and then answers a program with no descriptor to spare. */
+static void run_out_of_descriptors(void)
+{
+	int last = 0;
+
+	time_regions("before", 1);
+	for (int fd; (fd = dup(STDOUT_FILENO)) >= 0;)
+		last = fd;
+	REQUIRE(mkdir("ready", 0755) == 0);
+	record_until("at the limit", "go");
+	for (int fd = last; fd > last - 8; fd--)
+		close(fd);
+	record_until("after", "stop");
+}
+
+/* The region is open while the daemon is replaced, so its sleep is worked out from BPF's stamp. */
+static void sleep_after_unshare(void)
+{
+	REQUIRE(unshare(CLONE_NEWTIME) == 0);
+
+	FILE *offsets = fopen("/proc/self/timens_offsets", "we");
+
+	REQUIRE(offsets && fputs("monotonic 1000 0", offsets) >= 0 && fclose(offsets) == 0);
+	await_daemon();
+	for (int i = 0; i < 20; i++)
+		record_until("region", ".");
+
+	CYCLESTAT_SCOPE("through");
+	announce("ready");
+	usleep(500000);
+	await("stop");
+}
+
+static void doorbell_offset(void)
+{
+	printf("%zu\n", offsetof(struct segment_header, doorbell));
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -222,6 +281,11 @@ int main(int argc, char **argv)
 		SCENARIO(footprint),
 		SCENARIO(seccomp),
 		SCENARIO(threads_in_turn),
+		SCENARIO(enter_a_sandbox),
+		SCENARIO(keep_recording),
+		SCENARIO(doorbell_offset),
+		SCENARIO(run_out_of_descriptors),
+		SCENARIO(sleep_after_unshare),
 	};
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
