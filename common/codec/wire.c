@@ -186,8 +186,11 @@ uint64_t wire_list(struct wire *wire, uint32_t tag, uint64_t *values, size_t cou
 
 	if (!wire_open(wire, tag, true))
 		return 0;
-	for (uint32_t i = 0; i < count; i++)
-		wire_u64(wire, i + 1, &values[i]);
+	if (!wire->out)
+		memset(values, 0, count * sizeof(*values));
+	for (uint32_t i = 0; i < count && !wire_is_at_end(wire); i++)
+		if (values[i] || !wire->out)
+			wire_u64(wire, i + 1, &values[i]);
 	for (uint64_t next; (next = peek_tag(wire)) > wire->last_tag && next <= UINT32_MAX;) {
 		wire_u64(wire, (uint32_t)next, &value);
 		rest = saturating_add(rest, value);

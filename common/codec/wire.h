@@ -48,6 +48,12 @@ uint64_t wire_list(struct wire *wire, uint32_t tag, uint64_t *values, size_t cou
 bool wire_open(struct wire *wire, uint32_t tag, bool present);
 void wire_close(struct wire *wire, uint32_t tag);
 
+/* Whether a reader has nothing left of its record, so that all its other fields are zero. */
+static inline bool wire_is_at_end(const struct wire *wire)
+{
+	return wire->next < wire->end && !*wire->next;
+}
+
 /* After the last field of a frame. A reader checks that only unknown fields are left. */
 void wire_finish(struct wire *wire);
 

@@ -39,15 +39,28 @@ void wire_take_bins(struct wire *wire, struct histogram *histogram, uint64_t bin
 	bool sound = histogram->min <= histogram->max &&
 		     bin_count <= min_u64(limit, (size_t)(wire->end - wire->next));
 	struct bin *bins = sound ? reallocarray(NULL, (size_t)bin_count, sizeof(*bins)) : NULL;
+	const uint8_t *next = wire->next;
 
 	for (size_t i = 0; bins && sound && i < bin_count; i++) {
-		uint64_t gap = varint_take(wire), samples = varint_take(wire);
+		uint64_t gap = 0, samples = 0;
+
+		/* Most bins take two bytes. */
+		if (wire->end - next >= 2 && (next[0] | next[1]) < 0x80) {
+			gap = *next++;
+			samples = *next++;
+		} else {
+			wire->next = next;
+			gap = varint_take(wire);
+			samples = varint_take(wire);
+			next = wire->next;
+		}
 
 		sound = gap < limit - expected && samples &&
 			!__builtin_add_overflow(count, samples, &count);
 		bins[i] = (struct bin){ (uint32_t)(expected + gap), samples };
 		expected += gap + 1;
 	}
+	wire->next = next;
 	wire_require(wire, sound);
 	histogram->bins = bins;
 	histogram->bin_count = wire_allocated(wire, bins) ? (size_t)bin_count : 0;
@@ -87,12 +100,15 @@ static void wire_fields(struct wire *wire, uint32_t tag, struct row *row)
 	if (!wire_open(wire, tag, true))
 		return;
 	FOR_EACH_FIELD(field) {
+		if (wire_is_at_end(wire))
+			break;
 		if (!field_applies(field, row))
 			continue;
 
 		uint64_t value = wire->out ? field_get(field, row) : 0;
 
-		wire_u64(wire, field->tag, &value);
+		if (value || !wire->out)
+			wire_u64(wire, field->tag, &value);
 		if (!wire->out && value)
 			wire_require(wire, field_set(field, row, value));
 	}

@@ -42,19 +42,13 @@ static void merge_totals(struct histogram *into, const struct histogram *from)
 	set_squares(into, u128_add(into->squares, from->squares), has_squares);
 }
 
-/* The first place whose index is not below this one. */
+/* The first place whose index is not below this one. It has no branch to mispredict. */
 static size_t find_place(const struct histogram *histogram, uint32_t index)
 {
-	size_t low = 0, high = histogram->bin_count;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (histogram->bins[middle].index < index)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	for (size_t left = histogram->bin_count; left; left /= 2)
+		low += (histogram->bins[low + left / 2].index < index) * (left - left / 2);
 	return low;
 }
 
@@ -96,10 +90,32 @@ int histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
 	return add_equal(histogram, value, times, false);
 }
 
+/* Gives how many bins that makes. */
+static size_t merge_bins(struct bin *bins, const struct histogram *one,
+			 const struct histogram *other)
+{
+	uint64_t room = UINT64_MAX - one->count;
+	size_t kept = 0, count = 0, kept_max = one->bin_count;
+	const struct bin *old = one->bins;
+
+	for (size_t i = 0; i < other->bin_count && room; i++) {
+		struct bin bin = { other->bins[i].index, min_u64(other->bins[i].count, room) };
+
+		room -= bin.count;
+		while (kept < kept_max && old[kept].index < bin.index)
+			bins[count++] = old[kept++];
+		if (kept < kept_max && old[kept].index == bin.index)
+			bin.count += old[kept++].count;
+		bins[count++] = bin;
+	}
+	while (kept < kept_max)
+		bins[count++] = old[kept++];
+	return count;
+}
+
 int histogram_merge(struct histogram *into, const struct histogram *from)
 {
-	uint64_t room = UINT64_MAX - into->count;
-	size_t kept = 0, count = 0;
+	size_t count = into->bin_count + from->bin_count;
 
 	if (into->layout.nbins != from->layout.nbins ||
 	    into->layout.divisor != from->layout.divisor)
@@ -107,22 +123,14 @@ int histogram_merge(struct histogram *into, const struct histogram *from)
 	if (!from->count)
 		return 0;
 
-	struct bin *bins = reallocarray(NULL, into->bin_count + from->bin_count, sizeof(*bins));
+	struct bin *bins = reallocarray(NULL, count, sizeof(*bins));
 
 	if (!bins)
 		return -ENOMEM;
-	for (size_t i = 0; i < from->bin_count && room; i++) {
-		struct bin bin = { from->bins[i].index, min_u64(from->bins[i].count, room) };
-
-		room -= bin.count;
-		while (kept < into->bin_count && into->bins[kept].index < bin.index)
-			bins[count++] = into->bins[kept++];
-		if (kept < into->bin_count && into->bins[kept].index == bin.index)
-			bin.count += into->bins[kept++].count;
-		bins[count++] = bin;
-	}
-	while (kept < into->bin_count)
-		bins[count++] = into->bins[kept++];
+	if (into->count)
+		count = merge_bins(bins, into, from);
+	else
+		memcpy(bins, from->bins, count * sizeof(*bins));
 	merge_totals(into, from);
 	free(into->bins);
 	into->bins = bins;
@@ -132,20 +140,23 @@ int histogram_merge(struct histogram *into, const struct histogram *from)
 
 static void subtract_bins(struct histogram *histogram, const struct histogram *earlier)
 {
-	size_t old = 0, count = 0;
+	const struct bin *old = earlier->bins, *old_end = old + earlier->bin_count;
+	struct bin *bins = histogram->bins;
+	size_t count = 0, bin_count = histogram->bin_count;
+	uint64_t samples = 0;
 
-	histogram->count = 0;
-	for (size_t i = 0; i < histogram->bin_count; i++) {
-		struct bin bin = histogram->bins[i];
+	for (size_t i = 0; i < bin_count; i++) {
+		struct bin bin = bins[i];
 
-		while (old < earlier->bin_count && earlier->bins[old].index < bin.index)
+		while (old < old_end && old->index < bin.index)
 			old++;
-		if (old < earlier->bin_count && earlier->bins[old].index == bin.index)
-			bin.count = saturating_sub(bin.count, earlier->bins[old].count);
-		if (bin.count)
-			histogram->bins[count++] = bin;
-		histogram->count += bin.count;
+		if (old < old_end && old->index == bin.index)
+			bin.count -= min_u64(bin.count, old++->count);
+		bins[count] = bin;
+		count += bin.count != 0;
+		samples += bin.count;
 	}
+	histogram->count = samples;
 	histogram->bin_count = count;
 }
 

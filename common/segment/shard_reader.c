@@ -45,14 +45,30 @@ static struct segment_totals read_totals(const struct segment_totals *cells)
 	};
 }
 
+/* Chunks lie far apart and are seldom in the cache, so they are best fetched all at once. */
+static void prefetch_chunks(struct segment_view view, const uint32_t *chunks, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		size_t offset = LOAD(chunks[i]);
+
+		if (!offset || offset > view.size - sizeof(struct segment_chunk))
+			continue;
+		for (size_t line = 0; line < sizeof(struct segment_chunk);
+		     line += SEGMENT_ALIGNMENT)
+			__builtin_prefetch((const char *)view.base + offset + line);
+	}
+}
+
 /* Reads the bank that is written during that turn. */
 static void read_bins(const struct reading *reading, uint64_t turn, struct histogram *bank)
 {
 	uint32_t bin_count = layout_bin_count(reading->layout);
-	const uint32_t *chunks =
-		reading->chunks + turn % BANK_COUNT * shard_chunk_count(KIND_TIME, reading->layout);
+	uint32_t chunk_count = shard_chunk_count(KIND_TIME, reading->layout);
+	const uint32_t *chunks = reading->chunks + turn % BANK_COUNT * chunk_count;
+	struct bin *next = bank->bins;
+	uint64_t samples = 0;
 
-	bank->count = bank->bin_count = 0;
+	prefetch_chunks(reading->walk->view, chunks, chunk_count);
 	for (uint32_t first = 0; first < bin_count; first += CHUNK_BINS) {
 		uint32_t offset = ACQUIRE(chunks[first / CHUNK_BINS]);
 		const struct segment_chunk *chunk =
@@ -64,13 +80,15 @@ static void read_bins(const struct reading *reading, uint64_t turn, struct histo
 			if (!count)
 				continue;
 			if (first + i >= bin_count ||
-			    __builtin_add_overflow(bank->count, count, &bank->count)) {
+			    __builtin_add_overflow(samples, count, &samples)) {
 				walk_fail(reading->walk, -EBADMSG);
 				return;
 			}
-			bank->bins[bank->bin_count++] = (struct bin){ first + i, count };
+			*next++ = (struct bin){ first + i, count };
 		}
 	}
+	bank->count = samples;
+	bank->bin_count = (size_t)(next - bank->bins);
 }
 
 static void read_resting(struct reading *reading, uint64_t turn)
@@ -108,8 +126,10 @@ static bool is_in_bin(uint64_t value, const struct histogram *histogram, size_t 
 static int merge_banks(struct histogram *into, const struct histogram *one,
 		       const struct histogram *other, struct segment_totals totals)
 {
-	struct histogram both;
-	int error = histogram_copy(&both, one) ?: histogram_merge(&both, other);
+	struct histogram merged = { 0 };
+	int error =
+		one->count ? histogram_copy(&merged, one) ?: histogram_merge(&merged, other) : 0;
+	struct histogram both = one->count ? merged : *other;
 
 	if (!error && both.count) {
 		both.sum_overflowed = totals.sum.high;
@@ -124,7 +144,7 @@ static int merge_banks(struct histogram *into, const struct histogram *one,
 
 		error = is_sound ? histogram_merge(into, &both) : -EBADMSG;
 	}
-	histogram_clear(&both);
+	histogram_clear(&merged);
 	return error;
 }
 
