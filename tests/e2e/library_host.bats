@@ -188,6 +188,8 @@ members_of() {
 
 @test "a program that no daemon answered opens no socket at exit, once it is in a sandbox" {
 	skip_if_sanitized "it makes system calls of its own"
+	start_daemon
+	kill_daemon # which leaves its socket
 	silently "$HOST" enter_a_sandbox
 }
 
