@@ -10,6 +10,7 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/sched.h"
@@ -22,6 +23,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define SWITCH_SECTION "raw_tp/sched_switch"
 #define state_of(task) ((void)(task), SCHED_STATE_LEFT)
 #define cpu_ns_of(task) 0
+#define note_syscall(slot, task) ((void)0)
 #else
 #define SWITCH_SECTION "tp_btf/sched_switch"
 #define state_of(task) ((task)->__state ? SCHED_STATE_BLOCKED : SCHED_STATE_RUNNABLE)
@@ -35,6 +37,14 @@ struct sched_entity {
 struct task_struct {
 	unsigned int __state; /* NOLINT: the kernel's name */
 	struct sched_entity se;
+} __attribute__((preserve_access_index));
+
+struct pt_regs___x86 {
+	unsigned long orig_ax;
+} __attribute__((preserve_access_index));
+
+struct pt_regs___arm64 {
+	int syscallno;
 } __attribute__((preserve_access_index));
 
 struct place {
@@ -246,11 +256,37 @@ static __always_inline void come_back(struct sched_slot *slot, __u64 when)
 	slot->state = SCHED_STATE_RUNNING;
 }
 
-static __always_inline void leave_cpu(__u64 task, __u64 thread, enum sched_state state,
-				      __u64 cpu_ns)
+#ifndef WITHOUT_BTF
+/* Outside a system call, as in a page fault, the kernel has -1 for its number. */
+static __always_inline __u64 syscall_of(struct task_struct *task)
 {
-	__u64 now = bpf_ktime_get_ns();
-	struct sched_slot *slot = current_slot(task, thread, now);
+	const struct pt_regs___x86 *x86 = (const void *)bpf_task_pt_regs(task); /* NOLINT */
+	const struct pt_regs___arm64 *arm64 = (const void *)x86;
+
+	if (bpf_core_field_exists(x86->orig_ax))
+		return x86->orig_ax + 1;
+	return bpf_core_field_exists(arm64->syscallno) ? (__u32)(arm64->syscallno + 1) : 0;
+}
+
+static __always_inline void note_syscall(struct sched_slot *slot, struct task_struct *task)
+{
+	__u64 syscall = syscall_of(task);
+
+	if (syscall > SCHED_RUN_SYSCALL)
+		syscall = 0;
+	if (syscall == (slot->sleep_runs[0] & SCHED_RUN_SYSCALL))
+		return;
+	for (int i = SCHED_SLEEP_RUNS - 1; i > 0; i--)
+		slot->sleep_runs[i] = slot->sleep_runs[i - 1];
+	slot->sleep_runs[0] = sched_run_at(slot->sleep_ns) | syscall;
+}
+#endif
+
+static __always_inline void leave_cpu(struct task_struct *task, __u64 thread,
+				      enum sched_state state)
+{
+	__u64 now = bpf_ktime_get_ns(), cpu_ns = cpu_ns_of(task);
+	struct sched_slot *slot = current_slot((__u64)task, thread, now);
 
 	if (!slot)
 		return;
@@ -259,6 +295,8 @@ static __always_inline void leave_cpu(__u64 task, __u64 thread, enum sched_state
 		come_back(slot, now - (cpu_ns - slot->cpu_ns));
 	else if (slot->state != SCHED_STATE_RUNNING)
 		slot->misses++;
+	if (state == SCHED_STATE_BLOCKED)
+		note_syscall(slot, task);
 	slot->state = (__u16)state;
 	slot->since_ns = now;
 	slot->cpu_ns = cpu_ns;
@@ -288,13 +326,12 @@ static __always_inline bool may_be_followed(__u64 thread)
 SEC(SWITCH_SECTION)
 int on_switch(const __u64 *arguments)
 {
-	const struct task_struct *previous = (const void *)arguments[1]; /* NOLINT: it is one */
+	struct task_struct *previous = (void *)arguments[1]; /* NOLINT: it is one */
 	__u64 thread = bpf_get_current_pid_tgid();
 
 	if (may_be_followed(thread))
-		leave_cpu(arguments[1], thread,
-			  arguments[0] ? SCHED_STATE_RUNNABLE : state_of(previous),
-			  cpu_ns_of(previous));
+		leave_cpu(previous, thread,
+			  arguments[0] ? SCHED_STATE_RUNNABLE : state_of(previous));
 	enter_cpu(arguments[2]);
 	return 0;
 }

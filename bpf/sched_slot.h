@@ -7,6 +7,13 @@
 #define SCHED_BUCKETS 4096
 #define SCHED_BUCKET_SLOTS 7
 
+/*
+ * A run is the sleeps in a row that were in one system call. It holds sched_run_at() of sleep_ns at
+ * its start, and in these bits that call's number plus 1, or 0 for none.
+ */
+#define SCHED_RUN_SYSCALL 0xffffULL
+#define SCHED_SLEEP_RUNS 4
+
 enum sched_state {
 	SCHED_STATE_RUNNING,
 	SCHED_STATE_RUNNABLE,
@@ -30,6 +37,7 @@ struct sched_slot {
 	__u64 wait_ns;
 	__u64 sleep_ns;
 	__s64 clock_offset_ns; /* to add to since_ns, for a thread in a time namespace */
+	__u64 sleep_runs[SCHED_SLEEP_RUNS]; /* the latest first; all 0 with no BTF */
 };
 
 /* A thread gets a slot as it first leaves a CPU. Until then it has only `arrivals` to watch. */
@@ -44,4 +52,10 @@ struct sched_bucket {
 static inline __u32 sched_bucket_index(__u32 owner, __u32 tid)
 {
 	return (owner * 0x9e3779b1U + tid) % SCHED_BUCKETS;
+}
+
+/* In units of 1,024 ns, above the bits of the system call. */
+static inline __u64 sched_run_at(__u64 sleep_ns)
+{
+	return sleep_ns >> 10 << 16;
 }

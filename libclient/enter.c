@@ -1,6 +1,5 @@
-/* Entering scopes, and leaving those of the macros. */
+/* Entering scopes. */
 #include "libclient/get.h"
-#include "libclient/process.h"
 #include "libclient/region.h"
 #include "libclient/settings.h"
 
@@ -15,31 +14,44 @@ ALWAYS_INLINE uint64_t ticks_at(const struct clock_state *state, enum timebase_i
 	return likely(!source->index) ? now - source->offset : state->renewed_at;
 }
 
-/* `span` is NULL for a macro's scope, which uses its frame's. */
+/* Undoes a push, so that ids count the scopes that were really entered. */
+static SELDOM bool take_back(struct scope_stack *stack)
+{
+	stack->last_id -= stack->last_id == stack->top->id;
+	scopes_pop(stack);
+	return false;
+}
+
+/*
+ * `span` is NULL for a macro's scope, which uses its frame's. With `if_plain` it does less, and
+ * only for a scope that has no traits.
+ */
 ALWAYS_INLINE bool enter_quickly(struct thread *thread, const struct clock_state *state,
 				 struct span *span, struct cyclestat *stat,
-				 const struct scope_place *place)
+				 const struct scope_place *place, bool if_plain)
 {
 	struct scope_stack *stack = &thread->scopes;
 	struct frame *frame = stack->top->inner;
-	enum timebase_id timebase = (enum timebase_id)stat->timebase;
 	struct stat_use *use = &thread->uses[stat->index];
-	struct segment_path *path = use->open;
-	bool is_folded = unlikely(path);
+	const struct frame *same = if_plain ? NULL : use->open;
+	enum timebase_id timebase = if_plain ? TIMEBASE_THREAD : (enum timebase_id)stat->timebase;
 
-	if (!is_folded)
-		path = path_find(&thread->paths, stack->top->child_key, stat->index);
-	if (unlikely(!frame || !path) || !frame_push(stack, frame, use, path, is_folded, place))
+	if (if_plain && unlikely(use->open || stat->timebase || recent_is_due(stack->last_id)))
+		return false;
+
+	struct segment_path *path =
+		same ? same->path : path_find(&thread->paths, stack->top->child_key, stat->index);
+
+	if (unlikely(!frame || !path) ||
+	    !frame_push(stack, frame, use, path, if_plain ? NULL : stat, place))
 		return false;
 	if (!span)
 		span = &frame->span;
-	span->self_sum = thread->times_on[timebase]->self_sum;
-	if (unlikely(!start_quickly(thread, state, span, stat, timebase))) {
-		frame_pop(stack, frame);
-		return false;
-	}
-	if (!is_folded)
-		STORE(path->opened_at, ticks_at(state, timebase, span->value));
+	if (unlikely(!start_quickly(thread, state, span, stat, timebase)))
+		return take_back(stack);
+	span->mark = unclaimed_at(if_plain ? thread->scope_times : thread->times_on[timebase],
+				  span->value);
+	frame_note_start(frame, span->mark, ticks_at(state, timebase, span->value), same);
 	return true;
 }
 
@@ -62,12 +74,16 @@ static SELDOM struct thread *enter_slowly(struct span *span, struct cyclestat *s
 		scopes_drop_abandoned(&thread->scopes, place);
 		frame = scopes_push(thread, stat, place);
 	}
-	if (span || frame)
-		start_in_any_case(thread, span ? span : &frame->span, stat);
+	if (frame && !span)
+		span = &frame->span;
+	if (span)
+		start_in_any_case(thread, span, stat);
+	if (frame)
+		frame_note_start(frame, span->mark, ticks_now(), frame->is_folded);
 	return thread;
 }
 
-/* The top scope may be of the same function, or abandoned. */
+/* The scope may have traits, and the top one may be of the same function, or abandoned. */
 static bool enter_after_checks(struct span *span, struct cyclestat *stat,
 			       const struct scope_place *place)
 {
@@ -75,11 +91,15 @@ static bool enter_after_checks(struct span *span, struct cyclestat *stat,
 
 	if (!stat || !thread_is_live(thread))
 		return false;
-	scopes_drop_abandoned(&thread->scopes, place);
+	if (!scopes_top_is_caller(&thread->scopes, place->sp, place->cfa) ||
+	    thread->scopes.top->place.token == place->token)
+		scopes_drop_abandoned(&thread->scopes, place);
+	if (recent_is_due(thread->scopes.last_id))
+		recent_make_room(thread);
 
 	const struct clock_state *state = LOAD(thread->clocks.quick);
 
-	return state && enter_quickly(thread, state, span, stat, place);
+	return state && enter_quickly(thread, state, span, stat, place, false);
 }
 
 static OUT_OF_LINE void enter_carefully(struct span *span, struct cyclestat *stat, uintptr_t cfa,
@@ -110,7 +130,7 @@ static OUT_OF_LINE void enter(struct span *span, struct cyclestat *stat, uintptr
 	span->home = span;
 	if (unlikely(!state || !stat || !scopes_top_is_caller(&thread->scopes, sp, place.cfa) ||
 		     thread->scopes.top->place.token == place.token ||
-		     !enter_quickly(thread, state, span, stat, &place)))
+		     !enter_quickly(thread, state, span, stat, &place, true)))
 		enter_carefully(span, stat, place.cfa, place.return_address, sp);
 }
 
@@ -155,54 +175,6 @@ void cyclestat_block_open(struct cyclestat_block *block, struct cyclestat_site *
 	block->owner = thread->serial;
 	if (unlikely(!state || !stat ||
 		     !scopes_top_is_caller(&thread->scopes, place.sp, place.cfa) ||
-		     !enter_quickly(thread, state, NULL, stat, &place)))
+		     !enter_quickly(thread, state, NULL, stat, &place, true)))
 		open_carefully(block, site, place.cfa, return_address, place.sp);
-}
-
-static enum drop_reason why_not_open(const struct thread *thread,
-				     const struct cyclestat_block *block)
-{
-	if (!block->id)
-		return block->owner ? DROP_LIMIT : thread_obstacle();
-	if (block->owner == thread->serial)
-		return DROP_MISUSE;
-	return block->owner - process->first_serial > INT32_MAX ? DROP_FORKED : DROP_OTHER_THREAD;
-}
-
-static SELDOM void close_slowly(const struct cyclestat_block *block)
-{
-	struct thread *thread = thread_get();
-
-	if (thread)
-		thread = thread_with_serial(thread, block->owner);
-	if (thread && block->id && thread->serial == block->owner) {
-		struct frame *frame = scopes_find(&thread->scopes, block->id);
-
-		if (frame) {
-			frame->span.scope = frame->id;
-			finish_slowly(&frame->span, 0);
-			return;
-		}
-		scopes_unwind_to(thread, &thread->scopes, block->id);
-	}
-
-	struct segment_shard *shard = thread_shard(thread, block->stat, KIND_TIME);
-
-	if (thread && shard)
-		shard_drop(shard, why_not_open(thread, block));
-}
-
-void cyclestat_block_close(const struct cyclestat_block *block)
-{
-	struct thread *thread = current_thread;
-	const struct clock_state *state = LOAD(thread->clocks.quick);
-	struct frame *frame = thread->scopes.top;
-
-	if (unlikely(!state || frame->id != block->id ||
-		     frame->span.totals.epoch != state->totals.epoch)) {
-		close_slowly(block);
-		return;
-	}
-	frame->span.scope = block->id;
-	finish_quickly(thread, state, &frame->span, frame, 0);
 }

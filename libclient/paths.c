@@ -49,8 +49,9 @@ static struct segment_path *create(struct thread *thread, uint32_t key, uint32_t
 				   enum clock_id clock)
 {
 	struct path_tree *tree = &thread->paths;
-	uint32_t offset =
-		reserve_slot(tree) ? arena_new_record(sizeof(struct segment_path), clock, 0) : 0;
+	uint32_t offset = reserve_slot(tree) ? arena_new_record(sizeof(struct segment_path), clock,
+								sizeof(struct path_notes))
+					     : 0;
 	struct segment_path *path = arena_at(offset);
 
 	if (!offset)
@@ -80,10 +81,19 @@ static bool take_guard(struct thread *thread)
 	return true;
 }
 
-static struct segment_path *find_or_create(struct thread *thread, uint32_t parent,
-					   const struct cyclestat *stat)
+/* The child is the thread's newest path. */
+static void adopt(const struct thread *thread, struct segment_path *parent,
+		  struct segment_path *child)
+{
+	path_notes(child)->next_sibling = path_notes(parent)->first_child;
+	PUBLISH(path_notes(parent)->first_child, thread->record->paths);
+}
+
+static struct segment_path *find_or_create(struct thread *thread, const struct frame *outer,
+					   const struct cyclestat *stat, bool is_scope)
 {
 	struct path_tree *tree = &thread->paths;
+	uint32_t parent = outer->child_key;
 	bool is_other = tree->count >= SEGMENT_PATHS_MAX || parent & INSIDE_OTHER;
 	uint32_t index = is_other ? SEGMENT_STATS_MAX + (uint32_t)stat->timebase : stat->index;
 	uint32_t stat_offset = is_other ? 0 : stat_record(stat);
@@ -95,21 +105,25 @@ static struct segment_path *find_or_create(struct thread *thread, uint32_t paren
 		return path;
 	/* A signal handler may have made it meanwhile. */
 	path = path_find(tree, parent, index);
-	if (!path)
+	if (!path) {
 		path = create(thread, parent | index, stat_offset, thread_clock_for(thread, stat));
+		if (path && is_scope && parent && parent == outer->child_key)
+			adopt(thread, outer->path, path);
+	}
 	guard_release(&tree->guard);
 	return path;
 }
 
-struct segment_path *path_get(struct thread *thread, uint32_t parent, const struct cyclestat *stat)
+struct segment_path *path_get(struct thread *thread, const struct frame *parent,
+			      const struct cyclestat *stat, bool is_scope)
 {
 	struct path_tree *tree = &thread->paths;
-	struct segment_path *path = path_find(tree, parent, stat->index);
+	struct segment_path *path = path_find(tree, parent->child_key, stat->index);
 
 	if (!path)
-		path = find_or_create(thread, parent, stat);
-	tree->unseen.child_key = INSIDE_OTHER;
-	return path ? path : &tree->unseen;
+		path = find_or_create(thread, parent, stat, is_scope);
+	tree->unseen.path.child_key = INSIDE_OTHER;
+	return path ? path : &tree->unseen.path;
 }
 
 void path_add_off_cpu(struct segment_path *path, const struct off_cpu *off_cpu)

@@ -17,7 +17,7 @@ SELDOM void start_in_any_case(struct thread *thread, struct span *span, struct c
 	if (!state || !stat || !start_quickly(thread, state, span, stat, stat->timebase))
 		span_start(thread, span, stat);
 	else
-		span->self_sum = thread->times_on[stat->timebase]->self_sum;
+		span->mark = unclaimed_at(thread->times_on[stat->timebase], span->value);
 }
 
 static void start_slowly(struct span *span, struct cyclestat *stat)
@@ -54,7 +54,7 @@ SELDOM void finish_slowly(struct span *span, uint64_t work)
 		span_finish(thread_get(), span ? span : &(struct span){ 0 }, work);
 }
 
-static struct stamp confirm(struct thread *thread, const struct span *span, uint64_t now)
+SELDOM struct stamp confirm_stamp(struct thread *thread, const struct span *span, uint64_t now)
 {
 	struct stamp stamp = { .value = now, .totals = span->totals, .fault = NOT_DROPPED };
 
@@ -64,9 +64,38 @@ static struct stamp confirm(struct thread *thread, const struct span *span, uint
 
 SELDOM void finish_at(struct thread *thread, struct span *span, uint64_t work, uint64_t now)
 {
-	struct stamp stamp = confirm(thread, span, now);
+	struct stamp stamp = confirm_stamp(thread, span, now);
 
 	span_finish_at(thread, span, work, &stamp);
+}
+
+ALWAYS_INLINE void finish_quickly(struct thread *thread, const struct clock_state *state,
+				  struct span *span, uint64_t work)
+{
+	const struct cyclestat *stat = span->stat;
+	const struct cyclestat kept = *stat; /* in a register, whatever is stored meanwhile */
+	uint64_t now;
+
+	if (!state_stamp(state, kept.timebase, &now, NULL)) {
+		finish_slowly(span, work);
+		return;
+	}
+
+	struct segment_shard *shard = thread->uses[kept.index].shard;
+	uint64_t value = now - span->value;
+
+	if (unlikely(kept.kind != KIND_TIME) ||
+	    !open_for_time(shard, state, kept.timebase, now, value)) {
+		finish_at(thread, span, work, now);
+		return;
+	}
+
+	uint64_t count = shard_append(shard, value, thread->clocks.is_unwatched);
+
+	span->totals.epoch = 0;
+	if (work)
+		INCREASE(shard->work, work);
+	shard_close(shard, stat, count);
 }
 
 OUT_OF_LINE void cyclestat_end_work(struct cyclestat_span *opaque, uint64_t units)
@@ -75,10 +104,12 @@ OUT_OF_LINE void cyclestat_end_work(struct cyclestat_span *opaque, uint64_t unit
 	struct thread *thread = current_thread;
 	const struct clock_state *state = undisturbed(thread, span);
 
-	if (unlikely(!state || (span->scope && span->scope != thread->scopes.top->id)))
-		finish_slowly(span, units);
+	if (likely(state) && !span->scope)
+		finish_quickly(thread, state, span, units);
+	else if (likely(state) && span->scope == thread->scopes.top->id)
+		leave_innermost(thread, span, units);
 	else
-		finish_quickly(thread, state, span, span->scope ? thread->scopes.top : NULL, units);
+		finish_slowly(span, units);
 }
 
 void cyclestat_end(struct cyclestat_span *span)
@@ -87,81 +118,6 @@ void cyclestat_end(struct cyclestat_span *span)
 }
 
 void cyclestat_leave(struct cyclestat_span *scope) __attribute__((alias("cyclestat_end")));
-
-static SELDOM struct cyclestat *lap_slowly(struct cyclestat *next, uintptr_t sp)
-{
-	thread_check_in();
-
-	struct thread *thread = thread_lock_laps(next);
-
-	if (!thread)
-		return NULL;
-
-	struct cyclestat *last = thread->lap.stat;
-
-	scopes_drop_abandoned_at(&thread->scopes, sp);
-	span_end_lap(thread);
-	if (next)
-		start_in_any_case(thread, &thread->lap, next);
-	guard_release(&thread->lap_guard);
-	return last;
-}
-
-static SELDOM struct cyclestat *lap_at(struct thread *thread, struct cyclestat *next, uint64_t now)
-{
-	struct span last = thread->lap;
-	struct stamp stamp = confirm(thread, &last, now);
-
-	thread->lap.stat = next;
-	thread->lap.value = stamp.value;
-	thread->lap.totals = stamp.totals;
-	span_end_lap_at(thread, &last, &stamp);
-	thread->lap.self_sum = thread->times_on[next->timebase]->self_sum;
-	guard_release(&thread->lap_guard);
-	thread_check_in();
-	return last.stat;
-}
-
-struct cyclestat *cyclestat_lap(struct cyclestat *next)
-{
-	struct thread *thread = current_thread;
-	struct span *lap = &thread->lap;
-	uintptr_t sp = STACK_POSITION();
-	uint64_t now;
-
-	if (unlikely(!next || !thread_is_live(thread)) || !guard_take(&thread->lap_guard))
-		return lap_slowly(next, sp);
-
-	const struct clock_state *state = undisturbed(thread, lap);
-	struct cyclestat *last = lap->stat;
-
-	if (unlikely(!state || next->timebase != last->timebase ||
-		     sp > thread->scopes.top->place.sp) ||
-	    !state_stamp(state, last->timebase, &now, NULL)) {
-		guard_release(&thread->lap_guard);
-		return lap_slowly(next, sp);
-	}
-
-	uint64_t value = now - lap->value;
-	struct segment_path *path =
-		path_find(&thread->paths, thread->scopes.top->child_key, last->index);
-	struct segment_shard *shard = path ? open_shard(thread, state, last, now, value) : NULL;
-
-	if (!shard)
-		return lap_at(thread, next, now);
-
-	struct scope_times *times = thread->times_on[last->timebase];
-	uint64_t count = shard_append(shard, value, thread->clocks.is_unwatched);
-	uint64_t self = claim_self_quickly(times, lap, shard, now, value);
-
-	path_add(path, self, self, thread->clocks.is_unwatched);
-	lap->stat = next;
-	lap->value = now;
-	lap->self_sum = times->self_sum;
-	guard_release(&thread->lap_guard);
-	shard_close(shard, last, count);
-	return last;
-}
 
 static uint64_t never_back(struct thread *thread, uint64_t now)
 {

@@ -46,18 +46,28 @@ void scopes_start(struct thread *thread)
 		.last_id = (uint64_t)thread->serial << 32,
 		.reach = checker_watches_stack() ? 0 : SMALLEST_PAGE,
 	};
+	thread->recent.based_id = thread->scopes.last_id;
+}
+
+void scopes_pop(struct scope_stack *stack)
+{
+	const struct frame *frame = stack->top;
+
+	frame->outer->holds_lap |= frame->holds_lap;
+	frame->outer->holds_phase |= frame->holds_phase;
+	frame_pop(stack, frame, frame->is_folded);
 }
 
 static void pop_down_to(struct scope_stack *stack, const struct frame *kept)
 {
 	while (stack->top != kept)
-		frame_pop(stack, stack->top);
+		scopes_pop(stack);
 }
 
 void scopes_clear(struct scope_stack *stack)
 {
 	while (stack->top->outer)
-		frame_pop(stack, stack->top);
+		scopes_pop(stack);
 }
 
 static bool is_on_own_stack(const struct thread *thread, uintptr_t sp)
@@ -172,13 +182,13 @@ struct frame *scopes_push(struct thread *thread, const struct cyclestat *stat,
 	struct scope_stack *stack = &thread->scopes;
 	struct stat_use *use = &thread->uses[stat->index];
 	struct frame *frame = frame_above(stack->top);
-	struct segment_path *open = use->open;
-	struct segment_path *path = open ? open : path_get(thread, stack->top->child_key, stat);
+	struct segment_path *path =
+		use->open ? use->open->path : path_get(thread, stack->top, stat, true);
 
-	while (frame && !frame_push(stack, frame, use, path, open, place))
+	if (recent_is_due(stack->last_id))
+		recent_make_room(thread);
+	while (frame && !frame_push(stack, frame, use, path, stat, place))
 		continue;
-	if (frame && !open)
-		STORE(path->opened_at, ticks_now());
 	return frame;
 }
 
@@ -206,7 +216,7 @@ bool scopes_unwind_to(const struct thread *thread, struct scope_stack *stack, ui
 
 		is_one_stack = is_one_stack && !is_in_coroutine(&frame->place) &&
 			       are_on_one_stack(thread, frame->place.sp, frame->outer->place.sp);
-		frame_pop(stack, frame);
+		scopes_pop(stack);
 	}
 	return is_one_stack;
 }

@@ -18,8 +18,7 @@ struct scope_place {
 /* What a thread keeps for each stat. */
 struct stat_use {
 	struct segment_shard *shard;
-	struct segment_path *open; /* the path of its outermost open scope, or NULL */
-	uint64_t time_open;	   /* in its scopes that have ended, recursion counted once */
+	struct frame *open; /* its innermost open scope, or NULL */
 };
 
 struct frame {
@@ -28,11 +27,35 @@ struct frame {
 	struct scope_place place;
 	struct segment_path *path;
 	struct stat_use *use;
-	uint64_t time_open;    /* the stat's, at the start */
+	uint64_t started_at;   /* on `ticks` */
 	uint32_t child_key;    /* its path's */
 	uint16_t frames_after; /* in its block, that may not be linked yet */
-	bool is_folded;	       /* into an outer scope of the same stat */
-	struct span span;      /* of CYCLESTAT_SCOPE(); cyclestat_enter()'s is the program's */
+
+	/* A plain scope has none of these, and ends by the quickest way. */
+	union {
+		uint64_t traits;
+		struct {
+			bool is_elapsed;
+			bool is_other;	   /* its path is an "other" one */
+			bool is_folded;	   /* into an outer scope of the same stat */
+			bool has_recursed; /* or is folded */
+			bool holds_lap;	   /* it was open when the current lap began */
+			bool holds_phase;
+			bool is_resumed;
+			bool is_paused; /* while scopes were open inside it */
+		};
+	};
+
+	/*
+	 * That of CYCLESTAT_SCOPE(). cyclestat_enter()'s is the program's: then this has its mark,
+	 * and if it is_resumed, the value and the totals that it had while it was paused.
+	 */
+	struct span span;
+
+	/* Each of these is set only with the trait that needs it. */
+	struct frame *same, *first; /* the next and the outermost scope of its stat */
+	uint64_t counted;	    /* what recursive calls have added to its path */
+	uint64_t self_at_pause;
 };
 
 struct scope_stack {
@@ -64,6 +87,9 @@ static inline void scopes_drop_abandoned_at(struct scope_stack *stack, uintptr_t
 struct frame *scopes_push(struct thread *thread, const struct cyclestat *stat,
 			  const struct scope_place *place);
 
+/* Pops the top frame, whatever its traits. */
+void scopes_pop(struct scope_stack *stack);
+
 /* NULL if it is not open. */
 struct frame *scopes_find(const struct scope_stack *stack, uint64_t id);
 
@@ -87,9 +113,24 @@ ALWAYS_INLINE bool scopes_top_is_caller(const struct scope_stack *stack, uintptr
 	return likely(cfa <= stack->top->place.sp) && frame_token_is_intact(stack, stack->top, sp);
 }
 
-/* Pushes the frame above the top. False if a signal handler took it meanwhile. */
+/* Makes a frame that is being pushed a recursive call of `same`. */
+ALWAYS_INLINE void frame_fold(struct frame *frame, struct frame *same)
+{
+	if (!same->has_recursed)
+		same->counted = 0;
+	same->has_recursed = true;
+	frame->is_folded = frame->has_recursed = true;
+	frame->counted = 0;
+	frame->same = same;
+	frame->first = same->is_folded ? same->first : same;
+}
+
+/*
+ * Pushes the frame above the top. `stat` is NULL if the scope is known to be plain. False if a
+ * signal handler took the frame meanwhile.
+ */
 ALWAYS_INLINE bool frame_push(struct scope_stack *stack, struct frame *frame, struct stat_use *use,
-			      struct segment_path *path, bool is_folded,
+			      struct segment_path *path, const struct cyclestat *stat,
 			      const struct scope_place *place)
 {
 	uint64_t id = ++stack->last_id;
@@ -104,9 +145,14 @@ ALWAYS_INLINE bool frame_push(struct scope_stack *stack, struct frame *frame, st
 	frame->place.return_address = place->return_address;
 	frame->path = path;
 	frame->use = use;
-	frame->time_open = use->time_open;
 	frame->child_key = path->child_key;
-	frame->is_folded = is_folded;
+	frame->traits = 0;
+	if (stat) {
+		frame->is_elapsed = stat->timebase;
+		frame->is_other = !path->stat;
+		if (use->open)
+			frame_fold(frame, use->open);
+	}
 	compiler_barrier();
 	STORE(stack->top, frame);
 	compiler_barrier();
@@ -114,13 +160,25 @@ ALWAYS_INLINE bool frame_push(struct scope_stack *stack, struct frame *frame, st
 		STORE(stack->top, frame->outer);
 		return false;
 	}
-	use->open = path;
+	use->open = frame;
 	return true;
 }
 
-ALWAYS_INLINE void frame_pop(struct scope_stack *stack, const struct frame *frame)
+ALWAYS_INLINE void frame_note_start(struct frame *frame, uint64_t mark, uint64_t ticks,
+				    bool is_folded)
 {
-	if (likely(!frame->is_folded)) {
+	frame->span.mark = mark;
+	frame->started_at = ticks;
+	if (!is_folded)
+		STORE(frame->path->opened_at, ticks);
+}
+
+ALWAYS_INLINE void frame_pop(struct scope_stack *stack, const struct frame *frame, bool is_folded)
+{
+	if (is_folded) {
+		frame->same->counted += frame->counted;
+		frame->use->open = frame->same;
+	} else {
 		frame->use->open = NULL;
 		STORE(frame->path->opened_at, 0);
 	}
@@ -129,19 +187,16 @@ ALWAYS_INLINE void frame_pop(struct scope_stack *stack, const struct frame *fram
 }
 
 /*
- * Adds a call to its path, under the shard's guard. Recursive calls inside it have added their
- * time already, so that it is there even if this one never ends.
+ * What a call adds to its path's sum, under the shard's guard. Recursive calls inside it have added
+ * their time already, so that it is there even if this one never ends.
  */
-ALWAYS_INLINE void frame_account(const struct frame *frame, struct segment_shard *shard,
-				 uint64_t value, uint64_t self, uint64_t unwatched)
+ALWAYS_INLINE uint64_t frame_path_time(struct frame *frame, struct segment_shard *shard,
+				       uint64_t value, uint64_t self)
 {
-	struct stat_use *use = frame->use;
-	uint64_t counted = use->time_open - frame->time_open;
+	uint64_t counted = frame->has_recursed ? min_u64(frame->counted, value) : 0;
 
-	if (unlikely(counted)) {
-		counted = min_u64(counted, value);
+	if (counted)
 		PUBLISH(shard->recursive, LOAD(shard->recursive) + counted);
-	}
-	use->time_open += value - counted;
-	path_add(frame->path, likely(frame->path->stat) ? value - counted : self, self, unwatched);
+	frame->counted = value;
+	return frame->is_other ? self : value - counted;
 }

@@ -185,7 +185,7 @@ static void set_usual_range(struct segment_shard *shard, struct range range, uin
 }
 
 /* `value` is the latest sample. */
-static void note_extremes(struct segment_shard *shard, uint64_t value)
+static SELDOM void note_extremes(struct segment_shard *shard, uint64_t value)
 {
 	uint64_t trial_start = ACQUIRE(shard->trial_start);
 	struct range range = { value, value };
@@ -200,6 +200,8 @@ static void note_extremes(struct segment_shard *shard, uint64_t value)
 	STORE(shard->trial_min, range.low);
 	STORE(shard->trial_max, range.high);
 	PUBLISH(shard->extremes_start, trial_start);
+	if (shard->value_bar.height)
+		range.high = min_u64(range.high, shard->value_bar.height);
 	set_usual_range(shard, range, trial_start);
 }
 

@@ -38,7 +38,7 @@ void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat);
 /* Only the shard's thread writes the cell, and it holds the guard. */
 #define INCREASE(cell, amount) PUBLISH(cell, LOAD(cell) + (amount))
 
-/* Takes the guard if the value is an ordinary one: no new extreme, in a shard with bins. */
+/* Takes the guard if the value is an ordinary one: no new extreme, nor in the far tail. */
 ALWAYS_INLINE bool shard_open(struct segment_shard *shard, uint64_t value)
 {
 	if (unlikely(!shard) || !guard_take(&shard->guard))
@@ -54,7 +54,8 @@ ALWAYS_INLINE uint64_t shard_append(struct segment_shard *shard, uint64_t value,
 {
 	uint64_t count = LOAD(shard->count);
 
-	INCREASE(shard->unwatched, unwatched);
+	if (unwatched)
+		INCREASE(shard->unwatched, unwatched);
 	PUBLISH(shard->batch[count % BATCH_SIZE], value);
 	PUBLISH(shard->count, count + 1);
 	return count + 1;

@@ -57,3 +57,22 @@ void slot_come_back(struct sched_slot *copy, uint64_t now_ns, uint64_t cpu_ns)
 	if (copy->state != SCHED_STATE_BLOCKED)
 		copy->wait_ns += off_ns;
 }
+
+uint32_t slot_sleep_syscall(const struct sched_slot *copy, uint64_t sleep_ns)
+{
+	uint64_t end = sched_run_at(copy->sleep_ns), left = sched_run_at(sleep_ns), longest = 0;
+	uint32_t syscall = 0;
+
+	for (int i = 0; i < SCHED_SLEEP_RUNS; i++) {
+		uint64_t start = copy->sleep_runs[i] & ~SCHED_RUN_SYSCALL;
+		uint64_t length = min_u64(end - start, left);
+
+		if (length > longest) {
+			longest = length;
+			syscall = copy->sleep_runs[i] & SCHED_RUN_SYSCALL;
+		}
+		left -= length;
+		end = start;
+	}
+	return longest >= left ? syscall : 0;
+}

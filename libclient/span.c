@@ -1,8 +1,10 @@
 #include "libclient/span.h"
 
 #include "libclient/process.h"
+#include "libclient/scope_end.h"
 #include "libclient/settings.h"
 #include "libclient/shard_lookup.h"
+#include "libclient/tail.h"
 
 #define TOGGLE(total, now) ((total) = (now) - (total))
 
@@ -42,7 +44,6 @@ static void toggle(const struct thread *thread, struct span *span, const struct 
 
 	TOGGLE(span->value, now->value);
 	TOGGLE(span->foreground, thread->foreground);
-	TOGGLE(span->self_sum, thread->times_on[timebase_of(span)]->self_sum);
 	TOGGLE(totals->gaps, now->totals.gaps);
 	TOGGLE(totals->watch_starts, now->totals.watch_starts);
 	TOGGLE(totals->off_cpu.switches, now->totals.off_cpu.switches);
@@ -69,14 +70,16 @@ static void check_owner(const struct thread *thread, struct span *span)
 }
 
 /* The stamp is the innermost reading, so that reading the events does not count as time. */
-static void run(struct thread *thread, struct span *span)
+static uint64_t run(struct thread *thread, struct span *span)
 {
 	toggle_events(thread, &span->extras);
 
 	struct stamp now = clocks_stamp(&thread->clocks, timebase_of(span));
 
 	toggle(thread, span, &now);
+	span->mark = unclaimed_at(thread->times_on[timebase_of(span)], now.value);
 	span->extras.is_paused = false;
+	return now.value;
 }
 
 /* The events are read before the stamp is confirmed, so that they do not count that work. */
@@ -104,7 +107,7 @@ void span_start(struct thread *thread, struct span *span, struct cyclestat *stat
 {
 	span->stat = stat;
 	span->totals = (struct thread_totals){ .epoch = EPOCH_HAS_EXTRAS };
-	span->value = span->foreground = span->self_sum = 0;
+	span->value = span->foreground = 0;
 	span->extras = (struct span_extras){ .fault = (uint8_t)(thread ? NOT_DROPPED
 								       : thread_obstacle()) };
 	if (!thread)
@@ -112,23 +115,6 @@ void span_start(struct thread *thread, struct span *span, struct cyclestat *stat
 	span->totals.epoch |= (uint64_t)thread->serial << 32;
 	span->extras.counted_events = thread->open_events;
 	run(thread, span);
-}
-
-/* Gives the self time of a region that has stopped, and takes it from those around it. */
-static uint64_t claim_self(struct thread *thread, const struct span *span, uint64_t inside,
-			   const struct stamp *now)
-{
-	struct scope_times *times = thread->times_on[timebase_of(span)];
-
-	if (span->extras.has_strayed || span->extras.fault != NOT_DROPPED)
-		return 0;
-
-	uint64_t self = saturating_sub(span->value, inside);
-
-	times->self_sum += self;
-	if (now->fault == NOT_DROPPED)
-		STORE(*times->time, now->value - times->origin);
-	return self;
 }
 
 /*
@@ -157,55 +143,58 @@ static void check_value(struct span *span)
 		set_fault(span, DROP_BACKWARDS);
 }
 
-static void describe_interruptions(const struct thread *thread, const struct span *span,
-				   struct sample *sample)
+/* For a span that has stopped. */
+static struct sample sample_of(const struct thread *thread, const struct span *span)
 {
-	sample->watched = !thread->clocks.is_unwatched && !span->extras.has_strayed &&
-			  !span->totals.watch_starts;
-	if (sample->watched)
-		sample->off_cpu = span->totals.off_cpu;
-	sample->events = span->extras.events;
-	sample->counted_events = span->extras.counted_events;
+	struct sample sample = {
+		.value = span->value,
+		.tid = thread->tid,
+		.watched = !thread->clocks.is_unwatched && !span->extras.has_strayed &&
+			   !span->totals.watch_starts,
+		.counted_events = span->extras.counted_events,
+		.events = span->extras.events,
+	};
+
+	if (sample.watched)
+		sample.off_cpu = span->totals.off_cpu;
 	for (uint32_t i = 0; i < EVENTS_MAX; i++)
 		if (span->extras.events_gaps[i])
-			sample->counted_events &= ~(1U << i);
+			sample.counted_events &= ~(1U << i);
+	return sample;
 }
 
-/* Gives the shard, for shard_close(), if the sample went into it. */
-static struct segment_shard *record(struct thread *thread, struct span *span, struct sample *sample)
+/* Ends the span. Gives the shard that is to have its sample, or else counts the drop. */
+static struct segment_shard *shard_for(struct thread *thread, struct span *span)
 {
 	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
 
 	span->totals.epoch = 0;
-	sample->tid = thread->tid;
-	if (shard && span->extras.fault != NOT_DROPPED) {
-		shard_drop(shard, (enum drop_reason)span->extras.fault);
-		return NULL;
-	}
-	return shard && shard_begin_adding(shard, span->stat, sample) ? shard : NULL;
+	if (!shard || span->extras.fault == NOT_DROPPED)
+		return shard;
+	shard_drop(shard, (enum drop_reason)span->extras.fault);
+	return NULL;
 }
 
-/* A paused scope leaves the stack, so that it is no parent and may resume in any order. */
-static void set_aside(struct thread *thread, struct span *span)
+/* A scope that was paused while it was the innermost has no frame. */
+static bool is_set_aside(const struct span *span)
 {
-	const struct frame *top = thread->scopes.top;
+	return span->scope && !span->home && !span->extras.has_strayed;
+}
 
-	if (span->scope && span->scope == top->id) {
-		span->counted = top->use->time_open - top->time_open;
-		span->home = NULL;
-		frame_pop(&thread->scopes, top);
-	}
+/* The self time since its pause belongs to the scope around it. */
+static void disown_pause(struct thread *thread, struct frame *frame, uint64_t now)
+{
+	if (frame->is_paused)
+		frame->span.mark +=
+			saturating_sub(self_so_far(thread, frame, now), frame->self_at_pause);
+	frame->is_paused = false;
 }
 
 static struct frame *reopen(struct thread *thread, struct span *span, uintptr_t sp)
 {
-	struct frame *frame = scopes_push(thread, span->stat,
-					  &(struct scope_place){ &span->scope, sp, sp + 1, NULL });
-
-	if (frame && !span->home)
-		frame->time_open -= span->counted;
 	span->home = span;
-	return frame;
+	return scopes_push(thread, span->stat,
+			   &(struct scope_place){ &span->scope, sp, sp + 1, NULL });
 }
 
 /* The scope's frame, now at the top; NULL if it has none here. */
@@ -218,55 +207,80 @@ static struct frame *unwind_to(struct thread *thread, struct span *span)
 
 	bool is_open = scopes_find(stack, span->scope);
 
-	/* It is paused, or else the program moved it and it looked abandoned. */
-	if (!is_open && span->home != span)
-		return reopen(thread, span, 0);
+	/* The program moved it, and it looked abandoned. */
+	if (!is_open && span->home != span) {
+		struct frame *frame = span->home ? reopen(thread, span, 0) : NULL;
+
+		if (frame)
+			frame_note_start(frame, span->mark, ticks_now(), frame->is_folded);
+		return frame;
+	}
 	if (!scopes_unwind_to(thread, stack, span->scope) || !is_open)
 		set_fault(span, DROP_MISUSE);
 	return is_open ? stack->top : NULL;
 }
 
+/* A recursive call is judged as part of the outermost one, and a paused one not at all. */
+static bool is_slow(const struct frame *frame, struct segment_shard *shard,
+		    const struct sample *sample)
+{
+	return frame && !frame->is_folded && !frame->is_resumed &&
+	       tail_is_slow(shard, sample, ticks_now() - frame->started_at);
+}
+
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 		    const struct stamp *now)
 {
-	struct sample sample = { .work = work };
-
 	stop_at(thread, span, now);
 	check_value(span);
 
-	const struct frame *frame = unwind_to(thread, span);
+	struct frame *frame = unwind_to(thread, span);
+	struct sample sample = sample_of(thread, span);
 
-	sample.value = span->value;
-	sample.self = frame ? claim_self(thread, span, span->self_sum, now) : 0;
+	sample.work = work;
 	add_foreground(thread, span, now);
-	describe_interruptions(thread, span, &sample);
 
-	struct segment_shard *shard = record(thread, span, &sample);
+	struct segment_shard *shard = shard_for(thread, span);
+	bool was_slow = shard && is_slow(frame, shard, &sample);
 
-	if (shard && frame) {
-		frame_account(frame, shard, sample.value, sample.self, !sample.watched);
-		if (!frame->is_folded && frame->path != frame->outer->path)
-			path_add_off_cpu(frame->path, &sample.off_cpu);
-	}
-	if (shard)
+	if (shard && shard_begin_adding(shard, span->stat, &sample)) {
+		if (frame) {
+			disown_pause(thread, frame, now->value);
+			scope_end(thread, shard, &sample, now->value, was_slow);
+		} else if (is_set_aside(span)) {
+			path_add(span->path, 1, 0, 0, !sample.watched);
+		}
 		shard_close(shard, span->stat, shard->count);
+	}
 	if (frame)
-		frame_pop(&thread->scopes, frame);
+		scopes_pop(&thread->scopes);
 	thread_check_in();
 }
 
-/* A lap or a phase is a leaf under the innermost scope, beside the scopes that ran during it. */
-static void record_leaf(struct thread *thread, struct span *span, struct sample *sample)
+/*
+ * A lap or a phase is a leaf under the innermost scope that was open all through it. Any other
+ * scope keeps its time, even if it began before the leaf, or goes on after it.
+ */
+static void record_leaf(struct thread *thread, struct span *span, struct sample *sample,
+			bool is_phase, const struct stamp *now)
 {
-	struct segment_shard *shard = record(thread, span, sample);
+	struct claim claim = { thread->times_on[timebase_of(span)], span->mark, sample->value,
+			       thread->scopes.top };
+	struct segment_shard *shard = shard_for(thread, span);
 
 	if (!shard)
 		return;
+	while (claim.container->outer &&
+	       !(is_phase ? claim.container->holds_phase : claim.container->holds_lap))
+		claim.container = claim.container->outer;
+	sample->self = span->extras.has_strayed ? 0 : claim_self(thread, &claim, now->value);
+	if (!shard_begin_adding(shard, span->stat, sample))
+		return;
 
-	struct segment_path *path = path_get(thread, thread->scopes.top->child_key, span->stat);
+	struct segment_path *path = path_get(thread, claim.container, span->stat, false);
 	bool watched = sample->watched && sample->self == sample->value;
 
-	path_add(path, sample->self, sample->self, !watched);
+	path_add(path, 1, sample->self, sample->self, !watched);
 	if (watched)
 		path_add_off_cpu(path, &sample->off_cpu);
 	shard_close(shard, span->stat, shard->count);
@@ -274,15 +288,13 @@ static void record_leaf(struct thread *thread, struct span *span, struct sample 
 
 void span_end_lap_at(struct thread *thread, struct span *lap, const struct stamp *now)
 {
-	struct sample sample = { 0 };
-
 	stop_at(thread, lap, now);
 	check_value(lap);
-	sample.value = lap->value;
-	sample.self = claim_self(thread, lap, lap->self_sum, now);
 	add_foreground(thread, lap, now);
-	describe_interruptions(thread, lap, &sample);
-	record_leaf(thread, lap, &sample);
+
+	struct sample sample = sample_of(thread, lap);
+
+	record_leaf(thread, lap, &sample, false, now);
 }
 
 static void count_drop(struct thread *thread, const struct span *span, enum drop_reason reason)
@@ -360,17 +372,60 @@ static bool can_toggle(struct thread *thread, struct span *span, bool to_paused)
 	return false;
 }
 
+/* The innermost scope leaves the stack, so that it is no parent and may resume in any order. */
+static void set_aside(struct thread *thread, struct span *span, uint64_t now)
+{
+	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
+	struct sample sample = sample_of(thread, span);
+
+	check_value(span);
+	if (shard && span->extras.fault == NOT_DROPPED && guard_take(&shard->guard)) {
+		scope_pause(thread, shard, &sample, now);
+		guard_release(&shard->guard);
+	}
+	span->path = thread->scopes.top->path;
+	span->home = NULL;
+	scopes_pop(&thread->scopes);
+}
+
+static struct frame *frame_of(const struct thread *thread, const struct span *span)
+{
+	return span->scope && !span->extras.has_strayed ? scopes_find(&thread->scopes, span->scope)
+							: NULL;
+}
+
 void cyclestat_pause(struct cyclestat_span *opaque)
 {
 	struct span *span = (struct span *)opaque;
 	struct thread *thread = owner_of(thread_get(), span);
 
-	if (can_toggle(thread, span, true)) {
-		struct stamp now = take_last_stamp(thread, span);
+	if (!can_toggle(thread, span, true))
+		return;
 
-		stop_at(thread, span, &now);
-		set_aside(thread, span);
+	struct stamp now = take_last_stamp(thread, span);
+	struct frame *frame = frame_of(thread, span);
+
+	stop_at(thread, span, &now);
+	if (frame == thread->scopes.top) {
+		set_aside(thread, span, now.value);
+	} else if (frame) {
+		frame->is_paused = true;
+		frame->self_at_pause = self_so_far(thread, frame, now.value);
 	}
+}
+
+static void bring_back(struct thread *thread, struct span *span, uintptr_t sp)
+{
+	struct frame *frame = reopen(thread, span, sp);
+
+	if (frame) {
+		frame->is_resumed = true;
+		frame->span.value = span->value;
+		frame->span.totals = span->totals;
+	}
+	run(thread, span);
+	if (frame)
+		frame_note_start(frame, span->mark, ticks_now(), frame->is_folded);
 }
 
 void cyclestat_resume(struct cyclestat_span *opaque)
@@ -378,25 +433,34 @@ void cyclestat_resume(struct cyclestat_span *opaque)
 	struct span *span = (struct span *)opaque;
 	struct thread *thread = owner_of(thread_get(), span);
 
-	if (can_toggle(thread, span, false)) {
-		check_owner(thread, span);
-		if (span->scope && !span->home && !span->extras.has_strayed)
-			reopen(thread, span, STACK_POSITION());
-		run(thread, span);
+	if (!can_toggle(thread, span, false))
+		return;
+	check_owner(thread, span);
+	if (is_set_aside(span)) {
+		bring_back(thread, span, STACK_POSITION());
+		return;
 	}
+
+	uint64_t now = run(thread, span);
+	struct frame *frame = frame_of(thread, span);
+
+	if (frame)
+		disown_pause(thread, frame, now);
 }
 
 /* A phase has only self time, and shares its waits and events with the regions inside it. */
 static void finish_phase(struct thread *thread, struct span *phase)
 {
 	struct stamp now = take_last_stamp(thread, phase);
-	struct sample sample = { 0 };
 
 	stop_at(thread, phase, &now);
 	check_value(phase);
-	sample.value = sample.self = claim_self(thread, phase, phase->foreground, &now);
+
+	struct sample sample = { .value = saturating_sub(phase->value, phase->foreground),
+				 .tid = thread->tid };
+
+	record_leaf(thread, phase, &sample, true, &now);
 	thread->foreground += sample.self;
-	record_leaf(thread, phase, &sample);
 }
 
 struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat *next)
@@ -410,8 +474,10 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 	clocks_set_care(&thread->clocks, next || thread->open_events);
 	if (thread->lap.stat)
 		add_extras(&thread->lap); /* so that the next lap notes what has been claimed */
-	if (next)
+	if (next) {
+		thread->scopes.top->holds_phase = true;
 		span_start(thread, phase, next);
+	}
 	return last;
 }
 

@@ -27,10 +27,10 @@ struct __attribute__((may_alias)) span {
 	struct thread_totals totals;
 	uint64_t value;
 	uint64_t foreground;
-	uint64_t scope; /* its frame's id; 0 if it is not a scope */
-	uint64_t self_sum;
-	const struct span *home; /* where it was when its frame was pushed */
-	uint64_t counted; /* while it is paused: what recursive calls have added to its path */
+	uint64_t scope;		   /* its frame's id; 0 if it is not a scope */
+	uint64_t mark;		   /* the unclaimed time at its start: see self_time.h */
+	const struct span *home;   /* where it was when its frame was pushed */
+	struct segment_path *path; /* where it last ran, while it is paused and has no frame */
 	struct span_extras extras;
 };
 

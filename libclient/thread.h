@@ -2,15 +2,12 @@
 #pragma once
 
 #include "libclient/grant.h"
+#include "libclient/kept_calls.h"
+#include "libclient/recent.h"
 #include "libclient/scopes.h"
+#include "libclient/self_time.h"
 #include "libclient/shard.h"
-
-/* The scopes on one clock. */
-struct scope_times {
-	uint64_t self_sum; /* the self times so far, so a scope's children are what it grows by */
-	uint64_t origin;
-	uint64_t *time; /* in the segment: the reading less the origin, as of the last scope */
-};
+#include "libclient/tags.h"
 
 /* The kernel zeroes this in a child, and a zeroed one fails each check of the quick path. */
 struct thread {
@@ -46,6 +43,9 @@ struct thread {
 	struct path_tree paths;
 	struct frame first_frames[FIRST_FRAMES];
 	struct stat_use uses[SEGMENT_STATS_MAX];
+	struct kept_calls kept_calls;
+	struct recent recent;
+	struct tags tags;
 };
 
 /* Never NULL: a thread that is not set up has a zeroed one. */

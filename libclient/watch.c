@@ -78,12 +78,16 @@ bool watch_sees_all(const struct watch *watch, const struct watch_position *posi
 	       (position->source != WATCH_SLOT || has_same_daemon(position));
 }
 
-uint64_t watch_patience_ticks(const struct watch_position *position)
+uint64_t ticks_per_us(void)
 {
 	uint64_t hz = settings.timer_is_usable ? timer_stated_hz() : NS_PER_SECOND;
-	uint64_t ticks_per_us = hz ? max_u64(hz / 1000000, 1) : TSC_TICKS_PER_US;
 
-	return ticks_per_us *
+	return hz ? max_u64(hz / 1000000, 1) : TSC_TICKS_PER_US;
+}
+
+uint64_t watch_patience_ticks(const struct watch_position *position)
+{
+	return ticks_per_us() *
 	       (position->source == WATCH_POLL ? SHORTEST_ABSENCE_NS / 1000 : SLOT_PATIENCE_US);
 }
 

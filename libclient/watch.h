@@ -47,6 +47,9 @@ struct absence {
 	enum drop_reason fault;
 };
 
+/* Roughly: for limits, and never for a figure. */
+uint64_t ticks_per_us(void);
+
 void watch_start(const struct watch *watch, struct watch_position *position);
 
 /*
@@ -69,4 +72,12 @@ static inline bool watch_counts_switches(const struct watch_position *position)
 {
 	return position->source == WATCH_POLL ? position->poll.has_schedstat
 					      : position->source != WATCH_NONE;
+}
+
+/* As segment_scope has it, for the thread's last `sleep_ns` of sleep. */
+static inline uint32_t watch_sleep_syscall(const struct watch_position *position, uint64_t sleep_ns)
+{
+	return sleep_ns && position->source == WATCH_SLOT
+		       ? slot_sleep_syscall(&position->slot.copy, sleep_ns)
+		       : 0;
 }

@@ -141,6 +141,13 @@ struct segment_slowest {
 	struct segment_off_cpu off_cpu;
 };
 
+/* The writer's own: where a stat's far tail begins, as of so many samples. */
+struct segment_bar {
+	uint64_t height; /* 0 until a scope has ended */
+	uint64_t count;
+	uint64_t raised_at;
+};
+
 /* The types of a shard's extensions, which hold what only some shards need. */
 enum extension_type {
 	EXTENSION_EVENT = 1,
@@ -211,11 +218,12 @@ struct segment_shard {
 	uint64_t recursive; /* the part of the sum that was inside another call of this scope */
 	uint32_t thread;
 	uint32_t reserved;
+	struct segment_bar value_bar, off_bar;
 };
 
 _Static_assert(DROP_COUNT <= SEGMENT_DROP_REASONS, "each reason needs a cell");
 _Static_assert(sizeof(struct segment_header) == 472 && sizeof(struct segment_stat) == 48 &&
-		       sizeof(struct segment_shard) == 688 && sizeof(struct segment_thread) == 56 &&
+		       sizeof(struct segment_shard) == 736 && sizeof(struct segment_thread) == 56 &&
 		       sizeof(struct segment_path) == SEGMENT_ALIGNMENT,
 	       "32-bit and 64-bit programs must agree");
 

@@ -97,6 +97,10 @@ CYCLESTAT_API void cyclestat_end_work(struct cyclestat_span *span, uint64_t unit
 CYCLESTAT_API void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat);
 CYCLESTAT_API void cyclestat_leave(struct cyclestat_span *scope);
 
+/* Label the innermost open scope. They are kept only if it, or one around it, turns out slow. */
+CYCLESTAT_API void cyclestat_tag(const char *text); /* copies up to 63 bytes */
+CYCLESTAT_API void cyclestat_tag_number(uint64_t number);
+
 /* Closes a span or a scope with no sample, and counts it as dropped. */
 CYCLESTAT_API void cyclestat_abandon(struct cyclestat_span *span);
 

@@ -46,6 +46,8 @@ CYCLESTAT_STUB void cyclestat_end(struct cyclestat_span *span) {}
 CYCLESTAT_STUB void cyclestat_end_work(struct cyclestat_span *span, uint64_t units) {}
 CYCLESTAT_STUB void cyclestat_enter(struct cyclestat_span *scope, struct cyclestat *stat) {}
 CYCLESTAT_STUB void cyclestat_leave(struct cyclestat_span *scope) {}
+CYCLESTAT_STUB void cyclestat_tag(const char *text) {}
+CYCLESTAT_STUB void cyclestat_tag_number(uint64_t number) {}
 CYCLESTAT_STUB void cyclestat_abandon(struct cyclestat_span *span) {}
 CYCLESTAT_STUB struct cyclestat *cyclestat_lap(struct cyclestat *next) { return CYCLESTAT_NULL; }
 CYCLESTAT_STUB struct cyclestat *cyclestat_background(struct cyclestat *next) { return CYCLESTAT_NULL; }

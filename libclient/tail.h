@@ -1,0 +1,8 @@
+/* Telling whether a call is in the far tail of its stat, by its value or by its time off the CPU.
+ */
+#pragma once
+
+#include "libclient/shard.h"
+
+/* Call it before the sample is added. The quick path leaves it every value above the bar. */
+bool tail_is_slow(struct segment_shard *shard, const struct sample *sample, uint64_t elapsed_ticks);
