@@ -144,35 +144,54 @@ int output_check(const struct output *output)
 	return explain(output->path, report_check_path(output->path));
 }
 
-/* A file keeps the runs apart, but a table for each would bury the reader. */
-static int write_pooled(report_writer *writer, FILE *out, const struct snapshot *snapshot,
-			const struct report_options *options)
+/* A file for tools keeps the runs apart, but a part for each would bury a reader. */
+static bool pools_runs(report_writer *writer, const struct snapshot *snapshot)
 {
-	struct snapshot pooled = *snapshot;
+	if (writer != report_table && writer != report_details && writer != report_tree &&
+	    writer != report_histogram && writer != report_html)
+		return false;
+	for (size_t i = 0; snapshot->by_program && i < snapshot->entry_count; i++)
+		if (snapshot->entries[i].run)
+			return true;
+	return false;
+}
+
+/* Overwrites `pooled`, which must be cleared even after a failure. */
+static int pool_runs(struct snapshot *pooled, const struct snapshot *snapshot)
+{
 	int error = 0;
 
-	pooled.entries = NULL;
-	pooled.entry_count = pooled.entry_room = 0;
+	*pooled = *snapshot;
+	pooled->entries = NULL;
+	pooled->slices = NULL;
+	pooled->entry_count = pooled->entry_room = pooled->slice_count = pooled->slice_room = 0;
 	for (size_t i = 0; !error && i < snapshot->entry_count; i++) {
-		struct entry entry = snapshot->entries[i], *copy = snapshot_add_entry(&pooled);
+		struct entry entry = snapshot->entries[i], *copy = snapshot_add_entry(pooled);
 
 		entry.run = 0;
 		error = copy ? entry_copy(copy, &entry) : -ENOMEM;
 	}
-	error = error ?: snapshot_fold_by_program(&pooled) ?: writer(out, &pooled, options);
-	snapshot_clear(&pooled);
-	return error;
+	return error ?: snapshot_fold_by_program(pooled);
 }
 
-static int write_for_people(FILE *out, const struct snapshot *snapshot,
-			    const struct report_options *options)
+/* To the file at `path`, or else to the stream. */
+static int write_report(const char *path, FILE *out, report_writer *writer,
+			const struct snapshot *snapshot, const struct report_options *options)
 {
-	report_writer *writer = options->details ? report_details : report_table;
+	struct snapshot pooled = { 0 };
+	int error = 0;
 
-	for (size_t i = 0; snapshot->by_program && i < snapshot->entry_count; i++)
-		if (snapshot->entries[i].run)
-			return write_pooled(writer, out, snapshot, options);
-	return writer(out, snapshot, options);
+	if (writer == report_table && options->details)
+		writer = report_details;
+	if (pools_runs(writer, snapshot)) {
+		error = pool_runs(&pooled, snapshot);
+		snapshot = &pooled;
+	}
+	if (!error)
+		error = path ? report_save(path, writer, snapshot, options)
+			     : writer(out, snapshot, options);
+	snapshot_clear(&pooled);
+	return error;
 }
 
 int output_write(const struct output *output, FILE *out, const struct snapshot *snapshot)
@@ -185,18 +204,15 @@ int output_write(const struct output *output, FILE *out, const struct snapshot *
 	options.epilogue = section_open;
 	if ((writer == report_folded || writer == report_pprof) && !stack_clocks(snapshot))
 		warnx("no scope was recorded, so there are no stacks");
-	if (writer == report_table)
-		writer = write_for_people;
 	if (output->path) {
-		error = is_stdout(output->path)
-				? writer(stdout, snapshot, &options)
-				: report_save(output->path, writer, snapshot, &options);
+		error = write_report(is_stdout(output->path) ? NULL : output->path, stdout, writer,
+				     snapshot, &options);
 		explain(output->path, error);
-		writer = write_for_people;
+		writer = report_table;
 	}
 	if (!out)
 		return error;
-	return explain("the report", writer(out, snapshot, &options)) ?: error;
+	return explain("the report", write_report(NULL, out, writer, snapshot, &options)) ?: error;
 }
 
 bool duration_option(const char *option_name, const char *text, uint64_t *ns)

@@ -121,5 +121,8 @@ chain() {
 	jq '.by = "program" | .entries |= [.[0] + {pid: null, run: (1, 2, 3)}]' paths.json >runs.json
 	run -0 cyclestatctl dump --file runs.json
 	[[ ${lines[0]} == 'app: 3 processes,'* && ${lines[2]} =~ ^request\ +3\ +3.00us ]]
+	for format in tree histogram html; do
+		[[ $(cyclestatctl dump --file runs.json --format $format | grep -c 'app: [0-9]* process') == 1 ]]
+	done
 	[[ $(cyclestatctl dump --file runs.json --format json | jq '.entries | length') == 3 ]]
 }
