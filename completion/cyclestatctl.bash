@@ -35,6 +35,7 @@ _cyclestatctl_value() {
 	case $verb$prev in
 	diff--format) _cyclestatctl_choose table markdown json html ;;
 	history--format) _cyclestatctl_choose table json ;;
+	slow--format) _cyclestatctl_choose table json trace ;;
 	*--since | *--until | *-[SU]) _cyclestatctl_choose now today yesterday ;;
 	*--format) _cyclestatctl_choose table tree histogram cacao html json csv folded pprof prometheus hdr ;;
 	*--buckets) _cyclestatctl_choose 3 10 20 40 ;;
@@ -87,7 +88,7 @@ _cyclestatctl() {
 		_cyclestatctl_offer < <(grep -oE -- '--[a-z][a-z-]+' <<<"$help --help" | sort -u)
 	elif [[ $verb == diff ]]; then
 		_filedir
-	elif [[ $verb == dump || $verb == top || $verb == history || $verb == reset ]]; then
+	elif [[ $verb == dump || $verb == top || $verb == history || $verb == slow || $verb == reset ]]; then
 		_cyclestatctl_offer < <(_cyclestatctl_names program && _cyclestatctl_pids)
 	fi
 }

@@ -144,6 +144,12 @@ static int keep_slice(struct exchange *exchange, struct snapshot *slice)
 	return 0;
 }
 
+static int unpack_slice(struct snapshot *snapshot, struct wire figures, struct wire calls)
+{
+	return entries_unpack(snapshot, figures.next, (size_t)(figures.end - figures.next))
+		       ?: entries_unpack(snapshot, calls.next, (size_t)(calls.end - calls.next));
+}
+
 static int take_slice(struct exchange *exchange, struct wire *wire)
 {
 	struct snapshot slice = { 0 };
@@ -151,11 +157,11 @@ static int take_slice(struct exchange *exchange, struct wire *wire)
 	take_period(&slice, wire);
 
 	struct wire figures = wire_take_bytes(wire, SLICE_FIGURES_TAG);
-	size_t size = (size_t)(figures.end - figures.next);
-	int error = wire->error ?: entries_unpack(exchange->snapshot, figures.next, size);
+	struct wire calls = wire_take_bytes(wire, SLICE_CALLS_TAG);
+	int error = wire->error ?: unpack_slice(exchange->snapshot, figures, calls);
 
 	if (!error && exchange->parts != HISTORY_SUM)
-		error = entries_unpack(&slice, figures.next, size) ?: keep_slice(exchange, &slice);
+		error = unpack_slice(&slice, figures, calls) ?: keep_slice(exchange, &slice);
 	snapshot_clear(&slice);
 	return error ?: fold_now_and_then(exchange);
 }
@@ -240,6 +246,7 @@ static struct control_request request_for(enum request_type type, const struct q
 		.targets = (char **)query->targets,
 		.target_count = query->target_count,
 		.by_thread = query->by_thread || query->with_threads,
+		.slow_calls = query->slow_calls,
 	};
 }
 
@@ -294,7 +301,9 @@ int client_fetch_one_offs(const char *directory, struct snapshot *snapshot)
 
 int client_fetch_run(const char *directory, uint64_t run_tag, struct snapshot *snapshot)
 {
-	struct control_request request = { .type = REQUEST_RUN, .run_tag = run_tag };
+	struct control_request request = { .type = REQUEST_RUN,
+					   .run_tag = run_tag,
+					   .slow_calls = true };
 	size_t count = snapshot->entry_count;
 	int error = ask(directory, &request, &(struct exchange){ .snapshot = snapshot });
 

@@ -7,6 +7,7 @@
 
 #include "common/abi/message.h"
 #include "common/clock/timer.h"
+#include "common/model/slow_ration.h"
 #include "ctl/client.h"
 #include "ctl/output.h"
 #include "ctl/past.h"
@@ -117,6 +118,8 @@ static int fetch_window(const struct dump_request *request, struct snapshot *win
 	error = error ?: window_fetch(&request->query, &later);
 	error = error ?: window_between(&earlier, &later, window);
 	window->interval_ns = end_ns - start_ns;
+	for (size_t i = 0; i < window->entry_count; i++)
+		entry_keep_slow_calls_after(&window->entries[i], earlier.time_ns);
 	snapshot_clear(&earlier);
 	snapshot_clear(&later);
 	return error ?: query_apply(&request->query, window);
@@ -217,6 +220,13 @@ static void hint_at_file(const struct dump_request *request)
 		warnx("to read a saved snapshot, use --file %s", target);
 }
 
+/* With a path and no writer, it saves a snapshot. */
+static bool shows_slow_calls(const struct output *output)
+{
+	return output->writer == report_json || output->writer == report_html ||
+	       output->options.details || (output->path && !output->writer);
+}
+
 int verb_dump(int argc, char **argv)
 {
 	struct dump_request request = { 0 };
@@ -227,6 +237,7 @@ int verb_dump(int argc, char **argv)
 	/* The same text as `serve` gives, with no series for each PID. */
 	if (request.output.writer == report_prometheus && !request.grouping_chosen)
 		request.query.by_program = true;
+	request.query.slow_calls = shows_slow_calls(&request.output);
 
 	bool done =
 		!output_check(&request.output) &&

@@ -23,6 +23,7 @@ static const struct verb {
 	{ "dump", verb_dump, "report the figures of running and exited processes" },
 	{ "top", verb_top, "watch them change" },
 	{ "history", verb_history, "show how they went, slice by slice of time" },
+	{ "slow", verb_slow, "show the slowest calls, and what made each one slow" },
 	{ "run", verb_run, "run a command, and report on it and its children" },
 	{ "attach", verb_attach, "time functions of a program without recompiling it" },
 	{ "diff", verb_diff, "compare two commands or snapshots, and fail on a regression" },

@@ -15,6 +15,7 @@
 #include "common/abi/message.h"
 #include "common/abi/run_mark.h"
 #include "common/base/parse.h"
+#include "common/model/slow_ration.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
 
@@ -209,6 +210,9 @@ int recorder_run(struct recorder *recorder, char *const command[], uint32_t numb
 			err(EXIT_OWN_FAILURE, "cannot keep the figures");
 		*entry = fetched.entries[i];
 		entry->run = number;
+		/* There may be thousands of runs. */
+		if (recorder->repeats)
+			entry_ration_slow_calls(entry, SLOW_BYTES_OF_SLICE, NULL, NULL);
 		fetched.entries[i] = (struct entry){ 0 };
 		status = check_threads_had(recorder->clock, entry);
 	}

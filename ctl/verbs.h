@@ -11,5 +11,6 @@ int verb_history(int argc, char **argv);
 int verb_reset(int argc, char **argv);
 int verb_run(int argc, char **argv);
 int verb_serve(int argc, char **argv);
+int verb_slow(int argc, char **argv);
 int verb_status(int argc, char **argv);
 int verb_top(int argc, char **argv);

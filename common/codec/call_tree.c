@@ -206,7 +206,12 @@ static int keep_nested(struct call_tree *tree)
 	for (size_t i = 1; i < tree->scope_count; i++) {
 		struct call_scope *scope = &tree->scopes[i];
 		__auto_type parent = &open[scope->depth - 1];
+		uint64_t end_ns = saturating_add(scope->start_ns, scope->elapsed_ns);
 
+		/* On cycles a start may be early. A switch has shown where such a scope ended. */
+		if (scope->start_ns < parent->free_ns && scope->off_cpu.switches &&
+		    end_ns > parent->free_ns)
+			scope->elapsed_ns = end_ns - parent->free_ns;
 		scope->start_ns =
 			min_u64(max_u64(scope->start_ns, parent->free_ns), parent->end_ns);
 		scope->elapsed_ns = min_u64(scope->elapsed_ns, parent->end_ns - scope->start_ns);

@@ -53,6 +53,7 @@ void wire_request(struct wire *wire, struct control_request *request)
 	wire_bool(wire, 5, &request->by_thread);
 	wire_u64(wire, 6, &request->period.start_ns);
 	wire_u64(wire, 7, &request->period.end_ns);
+	wire_bool(wire, 8, &request->slow_calls);
 	wire_finish(wire);
 }
 

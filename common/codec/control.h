@@ -33,6 +33,9 @@ enum reply_type {
 /* The field of a REPLY_SLICE after its period: bytes, for entries_unpack(). */
 #define SLICE_FIGURES_TAG 3
 
+/* More of the same, if they were asked for: entries whose rows have slow calls and nothing else. */
+#define SLICE_CALLS_TAG 6
+
 /* Since the epoch. It holds its start, but not its end. */
 struct period {
 	uint64_t start_ns, end_ns;
@@ -49,6 +52,7 @@ struct control_request {
 	bool one_off; /* whether LIFETIME is for the jobs of `run` and `attach`, or for the rest */
 	bool by_thread;	      /* whether processes come with a part for each thread name */
 	struct period period; /* of HISTORY */
+	bool slow_calls;      /* whether rows and slices come with theirs */
 };
 
 /* Only append. */

@@ -10,6 +10,7 @@ struct query {
 	bool by_program;
 	bool by_thread;
 	bool with_threads; /* processes come with their parts by thread, but stay whole */
+	bool slow_calls;   /* the daemon sends none unless it is asked */
 };
 
 /* Looks at the entry's identity alone, so that a caller can skip reading its rows. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/base/saturate.h"
+#include "common/model/slow_ration.h"
 #include "daemon/collector/admission.h"
 #include "daemon/collector/history.h"
 #include "daemon/collector/process.h"
@@ -124,6 +125,11 @@ static int put_entry(struct collector *collector, const struct caller *caller,
 		entry_clear(&entry);
 		return error;
 	}
+	if (answer->request.slow_calls)
+		process_read_slow_calls(collector, record, record->reset_ns, SLOW_BYTES_OF_PROCESS,
+					&entry);
+	else
+		entry_drop_slow_calls(&entry);
 	caller_translate(caller, &entry);
 
 	struct wire wire = frame_begin(out, REPLY_ENTRY);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/clock/timer.h"
+#include "common/model/slow_ration.h"
 #include "common/report/open.h"
 #include "daemon/collector/process.h"
 
@@ -129,14 +130,16 @@ static int render(struct collector *collector, const struct record_list *members
 	struct snapshot snapshot = { .time_ns = clock_ns(CLOCK_REALTIME) };
 	int error = 0;
 
-	for (size_t i = 0; !error && i < members->count; i++) {
+	for (size_t i = 0; i < members->count; i++) {
 		struct entry *entry = snapshot_add_entry(&snapshot);
 
 		error = entry ? process_read(collector, members->records[i], VIEW_RECENT, entry)
 			      : -ENOMEM;
-		if (!error)
-			*expiry_ns = min_u64(*expiry_ns,
-					     saturating_add(now_ns, ns_to_expiry(&entry->open)));
+		if (error)
+			break;
+		entry_drop_slow_calls(entry);
+		*expiry_ns =
+			min_u64(*expiry_ns, saturating_add(now_ns, ns_to_expiry(&entry->open)));
 	}
 	for (size_t i = 0; !error && i < ARRAY_SIZE(formats); i++) {
 		FILE *out = open_memstream(&texts[i].bytes, &texts[i].size);

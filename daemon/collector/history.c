@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/clock/timer.h"
+#include "common/model/slow_ration.h"
 
 /* In slices. Each is a multiple of the last, so that all programs' slices end together. */
 static const uint64_t lengths[] = { 1, 6, 30, 180, 1080, 4320, 17280 };
@@ -193,6 +194,47 @@ static void thin_user(struct store *store, const struct usage *user, uint64_t by
 	}
 }
 
+static uint64_t bytes_of_calls(const struct store *store, const struct usage *user)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < store->series.count; i++) {
+		const struct record *series = store->series.records[i];
+
+		for (size_t place = 0; series->user == user && place < series->slices.count;
+		     place++)
+			bytes += series->slices.slices[place]->calls.size;
+	}
+	return bytes;
+}
+
+/* From the oldest on, halves the calls of slices that have more than `least` bytes of them. */
+static void halve_calls(struct store *store, struct record *series, size_t least, uint64_t goal)
+{
+	for (size_t place = 0; place < series->slices.count && series->user->history_bytes > goal;
+	     place++) {
+		struct slice *slice = series->slices.slices[place];
+
+		if (slice->calls.size > least &&
+		    (slice = slice_with_fewer_calls(slice, least / 2))) {
+			replace(store, series, place, 1, slice);
+			slice_unref(slice);
+		}
+	}
+}
+
+/* Slow calls give way first, down to a quarter of the room, so that they cost little detail. */
+static void shed_calls(struct store *store, const struct usage *user, uint64_t bytes_max)
+{
+	uint64_t spare = saturating_sub(bytes_of_calls(store, user), bytes_max / 4);
+	uint64_t goal = max_u64(bytes_max, user->history_bytes - spare);
+
+	for (size_t least = SLOW_BYTES_OF_SLICE; least && user->history_bytes > goal; least /= 2)
+		for (size_t i = 0; i < store->series.count; i++)
+			if (store->series.records[i]->user == user)
+				halve_calls(store, store->series.records[i], least, goal);
+}
+
 static uint64_t oldest_ns(const struct record *series)
 {
 	return series->slices.count ? series->slices.slices[0]->period.end_ns
@@ -235,6 +277,7 @@ static void drop_from_user(struct store *store, const struct usage *user, uint64
 static void shrink_user(struct store *store, const struct usage *user, uint64_t bytes_max,
 			uint64_t now_ns)
 {
+	shed_calls(store, user, bytes_max);
 	thin_user(store, user, bytes_max, now_ns);
 	if (user->history_bytes > bytes_max)
 		store_refuse(store, user->uid, REFUSED_HISTORY);

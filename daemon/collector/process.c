@@ -9,6 +9,8 @@
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
 #include "common/model/overdue.h"
+#include "common/model/slow_ration.h"
+#include "common/segment/call_reader.h"
 #include "common/segment/open_reader.h"
 #include "daemon/collector/ending.h"
 #include "daemon/collector/exited.h"
@@ -131,6 +133,24 @@ int process_peek(struct collector *collector, struct record *record, struct entr
 	return error;
 }
 
+void process_read_slow_calls(struct collector *collector, struct record *record, uint64_t after_ns,
+			     size_t bytes, struct entry *entry)
+{
+	int error = -ERANGE;
+
+	if (!has_segment(record)) {
+		entry_keep_slow_calls_after(entry, after_ns);
+		entry_ration_slow_calls(entry, bytes, NULL, NULL);
+		return;
+	}
+	for (int attempt = 0; error == -ERANGE && attempt < READ_ATTEMPTS; attempt++) {
+		error = attempt ? map(collector, record, attempt >= EXACT_ATTEMPTS) : 0;
+		error = error
+				?: segment_read_calls(record->segment.view, &collector->facts,
+						      after_ns, bytes, entry);
+	}
+}
+
 /* Gives whether that has its figures, rather than a note on why not. */
 static bool pack_last_reading(struct collector *collector, struct record *process, int fault)
 {
@@ -142,6 +162,9 @@ static bool pack_last_reading(struct collector *collector, struct record *proces
 	if (error) {
 		entry_clear(&entry);
 		entry_copy(&entry, &process->identity);
+	} else {
+		process_read_slow_calls(collector, process, process->reset_ns,
+					SLOW_BYTES_OF_PROCESS, &entry);
 	}
 	if (refusal != REFUSAL_COUNT) {
 		store_refuse(&collector->store, process->identity.uid, refusal);
@@ -349,6 +372,7 @@ int process_reset(struct collector *collector, struct record *record)
 		return error;
 	}
 	if (record->state == RECORD_RUNNING) {
+		record->reset_ns = clock_ns(CLOCK_REALTIME);
 		error = pack_now(collector, record, &record->baseline);
 		record->publication.is_current = false;
 	}

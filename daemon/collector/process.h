@@ -40,6 +40,13 @@ int process_read(struct collector *collector, struct record *record, enum view v
 int process_read_by_thread(struct collector *collector, struct record *record, enum view view,
 			   struct entry *entry);
 
+/*
+ * Completes a reading of that record with the slow calls that ended after that time, in at most so
+ * many bytes. Those that cannot be read are left out. This never ends a process either.
+ */
+void process_read_slow_calls(struct collector *collector, struct record *record, uint64_t after_ns,
+			     size_t bytes, struct entry *entry);
+
 /* Starts any kind of record afresh. */
 int process_reset(struct collector *collector, struct record *record);
 

@@ -123,6 +123,8 @@ int recall_step(struct collector *collector, const struct caller *caller,
 		period.end_ns = min_u64(period.end_ns, recall->covered.end_ns);
 	wire_period(&wire, &period);
 	wire_buffer(&wire, SLICE_FIGURES_TAG, &slice->figures);
+	if (request->slow_calls)
+		wire_buffer(&wire, SLICE_CALLS_TAG, &slice->calls);
 	recall->slices.slices[recall->done++] = NULL;
 	slice_unref(slice);
 	return frame_end(&wire);

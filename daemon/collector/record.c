@@ -99,6 +99,8 @@ void wire_record(struct wire *wire, struct record *record)
 	wire_open_calls(wire, 18, &record->ending.open);
 	wire_u32(wire, 19, &record->ending.signal);
 	wire_bool(wire, 21, &origin->is_full);
+	wire_u64(wire, 22, &record->reset_ns);
+	wire_u64(wire, 23, &record->cut.latest_call_ns);
 }
 
 int record_order_processes(const struct record *a, const struct record *b)

@@ -51,8 +51,9 @@ struct publication {
 
 /* How much of a process is in history. */
 struct cut {
-	struct buffer reading; /* at the last cut that found anything new */
-	uint64_t until_ns;     /* since the epoch; 0 before the first cut */
+	struct buffer reading;	 /* at the last cut that found anything new */
+	uint64_t until_ns;	 /* since the epoch; 0 before the first cut */
+	uint64_t latest_call_ns; /* when the last slow call that is in history ended */
 	uint64_t fingerprint;
 	uint64_t cost_ns;
 };
@@ -78,6 +79,7 @@ struct record {
 	struct segment_file segment;
 	struct buffer reading;
 	struct buffer baseline; /* of a process: its reading at the last reset */
+	uint64_t reset_ns;	/* when that was, since the epoch */
 	struct buffer recent;	/* of a total: the part that came after the last reset */
 	struct cut cut;
 	struct ending ending;

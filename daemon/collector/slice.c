@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/model/slow_ration.h"
+#include "daemon/collector/slice_calls.h"
+
 /* Entries are added up once they take this many times the room that their sum last did. */
 #define GROWTH_MAX 4
 
@@ -24,6 +27,7 @@ void slice_unref(struct slice *slice)
 	if (!slice || --slice->references)
 		return;
 	buffer_clear(&slice->figures);
+	buffer_clear(&slice->calls);
 	free(slice);
 }
 
@@ -49,7 +53,8 @@ static bool append(struct slice *sum, const struct slice *slice)
 	sum->period.end_ns = max_u64(sum->period.end_ns, slice->period.end_ns);
 	sum->first_read_ns = min_u64(sum->first_read_ns, slice->first_read_ns);
 	sum->size_when_compact = (size_t)max_u64(sum->size_when_compact, slice->size_when_compact);
-	return buffer_append(&sum->figures, slice->figures.bytes, slice->figures.size);
+	return buffer_append(&sum->figures, slice->figures.bytes, slice->figures.size) &&
+	       buffer_append(&sum->calls, slice->calls.bytes, slice->calls.size);
 }
 
 struct slice *slice_join(struct slice *const *slices, size_t count, bool compact)
@@ -67,8 +72,20 @@ struct slice *slice_join(struct slice *const *slices, size_t count, bool compact
 	}
 	if (sum->figures.size > sum->size_when_compact * (compact ? 1 : GROWTH_MAX))
 		add_up(sum);
+	if (compact || sum->calls.size > (size_t)2 * SLOW_BYTES_OF_SLICE)
+		slice_calls_ration(&sum->calls, SLOW_BYTES_OF_SLICE);
 	buffer_shrink(&sum->figures);
+	buffer_shrink(&sum->calls);
 	return sum;
+}
+
+struct slice *slice_with_fewer_calls(struct slice *slice, size_t bytes)
+{
+	struct slice *copy = slice_join(&slice, 1, false);
+
+	if (copy)
+		slice_calls_ration(&copy->calls, bytes);
+	return copy;
 }
 
 void wire_slice(struct wire *wire, uint32_t tag, struct slice *slice)
@@ -83,6 +100,7 @@ void wire_slice(struct wire *wire, uint32_t tag, struct slice *slice)
 	wire_buffer(wire, SLICE_FIGURES_TAG, &slice->figures);
 	wire_u64(wire, 4, &slice->first_read_ns);
 	wire_u64(wire, 5, &size_when_compact);
+	wire_buffer(wire, SLICE_CALLS_TAG, &slice->calls);
 	slice->size_when_compact = (size_t)min_u64(size_when_compact, slice->figures.size);
 	wire_close(wire, tag);
 }

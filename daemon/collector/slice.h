@@ -13,6 +13,7 @@ struct slice {
 	/* Packed entries, end to end. Adding them up costs more than joining them, so it waits. */
 	struct buffer figures;
 	size_t size_when_compact;
+	struct buffer calls; /* see slice_calls.h */
 };
 
 /* Those that give a slice give one reference, or NULL when out of memory. */
@@ -23,10 +24,13 @@ void slice_unref(struct slice *slice);
 /* The sum of one or more. Unless `compact`, its entries may be left apart. */
 struct slice *slice_join(struct slice *const *slices, size_t count, bool compact);
 
+/* The same, with at most so many bytes of slow calls. */
+struct slice *slice_with_fewer_calls(struct slice *slice, size_t bytes);
+
 /* What it counts for against the limits. */
 static inline uint64_t slice_bytes(const struct slice *slice)
 {
-	return sizeof(*slice) + slice->figures.size;
+	return sizeof(*slice) + slice->figures.size + slice->calls.size;
 }
 
 /* All that outlasts the daemon. A writer may pass NULL, and a reader's then stays empty. */

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "common/clock/timer.h"
+#include "common/model/slow_ration.h"
 #include "daemon/collector/history.h"
 #include "daemon/collector/process.h"
 #include "daemon/collector/prune.h"
+#include "daemon/collector/slice_calls.h"
 
 #define NS_PER_US 1000
 
@@ -88,22 +90,35 @@ static struct slice *make_slice(const struct collector *collector, const struct 
 }
 
 /* Uses up the reading. Gives in `added` what it added, if anything, for the caller to log. */
-static int add_news(struct collector *collector, const struct record *process,
-		    struct entry *reading, uint64_t time_ns, struct slice **added)
+static int add_news(struct collector *collector, struct record *process, struct entry *reading,
+		    uint64_t time_ns, struct slice **added)
 {
-	int error = subtract_cut(process, reading, time_ns);
+	struct buffer calls = { 0 };
+	struct slice *slice = NULL;
+	/* The system's clock may have been set back. */
+	uint64_t latest_ns = min_u64(process->cut.latest_call_ns, clock_ns(CLOCK_REALTIME));
 
-	if (error || entry_is_idle(reading))
+	process_read_slow_calls(collector, process, latest_ns, SLOW_BYTES_OF_SLICE, reading);
+
+	int error = slice_calls_take(reading, &calls, &latest_ns)
+			    ?: subtract_cut(process, reading, time_ns);
+
+	if (!error && !entry_is_idle(reading) &&
+	    !(slice = make_slice(collector, process, reading, time_ns)))
+		error = -ENOMEM;
+	if (!slice) {
+		buffer_clear(&calls);
 		return error;
-
-	struct slice *slice = make_slice(collector, process, reading, time_ns);
-
-	error = slice ? history_add(&collector->store, process, slice) : -ENOMEM;
-	if (error)
+	}
+	slice->calls = calls;
+	error = history_add(&collector->store, process, slice);
+	if (error) {
 		slice_unref(slice);
-	else
-		*added = slice;
-	return error;
+		return error;
+	}
+	process->cut.latest_call_ns = latest_ns;
+	*added = slice;
+	return 0;
 }
 
 static void put(struct collector *collector, struct record *process, struct slice *slice)

@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "common/base/saturate.h"
+#include "common/model/slow_ration.h"
 
 void addition_clear(struct addition *addition)
 {
@@ -20,19 +21,30 @@ static int unpack_if_any(struct entry *entry, const struct buffer *packed)
 	return packed->size ? entry_unpack(entry, packed) : 0;
 }
 
-static int pack_sum(struct buffer *sum, const struct buffer *earlier, const struct entry *more)
+static int pack_sum(struct buffer *sum, const struct buffer *earlier, const struct entry *more,
+		    size_t slow_bytes)
 {
 	struct entry entry;
 	int error = unpack_if_any(&entry, earlier);
 
-	if (!error && more->name && !entry.name)
-		error = entry_pack(more, sum);
-	else if (!error && more->name)
-		error = entry_merge(&entry, more);
+	if (!error && more->name)
+		error = entry.name ? entry_merge(&entry, more) : entry_copy(&entry, more);
 	if (!error && entry.name)
-		error = entry_pack(&entry, sum);
+		error = entry_ration_slow_calls(&entry, slow_bytes, NULL, NULL)
+				?: entry_pack(&entry, sum);
 	entry_clear(&entry);
 	return error;
+}
+
+/* Slow calls get only what the user's totals leave of the first quarter of their room. */
+static size_t room_for_slow_calls(struct store *store, const struct record *total,
+				  const struct record *old)
+{
+	const struct usage *user = store_user(store, total->identity.uid);
+	uint64_t others = user ? user->bytes[RECORD_TOTAL] - old->counted_bytes : UINT64_MAX;
+
+	return (size_t)min_u64(saturating_sub(store->settings->user_total_bytes / 4, others) / 2,
+			       SLOW_BYTES_OF_TOTAL);
 }
 
 int total_replace(struct store *store, struct record *total, const struct addition *addition,
@@ -45,8 +57,12 @@ int total_replace(struct store *store, struct record *total, const struct additi
 	buffer_clear(&total->reading);
 	buffer_clear(&total->recent);
 
-	int error = pack_sum(&total->reading, &base->reading, &addition->lifetime)
-			    ?: pack_sum(&total->recent, &base->recent, &addition->recent);
+	/* Only `run` asks for a lifetime's slow calls. */
+	size_t slow_bytes = room_for_slow_calls(store, total, base);
+	int error =
+		pack_sum(&total->reading, &base->reading, &addition->lifetime,
+			 total->origin.run_tag ? slow_bytes : 0)
+			?: pack_sum(&total->recent, &base->recent, &addition->recent, slow_bytes);
 
 	if (error)
 		return error;
@@ -103,8 +119,9 @@ int store_reset_total(struct store *store, const struct record *like)
 		return 0;
 
 	struct record *total = empty_total_like(old);
-	int error =
-		total ? pack_sum(&total->reading, &old->reading, &(struct entry){ 0 }) : -ENOMEM;
+	int error = total ? pack_sum(&total->reading, &old->reading, &(struct entry){ 0 },
+				     SLOW_BYTES_OF_TOTAL)
+			  : -ENOMEM;
 
 	if (!error) {
 		store_remove(store, old);

@@ -25,7 +25,7 @@ setup() {
 }
 
 @test "every verb is offered, with options that it accepts" {
-	[ "$(offers '')" = "attach diff dump history reset run serve status top" ]
+	[ "$(offers '')" = "attach diff dump history reset run serve slow status top" ]
 	[ "$(offers d)" = "diff dump" ]
 	[ "$(offers serve --)" = "--buckets --help --idle --listen --max-series --one-off --token-file" ]
 

@@ -1,0 +1,92 @@
+#include "ctl/slow/fold.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/report/format.h"
+
+double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock)
+{
+	if (!clock_counts_cycles(clock) && row_has_rate(row))
+		return row_ns(row, 1);
+
+	const struct call_scope *longest = NULL;
+
+	for (size_t i = 0; i < tree->scope_count; i++)
+		if (tree->scopes[i].clock == clock &&
+		    tree->scopes[i].value > (longest ? longest->value : 0))
+			longest = &tree->scopes[i];
+	if (!longest)
+		return 0;
+	return (double)(clock == CLK_TICKS ? longest->elapsed_ns : call_scope_run_ns(longest)) /
+	       (double)longest->value;
+}
+
+/* Of the scopes that are open around this one, the path of the one of its stat. */
+static uint32_t recursive_path(const struct paths *paths, const uint32_t *open,
+			       const struct call_scope *scope)
+{
+	for (uint32_t depth = 0; depth < scope->depth; depth++) {
+		const struct path *path = &paths->items[open[depth]];
+
+		if (path->clock == scope->clock && !strcmp(path->stat, scope->name))
+			return open[depth];
+	}
+	return NO_PATH;
+}
+
+static uint32_t add_scope(struct paths *paths, const uint32_t *open, const struct call_scope *scope,
+			  const char *name)
+{
+	uint32_t place = recursive_path(paths, open, scope);
+
+	if (place != NO_PATH) {
+		paths->items[place].totals.count++;
+		return place;
+	}
+	return paths_add(paths, &(struct path){ scope->depth ? open[scope->depth - 1] : NO_PATH,
+						scope->clock, (char *)name,
+						.totals = { 1, scope->elapsed_ns, 1,
+							    !scope->watched, scope->off_cpu } });
+}
+
+static bool set_child(const struct call_tree *tree, const struct row *row,
+		      const struct call_child *child, struct paths *paths)
+{
+	struct path_totals totals = child->totals;
+
+	if (child->clock == row->clock && !strcmp(child->name, row->name))
+		return true;
+
+	uint32_t place = paths_add(
+		paths, &(struct path){ .clock = child->clock, .stat = (char *)child->name });
+
+	totals.self = totals.count;
+	totals.sum = saturating_add(
+		saturating_round((double)totals.sum * call_ns_per_unit(tree, row, child->clock)),
+		child->clock == CLK_TICKS ? 0 : totals.off_cpu.off_ns);
+	if (place != NO_PATH)
+		paths->items[place].totals = totals;
+	return place != NO_PATH;
+}
+
+int call_tree_fold(const struct call_tree *tree, const struct row *row, struct paths *paths,
+		   uint32_t *places)
+{
+	uint32_t *open = calloc(tree->scope_count, sizeof(*open));
+	bool whole = open;
+
+	for (size_t i = 0; whole && i < tree->scope_count; i++) {
+		const struct call_scope *scope = &tree->scopes[i];
+
+		open[scope->depth] = add_scope(paths, open, scope, i ? scope->name : row->name);
+		whole = open[scope->depth] != NO_PATH;
+		if (places)
+			places[i] = open[scope->depth];
+	}
+	for (size_t i = 0; whole && i < tree->child_count; i++)
+		whole = set_child(tree, row, &tree->children[i], paths);
+	free(open);
+	return whole ? 0 : -ENOMEM;
+}

@@ -1,0 +1,15 @@
+/* A slow call's scopes, with like siblings added up and recursion folded, as in call paths. */
+#pragma once
+
+#include "common/codec/call_tree.h"
+
+/*
+ * Fills empty paths, of which the first is the call. Their `sum` is elapsed nanoseconds, and `self`
+ * counts the calls that were not recursive. The direct children are exact even if some scopes were
+ * left out. `places`, unless it is NULL, gets each scope's path. 0 or -ENOMEM.
+ */
+int call_tree_fold(const struct call_tree *tree, const struct row *row, struct paths *paths,
+		   uint32_t *places);
+
+/* What a count on that clock comes to in nanoseconds, going by the call; 0 if it gives no clue. */
+double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock);
