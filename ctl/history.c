@@ -1,17 +1,21 @@
 /* cyclestatctl history: a table for each stat, with a line for each slice of time. */
 #include <err.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
-#include "common/report/table.h"
+#include "common/report/sections.h"
 #include "ctl/output.h"
 #include "ctl/past.h"
 #include "ctl/verbs.h"
 
 #define BAR_WIDTH 12
+
+/* Only for the length of a bar. */
+#define ROUGH_CYCLES_PER_NS 3
 
 static const char usage[] =
 	"Usage: cyclestatctl history [OPTION...] [PID|NAME...]\n"
@@ -36,6 +40,12 @@ struct line {
 struct lines {
 	struct line *items;
 	size_t count, room;
+};
+
+/* In the row's own unit. */
+struct bar_parts {
+	double own;	/* the last percentile, or else the rate */
+	double off_cpu; /* the mean, if the row's clock leaves that out */
 };
 
 static bool take_option(struct history_request *request, int option)
@@ -117,27 +127,62 @@ static double rate_of(const struct line *line)
 	return (double)count_of(line->row) * 1e9 / (double)line->slice->interval_ns;
 }
 
-/* What its bar shows: the last percentile, or else the rate. */
-static double height_of(const struct line *line, const struct percentiles *percentiles)
+static double per_call(const struct row *row, uint64_t total)
 {
-	const struct histogram *histogram = &line->row->histogram;
-
-	if (line->row->kind == KIND_COUNTER || line->row->kind == KIND_POOL)
-		return rate_of(line);
-	if (!histogram->count)
-		return 0;
-	return (double)histogram_quantile(histogram, percentiles->ranks[percentiles->count - 1],
-					  PERCENTILE(100));
+	return row_is_watched(row) ? (double)total / (double)(row->histogram.count - row->unwatched)
+				   : 0;
 }
 
-/* In the form that --since takes. Most slices begin on a whole second. */
-static void put_start(struct table *table, const struct snapshot *slice)
+/* A lock's victims sleep, which no percentile of a CPU's clock shows. */
+static struct bar_parts bar_of(const struct line *line, uint32_t rank)
 {
-	uint64_t start_ns = slice->time_ns - slice->interval_ns;
+	const struct row *row = line->row;
+	double per_ns = row_has_rate(row) ? (double)row->hz / 1e9 : ROUGH_CYCLES_PER_NS;
+
+	if (!row_has_histogram(row))
+		return (struct bar_parts){ .own = rate_of(line) };
+	if (!row->histogram.count)
+		return (struct bar_parts){ 0 };
+	return (struct bar_parts){
+		.own = (double)histogram_quantile(&row->histogram, rank, PERCENTILE(100)),
+		.off_cpu =
+			row->clock == CLK_TICKS ? 0 : per_call(row, row->off_cpu.off_ns) * per_ns,
+	};
+}
+
+static void put_bar(struct table *table, struct bar_parts parts, double tallest)
+{
+	double scale = tallest > 0 ? BAR_WIDTH / tallest : 0;
+	char bar[BAR_WIDTH + 1] = "";
+
+	memset(bar, '-', (size_t)saturating_round((parts.own + parts.off_cpu) * scale));
+	memset(bar, '#', (size_t)saturating_round(parts.own * scale));
+	table_text(table, bar);
+}
+
+static uint64_t start_of(const struct snapshot *slice)
+{
+	return slice->time_ns - slice->interval_ns;
+}
+
+/* The start is in the form that --since takes. Most slices begin on a whole second. */
+static void put_period(struct table *table, uint64_t start_ns, uint64_t end_ns)
+{
 	struct formatted start = format_time_of_day(start_ns);
 
 	*strrchr(start.text, start_ns % NS_PER_SECOND ? ' ' : '.') = '\0';
 	table_text(table, start.text);
+	table_number(table, format_ns((double)(end_ns - start_ns)));
+}
+
+/* A time in which nothing ended may be the worst of an incident. */
+static void put_gap(struct table *table, uint64_t start_ns, uint64_t end_ns)
+{
+	if (start_ns >= end_ns)
+		return;
+	put_period(table, start_ns, end_ns);
+	table_text(table, "0");
+	table_skip(table, table->column_count - 3);
 }
 
 static void put_samples(struct table *table, const struct row *row,
@@ -163,29 +208,24 @@ static void put_samples(struct table *table, const struct row *row,
 static void put_per_call(struct table *table, const struct row *row, uint64_t total_ns)
 {
 	if (row_is_watched(row) && total_ns)
-		table_number(table, format_ns((double)total_ns /
-					      (double)(row->histogram.count - row->unwatched)));
+		table_number(table, format_ns(per_call(row, total_ns)));
 	else
 		table_skip(table, 1);
 }
 
 static void put_dropped(struct table *table, const struct row *row)
 {
-	uint64_t dropped = 0;
+	uint64_t dropped = drops_total(row->dropped);
 
-	for (size_t reason = 0; reason < DROP_COUNT; reason++)
-		dropped = saturating_add(dropped, row->dropped[reason]);
 	table_text(table, dropped ? format_count(dropped).text : "");
 }
 
 static void put_line(struct table *table, const struct line *line,
-		     const struct percentiles *percentiles, double tallest)
+		     const struct percentiles *percentiles)
 {
 	const struct row *row = line->row;
-	char bar[BAR_WIDTH + 1] = "";
 
-	put_start(table, line->slice);
-	table_number(table, format_ns((double)line->slice->interval_ns));
+	put_period(table, start_of(line->slice), line->slice->time_ns);
 	table_number(table, format_count(count_of(row)));
 	table_number(table, format_scaled(rate_of(line)));
 	put_samples(table, row, percentiles);
@@ -194,11 +234,6 @@ static void put_line(struct table *table, const struct line *line,
 	table_text(table,
 		   row->kind == KIND_POOL ? format_bytes((double)row->pool.net_bytes).text : "");
 	put_dropped(table, row);
-	if (tallest > 0)
-		memset(bar, '#',
-		       (size_t)saturating_round(height_of(line, percentiles) / tallest *
-						BAR_WIDTH));
-	table_text(table, bar);
 }
 
 static void put_title(struct table *table, const struct line *line)
@@ -217,24 +252,29 @@ static void put_title(struct table *table, const struct line *line)
 }
 
 static void put_stat(struct table *table, const struct line *lines, size_t count,
-		     const struct percentiles *percentiles)
+		     const struct percentiles *percentiles, uint64_t end_ns)
 {
-	char headings[256] = "<from|length|count|per second";
-	char *end = headings + strlen(headings);
+	const struct line *last = &lines[count - 1];
+	uint32_t rank = percentiles->ranks[percentiles->count - 1];
 	double tallest = 0;
 
-	for (size_t i = 0; i < percentiles->count; i++)
-		end = stpcpy(stpcpy(end, "|"), format_percentile(percentiles->ranks[i]).text);
-	stpcpy(end, "|max|off CPU|asleep|net|dropped|<");
 	for (size_t i = 0; i < count; i++) {
-		double height = height_of(&lines[i], percentiles);
+		struct bar_parts bar = bar_of(&lines[i], rank);
 
-		tallest = height > tallest ? height : tallest;
+		tallest = fmax(tallest, bar.own + bar.off_cpu);
 	}
 	put_title(table, lines);
-	table_begin(table, headings);
-	for (size_t i = 0; i < count; i++)
-		put_line(table, &lines[i], percentiles, tallest);
+	begin_with_percentiles(table, "<from|length|count|per second|", percentiles,
+			       "max|off CPU|asleep|net|dropped|<");
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			put_gap(table, lines[i - 1].slice->time_ns, start_of(lines[i].slice));
+		put_line(table, &lines[i], percentiles);
+		put_bar(table, bar_of(&lines[i], rank), tallest);
+	}
+	/* A slice that has only just begun is no gap. */
+	if (last->entry->running && end_ns >= last->slice->time_ns + last->slice->interval_ns)
+		put_gap(table, last->slice->time_ns, end_ns);
 	table_end(table);
 }
 
@@ -255,7 +295,7 @@ static int print_tables(const struct snapshot *history, struct percentiles perce
 	for (size_t first = 0, end = 0; whole && first < lines.count; first = end) {
 		while (end < lines.count && !compare_stats(&lines.items[first], &lines.items[end]))
 			end++;
-		put_stat(&table, &lines.items[first], end - first, &percentiles);
+		put_stat(&table, &lines.items[first], end - first, &percentiles, history->time_ns);
 	}
 	free(lines.items);
 	return table_finish(&table) ?: whole ? 0 : -ENOMEM;

@@ -73,6 +73,11 @@ oldest_file_seconds() {
 	done | awk '$1 - $2 > most { most = $1 - $2 } END { print most }'
 }
 
+# seconds_to_renew COUNT SECONDS: at the rate of the last so many.
+seconds_to_renew() {
+	echo "$1 * $2 / $(find run -maxdepth 1 -name '*.json' -newermt "-$2 seconds" | wc -l)"
+}
+
 cyclestatd &
 daemon=$!
 await test -S run/ipc/socket
@@ -107,7 +112,10 @@ for size in 100 1000; do
 	programs[size]=$(median_us 5 cyclestatctl dump --by program)
 	peak[size]=$(peak_kib cyclestatctl dump)
 done
-show "1,000 busy processes: daemon's share of a core" "$(share_of_core 10)" % 3
+# The first slice has all that they recorded as they started, and the journal's growth is uneven.
+sleep 10
+show "1,000 busy processes: daemon's share of a core" "$(share_of_core 20)" % 3
+show "  time to renew all their files" "$(seconds_to_renew 1000 20)" s
 show "  daemon's own memory" "$(own_kib) / 1024" MiB 64
 show "  dump of one, beside its time alone ($alone us)" \
 	"$(median_us 101 cyclestatctl dump "$one") / $alone" x 1.5

@@ -105,6 +105,24 @@ SLOW_SLICES='map(select(.entries[0].stats[0] | .p99 / .hz > 0.02))'
 	run -1 cyclestatctl diff --statistic p99 before.json incident.json
 }
 
+has_gaps() {
+	(($(cyclestatctl history --stat "$2" | grep -cE 's +0$') >= $1))
+}
+
+bar_has_sleep() {
+	cyclestatctl history --stat "$1" | grep -E ' [0-9.]+m?s  #*-+$'
+}
+
+@test "a time in which no call ended has a line, and so has sleep a part of the bar" {
+	start_daemon --history-slice 50ms
+	touch hang
+	spawn "$PROGRAMS/hung" recovers
+	eventually has_gaps 1 request
+	touch go
+	eventually has_gaps 2 request
+	eventually bar_has_sleep request
+}
+
 @test "a user sees only their own history" {
 	require_root
 	start_daemon
