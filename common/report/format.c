@@ -8,15 +8,13 @@
 
 char *put_digits(char *text, uint64_t value)
 {
-	char reversed[UINT64_DIGITS];
-	size_t count = 0;
+	char *end = text + 1;
 
-	do
-		reversed[count++] = (char)('0' + value % 10);
-	while (value /= 10);
-	while (count)
-		*text++ = reversed[--count];
-	return text;
+	for (uint64_t power = 1, tenth = value / 10; power <= tenth; power *= 10)
+		end++;
+	for (char *digit = end; digit > text; value /= 10)
+		*--digit = (char)('0' + value % 10);
+	return end;
 }
 
 struct formatted format_integer(uint64_t value)

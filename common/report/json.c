@@ -9,6 +9,7 @@
 #include "common/report/slow_json.h"
 
 #define PLACES 3
+#define BINS_AT_ONCE 64
 
 static void put_unless_zero(struct json_writer *json, const char *key, uint64_t value)
 {
@@ -139,21 +140,28 @@ static void put_figures(struct json_writer *json, const struct row *row)
 	json_number(json, "discarded", histogram->count - trimmed.count);
 }
 
-/* Bins are most of a snapshot, so each goes to the stream in one call. */
+/* Bins are most of a snapshot, so they go to the stream many at a time. */
 static void put_bins(struct json_writer *json, const struct histogram *histogram)
 {
+	char text[BINS_AT_ONCE * (3 * UINT64_DIGITS + sizeof(",[,,]"))], *next = text;
+
 	json_begin(json, "bins", "[");
 	for (size_t i = 0; i < histogram->bin_count; i++) {
 		const struct bin *bin = &histogram->bins[i];
-		char text[3 * UINT64_DIGITS + sizeof(",[,,]")] = ",[", *next = text + 2;
 
+		if (i)
+			*next++ = ',';
+		*next++ = '[';
 		next = put_digits(next, layout_bin_low(histogram->layout, bin->index));
 		*next++ = ',';
 		next = put_digits(next, layout_bin_high(histogram->layout, bin->index));
 		*next++ = ',';
 		next = put_digits(next, bin->count);
 		*next++ = ']';
-		fwrite_unlocked(text + !i, 1, (size_t)(next - text - !i), json->out);
+		if ((i + 1) % BINS_AT_ONCE == 0 || i + 1 == histogram->bin_count) {
+			fwrite_unlocked(text, 1, (size_t)(next - text), json->out);
+			next = text;
+		}
 	}
 	json_end(json, "]");
 }
