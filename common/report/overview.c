@@ -39,9 +39,9 @@ static void add_off_cpu(struct table *table, const struct branch *branch, double
 }
 
 /* Histograms are kept by stat, so a stat with several paths lends each the figures of them all. */
-static void add_figure(struct overview *overview, struct formatted figure, bool is_borrowed)
+static void add_figure(struct overview *overview, const char *figure, bool is_borrowed)
 {
-	table_number(overview->table, format_join(is_borrowed ? "*" : "", figure.text));
+	table_number(overview->table, format_join(is_borrowed ? "*" : "", figure));
 	overview->has_borrowed_figures |= is_borrowed;
 }
 
@@ -62,20 +62,16 @@ static void add_per_call(struct overview *overview, const struct branch *branch)
 		(double)ranked_less_overhead(ranked, branch->totals.sum / branch->totals.count);
 
 	mean = of_row ? ranked_mean(ranked) : mean;
-	add_figure(overview, ranked_format(ranked, mean), of_row && is_borrowed);
+	add_figure(overview, ranked_format(ranked, mean).text, of_row && is_borrowed);
 	add_off_cpu(overview->table, branch, mean);
 	for (size_t i = 0; i < percentiles->count; i++)
-		add_figure(overview, ranked_percentile(ranked, percentiles->ranks[i]), is_borrowed);
+		add_figure(overview, ranked_percentile(ranked, percentiles->ranks[i]).text,
+			   is_borrowed);
 	if (overview->is_narrow)
 		table_skip(overview->table, 1);
 	else
-		add_figure(overview, ranked_sample(ranked, ranked->row->histogram.max),
+		add_figure(overview, ranked_sample(ranked, ranked->row->histogram.max).text,
 			   is_borrowed);
-}
-
-static void add_remark(struct table *table, struct formatted figure, const char *meaning)
-{
-	table_fact(table, ", ", figure.text, meaning);
 }
 
 /* What the program asked to have counted beside the time. */
@@ -84,23 +80,23 @@ static void add_remarks(struct table *table, const struct ranked *ranked)
 	const struct row *row = ranked->row;
 
 	if (row->kind == KIND_POOL) {
-		add_remark(table, format_bytes((double)row->pool.net_bytes), " net");
-		add_remark(table, format_bytes((double)row->pool.peak_bytes), " peak");
+		table_fact(table, ", ", format_bytes((double)row->pool.net_bytes).text, " net");
+		table_fact(table, ", ", format_bytes((double)row->pool.peak_bytes).text, " peak");
 	}
 	if (row->work && row->histogram.count) {
-		add_remark(table, ranked_cost_of_work(ranked), " per ");
+		table_fact(table, ", ", ranked_cost_of_work(ranked).text, " per ");
 		table_append(table, row->unit ?: "unit");
 	}
 	for (const struct event_total *event = row->events; event < row->events + row->event_count;
 	     event++) {
 		if (!event->samples)
 			continue;
-		add_remark(table, format_scaled((double)event->total / (double)event->samples),
-			   " ");
+		table_fact(table, ", ",
+			   format_scaled((double)event->total / (double)event->samples).text, " ");
 		table_append(table, event_types[event->type].name);
 	}
 	if (row->probe_cost && row->histogram.count)
-		add_remark(table, row_probe_cost(row), " of probes");
+		table_fact(table, ", ", row_probe_cost(row).text, " of probes");
 }
 
 static struct formatted format_total(const struct branch *branch)
@@ -119,15 +115,12 @@ static struct formatted format_total(const struct branch *branch)
 static void add_name(struct overview *overview, size_t index)
 {
 	const struct branch *branch = &overview->tree.branches[index];
-	struct formatted indent = format_indent(overview->outline.lines[index].depth);
+	const struct line *lines = overview->outline.lines;
+	bool has_gap = branch->parent != NO_PATH && !lines[branch->parent].is_shown;
 
-	if (branch->parent != NO_PATH && !overview->outline.lines[branch->parent].is_shown) {
-		indent = format_join(format_indent(overview->outline.lines[index].depth - 1).text,
-				     " ^");
-		overview->has_gaps = true;
-	}
-	table_number(overview->table, indent);
-	table_append(overview->table, branch->name);
+	table_number(overview->table, format_indent(lines[index].depth - has_gap));
+	table_fact(overview->table, has_gap ? " ^" : "", branch->name, "");
+	overview->has_gaps |= has_gap;
 }
 
 static const char *clock_cell(const struct overview *overview, enum clock_id clock)

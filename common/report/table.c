@@ -67,11 +67,6 @@ void table_name(struct table *table, const char *name)
 		table_append(table, name);
 }
 
-void table_number(struct table *table, struct formatted formatted)
-{
-	table_text(table, formatted.text);
-}
-
 void table_share(struct table *table, double share)
 {
 	table_text(table, share < 0 ? "" : format_percent(share).text);

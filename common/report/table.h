@@ -50,9 +50,11 @@ void table_begin(struct table *table, const char *headings);
 /* Each fills the next cell. */
 void table_text(struct table *table, const char *safe_text);
 void table_name(struct table *table, const char *name); /* escapes it; NULL is empty */
-void table_number(struct table *table, struct formatted formatted);
-void table_share(struct table *table, double share); /* empty if it is negative */
+void table_share(struct table *table, double share);	/* empty if it is negative */
 void table_skip(struct table *table, size_t cells);
+
+/* A macro, since a copy of the figure at each call would swell libcyclestat. */
+#define table_number(table, formatted) table_text(table, (formatted).text)
 
 /* Each adds to the cell that was filled last, escaping the text. No cell begins with a comma. */
 void table_append(struct table *table, const char *name);

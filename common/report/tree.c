@@ -56,7 +56,7 @@ static bool match_rows(struct builder *builder, const struct paths *paths)
 
 static void add_path(struct builder *builder, const struct path *path)
 {
-	static const struct row unknown_rate;
+	static struct row unknown_rate; /* not const, which would put its zeros in the library */
 	const struct stat_use *use = find_use(builder, path->stat, path->clock);
 	const struct ranked *ranked = use->ranked, *peer = builder->on_clock[path->clock];
 	uint64_t count = path->totals.count, row_count = ranked ? ranked->row->histogram.count : 0;
