@@ -232,6 +232,8 @@ static void put_line(struct table *table, const struct line *line,
 	put_per_call(table, row, row->off_cpu.off_ns);
 	put_per_call(table, row, row->off_cpu.sleep_ns);
 	table_text(table,
+		   row->slow.count ? format_ns((double)row->slow.items[0]->elapsed_ns).text : "");
+	table_text(table,
 		   row->kind == KIND_POOL ? format_bytes((double)row->pool.net_bytes).text : "");
 	put_dropped(table, row);
 }
@@ -265,7 +267,7 @@ static void put_stat(struct table *table, const struct line *lines, size_t count
 	}
 	put_title(table, lines);
 	begin_with_percentiles(table, "<from|length|count|per second|", percentiles,
-			       "max|off CPU|asleep|net|dropped|<");
+			       "max|off CPU|asleep|slow call|net|dropped|<");
 	for (size_t i = 0; i < count; i++) {
 		if (i)
 			put_gap(table, lines[i - 1].slice->time_ns, start_of(lines[i].slice));
@@ -314,7 +316,8 @@ static int print(const struct snapshot *history, const struct output *output)
 
 int verb_history(int argc, char **argv)
 {
-	struct history_request request = { .output.writer = report_table };
+	struct history_request request = { .query.slow_calls = true,
+					   .output.writer = report_table };
 	const struct query *query = &request.query;
 	struct snapshot history = { 0 };
 

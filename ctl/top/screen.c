@@ -11,7 +11,6 @@
 #include "common/base/saturate.h"
 #include "common/base/text.h"
 #include "ctl/format/bars.h"
-#include "ctl/output.h"
 #include "ctl/top/top.h"
 
 #define SPREAD_WIDTH 8
@@ -40,7 +39,6 @@ static const struct column {
 
 static SCREEN *screen;
 static short accent; /* a colour pair, or 0 for none */
-static bool unicode;
 
 bool top_screen_open(void)
 {
@@ -49,7 +47,6 @@ bool top_screen_open(void)
 		return false;
 	}
 	setlocale(LC_CTYPE, "");
-	unicode = terminal_takes_unicode();
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen) {
 		warnx("cannot draw on a terminal of type '%s'; check $TERM", getenv("TERM") ?: "");
@@ -110,7 +107,7 @@ static void draw_name(int y, int x, int width, const char *name, const char *suf
 	free(text);
 }
 
-static struct formatted spread(const struct histogram *histogram)
+static struct formatted spread(const struct histogram *histogram, bool unicode)
 {
 	static const char *const levels[][8] = { { "_", ".", ":", "-", "=", "+", "*", "#" },
 						 { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" } };
@@ -156,7 +153,7 @@ static struct formatted cell(const struct top_view *view, const struct top_line 
 									       : PERCENTILE(99))
 					   .text);
 	case TOP_SPREAD:
-		return spread(&row->histogram);
+		return spread(&row->histogram, view->unicode);
 	case TOP_CLOCK:
 		return format_join(clock ? clock_names[clock] : kind_names[row->kind], "");
 	default:
@@ -254,21 +251,6 @@ static void draw_list(struct top_view *view, int end)
 			  widths, i == view->cursor ? A_REVERSE : A_NORMAL);
 }
 
-/* The caller frees it; NULL if out of memory. */
-static char *compose(const struct top_view *view, top_writer *write)
-{
-	char *text = NULL;
-	size_t size;
-	struct table table = { .out = open_memstream(&text, &size) };
-
-	if (!table.out)
-		return NULL;
-	write(&table, view);
-	table_finish(&table);
-	fclose(table.out);
-	return text;
-}
-
 static size_t count_lines(const char *text)
 {
 	size_t count = 0;
@@ -279,54 +261,35 @@ static size_t count_lines(const char *text)
 }
 
 /* The text begins at line `y`, and shows from `top` up to `end`. */
-static void draw_lines(char *text, int y, int top, int end)
+static void draw_lines(const char *text, int y, int top, int end)
 {
-	for (; text && y < end; y++) {
-		const char *line = strsep(&text, "\n");
+	for (; *text && y < end; y++) {
+		size_t length = strcspn(text, "\n");
+		char *line = y >= top ? strndup(text, length) : NULL;
 
-		if (y >= top)
+		if (line)
 			draw_text(y, 0, COLS, line);
+		free(line);
+		text += length + (text[length] != '\0');
 	}
 }
 
-/* The histogram report, of the chosen stat. */
-static void write_stat(struct table *table, const struct top_view *view)
+static void draw_page(struct top_view *view)
 {
-	if (!top_is_on_chosen(view))
-		return;
-
-	const struct top_line *line = &view->lines[view->cursor];
-	struct ranked ranked = line->ranked;
-	struct ranking ranking = {
-		.entry = line->entry, .rows = &ranked, .count = 1, .clock_count = 1
-	};
-
-	ranked.ends_clock = true;
-	ranked.unscoped = 0;
-	section_heading(table, line->entry, &view->window);
-	section_bars(table, &ranked, &(struct report_options){ .unicode = unicode });
-	section_summary(table, &ranking);
-	section_details(table, &ranking);
-}
-
-static void draw_page(struct top_view *view, top_writer *write, const char *if_empty)
-{
-	char *text = compose(view, write);
-	size_t line_count = count_lines(text);
+	size_t line_count = count_lines(view->text);
 
 	view->scroll =
 		(size_t)min_u64(view->scroll, saturating_sub(line_count + 1, (uint64_t)LINES));
 	if (line_count)
-		draw_lines(text, 1 - (int)view->scroll, 1, LINES - 1);
+		draw_lines(view->text, 1 - (int)view->scroll, 1, LINES - 1);
 	else
-		draw_text(HEADING_LINES, 0, COLS, if_empty);
-	free(text);
+		draw_text(HEADING_LINES, 0, COLS, view->page->if_empty);
 }
 
 /* They take up to a third of the screen, above the keys. Gives the first line that they take. */
 static int draw_alerts(const struct top_view *view)
 {
-	char *text = compose(view, top_write_alerts);
+	char *text = top_compose(view, top_write_alerts);
 	size_t line_count = count_lines(text); /* with the headings and a blank one */
 	int height = (int)min_u64(saturating_sub(line_count, 1), (uint64_t)LINES / 3);
 	int top = LINES - 1 - height;
@@ -374,13 +337,13 @@ static void draw_keys(const struct top_view *view)
 	if (view->editing_filter) {
 		draw_text(LINES - 1, 0, COLS, "filter: ");
 		draw_name(LINES - 1, getcurx(stdscr), COLS, view->filter, "_");
-	} else if (view->page != PAGE_LIST) {
-		draw_text(LINES - 1, 0, COLS, "Esc back  Up/Down scroll  Space pause  q quit");
+	} else if (view->page) {
+		draw_text(LINES - 1, 0, COLS, view->page->keys);
 	} else {
-		draw_text(
-			LINES - 1, 0, COLS,
-			"Enter view  o open calls  / filter  t tree  < > sort  r flip  p program  "
-			"q quit  Space pause");
+		draw_text(LINES - 1, 0, COLS,
+			  "Enter view  w slow calls  o open calls  / filter  t tree  < > sort  q "
+			  "quit  "
+			  "r flip  p program  Space pause");
 	}
 }
 
@@ -388,10 +351,8 @@ void top_screen_draw(struct top_view *view)
 {
 	erase();
 	draw_status(view);
-	if (view->page == PAGE_STAT)
-		draw_page(view, write_stat, "This stat is not being recorded now.");
-	else if (view->page == PAGE_OPEN_CALLS)
-		draw_page(view, top_write_open, "No thread is in a scope.");
+	if (view->page)
+		draw_page(view);
 	else
 		draw_list(view, draw_alerts(view));
 	draw_keys(view);

@@ -29,12 +29,19 @@ struct top_line {
 	uint64_t place; /* a hash of the names above it */
 };
 
-/* What fills the screen. */
-enum top_page {
-	PAGE_LIST,
-	PAGE_STAT, /* the chosen one */
-	PAGE_OPEN_CALLS,
+struct top_view;
+
+/* Each writes a text of the screen, or nothing. */
+typedef void top_writer(struct table *table, const struct top_view *view);
+
+struct top_page {
+	top_writer *write;
+	const char *if_empty;
+	const char *keys;
+	bool holds_still; /* a new reading does not renew it */
 };
+
+extern const struct top_page top_stat_page, top_open_page, top_slow_page;
 
 struct top_view {
 	const struct query *query;
@@ -45,6 +52,7 @@ struct top_view {
 
 	int error; /* why the daemon gave no reading */
 	bool subtract_overhead;
+	bool unicode;
 	bool paused;
 	bool as_tree;
 	enum top_column sort;
@@ -55,8 +63,11 @@ struct top_view {
 	size_t cursor, first_shown;
 	struct entry chosen; /* a copy with one row, by which the cursor finds its line again */
 	uint64_t chosen_place;
-	enum top_page page;
-	size_t scroll; /* of any page but the list */
+
+	const struct top_page *page; /* that fills the screen; NULL for the list */
+	char *text;
+	size_t scroll;
+	bool latest_first; /* of slow calls */
 };
 
 /* Filters and sorts the window's rows, or arranges its paths, into lines. 0 or a negative errno. */
@@ -73,11 +84,15 @@ bool top_is_on_chosen(const struct top_view *view);
 /* A column's figure in the row's own unit, or per second; negative if it is unknown. */
 double top_value(const struct top_view *view, const struct top_line *line, enum top_column column);
 
-/* Each writes a text of the screen, or nothing. */
-typedef void top_writer(struct table *table, const struct top_view *view);
+/* The caller frees it; NULL if out of memory. */
+char *top_compose(const struct top_view *view, top_writer *write);
 
-top_writer top_write_alerts; /* threads that hang, or whose process has just been cut off */
-top_writer top_write_open;   /* every thread that is in a scope */
+/* Writes that page afresh. NULL is the list. */
+void top_turn_to(struct top_view *view, const struct top_page *page);
+
+top_writer top_write_slow_calls; /* of the chosen stat */
+top_writer top_write_alerts;	 /* threads that hang, or whose process has just been cut off */
+top_writer top_write_open;	 /* every thread that is in a scope */
 
 /* False, with the cause printed, if there is no terminal to draw on. */
 bool top_screen_open(void);

@@ -91,6 +91,8 @@ static bool parse_arguments(struct top *top, int argc, char **argv)
 static void relist(struct top_view *view)
 {
 	view->error = top_list(view) ?: view->error;
+	if (view->page && !view->page->holds_still)
+		top_turn_to(view, view->page);
 }
 
 static void make_window(struct top *top)
@@ -172,6 +174,12 @@ static long movement(int key)
 	}
 }
 
+static void open_page(struct top_view *view, const struct top_page *page)
+{
+	view->scroll = 0;
+	top_turn_to(view, page);
+}
+
 static void take_key_in_page(struct top_view *view, int key)
 {
 	long lines = movement(key);
@@ -181,19 +189,24 @@ static void take_key_in_page(struct top_view *view, int key)
 	else
 		view->scroll += (size_t)lines;
 	if (key == KEY_ESCAPE || key == KEY_LEFT || key == KEY_BACKSPACE || is_enter(key))
-		view->page = PAGE_LIST;
+		open_page(view, NULL);
+	if (key == 'r' && view->page == &top_slow_page) {
+		view->latest_first = !view->latest_first;
+		open_page(view, &top_slow_page);
+	}
+	if (key == 'w' && view->page != &top_open_page)
+		open_page(view, &top_slow_page);
 }
 
 static void take_key_in_list(struct top *top, int key)
 {
 	struct top_view *view = &top->view;
 
-	view->scroll = 0;
-	if (movement(key) || is_enter(key)) {
+	if (movement(key) || is_enter(key) || key == 'w') {
 		top_move(view, movement(key));
-		if (is_enter(key) && view->line_count &&
+		if (!movement(key) && view->line_count &&
 		    *view->lines[view->cursor].ranked.row->name)
-			view->page = PAGE_STAT;
+			open_page(view, key == 'w' ? &top_slow_page : &top_stat_page);
 		return;
 	}
 	if (key == '>' || key == 's' || key == KEY_RIGHT)
@@ -205,7 +218,7 @@ static void take_key_in_list(struct top *top, int key)
 	else if (key == 't')
 		view->as_tree = !view->as_tree;
 	else if (key == 'o')
-		view->page = PAGE_OPEN_CALLS;
+		open_page(view, &top_open_page);
 	else if (key == '/')
 		view->editing_filter = true;
 	else if (key == KEY_ESCAPE)
@@ -226,7 +239,7 @@ static void take_key(struct top *top, int key)
 		top->done = true;
 	else if (key == ' ')
 		top->view.paused = !top->view.paused;
-	else if (top->view.page != PAGE_LIST)
+	else if (top->view.page)
 		take_key_in_page(&top->view, key);
 	else
 		take_key_in_list(top, key);
@@ -251,6 +264,7 @@ int verb_top(int argc, char **argv)
 
 	if (!parse_arguments(&top, argc, argv))
 		return EXIT_USAGE;
+	top.view.unicode = terminal_takes_unicode();
 	top.view.query = &top.query;
 	top.view.latest = &top.later.snapshot;
 
@@ -272,5 +286,6 @@ int verb_top(int argc, char **argv)
 	snapshot_clear(&top.view.window);
 	entry_clear(&top.view.chosen);
 	free(top.view.lines);
+	free(top.view.text);
 	return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,9 @@
-/* busy COUNT: that many processes, each with 20 stats of some 300 bins that keep changing. */
+/*
+ * busy COUNT [scopes]: that many processes, each with 20 stats of some 300 bins that keep changing.
+ * With "scopes", each also serves requests, and has a slow one every few seconds.
+ */
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -8,6 +12,8 @@
 #include <cyclestat.h>
 
 #define STATS 20
+#define REQUESTS 100
+#define SLOW_ONE_IN 1000
 
 static void record(struct cyclestat *const *stats, int rounds)
 {
@@ -17,7 +23,22 @@ static void record(struct cyclestat *const *stats, int rounds)
 							   << (i % 8 + random() % 5));
 }
 
-static _Noreturn void work(int ready)
+static void serve(int count)
+{
+	while (count--) {
+		CYCLESTAT_SCOPE("request");
+
+		cyclestat_tag_number((uint64_t)count);
+		for (int i = 0; i < 3; i++) {
+			CYCLESTAT_SCOPE("query");
+
+			if (!i && random() % SLOW_ONE_IN == 0)
+				usleep(1000);
+		}
+	}
+}
+
+static _Noreturn void work(int ready, bool serves)
 {
 	struct cyclestat *stats[STATS];
 
@@ -30,9 +51,12 @@ static _Noreturn void work(int ready)
 		stats[i] = cyclestat_get(name);
 	}
 	record(stats, 1000);
+	serve(serves ? 10 * REQUESTS : 0);
 	close(ready);
-	for (;; record(stats, 1))
+	for (;; record(stats, 1)) {
 		usleep(500000);
+		serve(serves ? REQUESTS : 0);
+	}
 }
 
 int main(int argc, char **argv)
@@ -44,7 +68,7 @@ int main(int argc, char **argv)
 		if (pipe(ready) < 0)
 			return 1;
 		if (!fork())
-			work(ready[1]);
+			work(ready[1], argc > 2);
 		close(ready[1]);
 		if (read(ready[0], &byte, 1) < 0)
 			return 1;

@@ -128,3 +128,28 @@ has_colour() {
 	touch go
 	eventually shows "^hung:$pid .*\(SIGABRT)\|cut off\) .* idle loop"
 }
+
+has_slow_request() {
+	cyclestatctl dump hung --stat request --format json |
+		jq -e '.entries[0].stats[0] | .count == 2001 and .slow[0].elapsed_ns > 4e8'
+}
+
+@test "w shows the slow calls of a stat, or says that it has none" {
+	touch hang
+	spawn "$PROGRAMS/hung" recovers
+	start_top
+	eventually shows overdue
+	touch go
+	eventually has_slow_request
+	terminal send-keys / r e q u Enter w
+	eventually shows 'db .x1b\[2J: .*usually'
+	terminal send-keys Escape
+	eventually shows 'rate/s'
+	terminal send-keys p w r
+	eventually shows 'latest first'
+	eventually shows '^request'
+	terminal send-keys Escape
+	eventually shows 'rate/s'
+	terminal send-keys / BSpace BSpace BSpace BSpace s i z e Enter Enter w
+	eventually shows 'no slow calls'
+}
