@@ -47,7 +47,7 @@ static bool write_side(FILE *out, const struct comparison *comparison, enum side
 static bool write_caption(FILE *out, const struct change *change)
 {
 	const struct figure *cost = change->figures;
-	bool whole = html_begin_plot(out, change->program, change->row);
+	bool whole = html_begin_figure(out, "plot", change->program, change->row);
 
 	fprintf(out, " &middot; %s", measure_name(&cost->measure).text);
 	if (cost->measure.per_unit) {
@@ -76,7 +76,7 @@ static bool draw_change(FILE *out, const struct change *change)
 	if (whole) {
 		whole = write_caption(out, change);
 		whole &= html_charts(out, series, SIDE_COUNT);
-		html_end_plot(out);
+		html_end_figure(out);
 	}
 	row_clear(&rows[OLD]);
 	row_clear(&rows[NEW]);

@@ -5,6 +5,9 @@ const TICKS_MAX = 5;
 
 /** @typedef {{at: number, label: string}} Tick `at` is from 0 to 1 */
 
+/** @type {(figure: string) => string} */
+const tickLabel = figure => figure.replace(/\.0+(?!\d)/, '');
+
 /**
  * @param {number[][]} ranges each from and to
  * @param {number} point
@@ -69,7 +72,7 @@ class Axis {
 
 		return values.map(value => ({
 			at: this.position(value),
-			label: this.format(value).replace(/\.0+(?!\d)/, ''),
+			label: tickLabel(this.format(value)),
 		}));
 	}
 }

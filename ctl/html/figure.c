@@ -9,6 +9,29 @@ void html_number(FILE *out, uint64_t number)
 	fwrite_unlocked(text, 1, (size_t)(put_digits(text + 1, number) - text), out);
 }
 
+void html_name_number(FILE *out, struct html_names *names, const char *name)
+{
+	uint32_t number =
+		paths_add(&names->set, &(struct path){ .parent = NO_PATH, .stat = (char *)name });
+
+	names->out_of_memory |= number == NO_PATH;
+	html_number(out, number);
+}
+
+bool html_finish_names(FILE *out, struct html_names *names)
+{
+	bool whole = !names->out_of_memory;
+
+	fputs("<ul hidden class=names>", out);
+	for (size_t i = 0; i < names->set.count; i++) {
+		fputs_unlocked("<li>", out);
+		whole &= html_name(out, names->set.items[i].stat);
+	}
+	fputs("</ul>", out);
+	paths_clear(&names->set);
+	return whole;
+}
+
 void html_rate(FILE *out, const struct row *row)
 {
 	if (row_has_rate(row))
@@ -28,9 +51,9 @@ bool html_begin_caption(FILE *out, const char *program)
 	return whole;
 }
 
-bool html_begin_plot(FILE *out, const char *program, const struct row *row)
+bool html_begin_figure(FILE *out, const char *class, const char *program, const struct row *row)
 {
-	fprintf(out, "<figure class=plot data-clock=\"%s\">", row_clock_name(row) ?: "");
+	fprintf(out, "<figure class=%s data-clock=\"%s\">", class, row_clock_name(row) ?: "");
 
 	bool whole = html_begin_caption(out, program);
 
@@ -92,7 +115,7 @@ bool html_charts(FILE *out, const struct html_series *series, size_t count)
 	return whole;
 }
 
-void html_end_plot(FILE *out)
+void html_end_figure(FILE *out)
 {
 	fputs("</figure>\n", out);
 }

@@ -14,9 +14,8 @@ static const struct branch *find_path(const struct tree *tree, enum clock_id clo
 	return NULL;
 }
 
-/* `names` serves as a set, which numbers them. */
-static bool write_frames(FILE *out, const struct tree *tree, const struct branch *first,
-			 struct paths *names)
+static void write_frames(FILE *out, const struct tree *tree, const struct branch *first,
+			 struct html_names *names)
 {
 	fputs("<data hidden", out);
 	html_rate(out, first->scale);
@@ -24,15 +23,9 @@ static bool write_frames(FILE *out, const struct tree *tree, const struct branch
 	for (const struct branch *branch = first; branch < tree->branches + tree->count; branch++) {
 		if (!branch->is_path || branch->clock != first->clock)
 			continue;
-
-		uint32_t name = paths_add(
-			names, &(struct path){ .parent = NO_PATH, .stat = (char *)branch->name });
-
-		if (name == NO_PATH)
-			return false;
 		html_number(out, (uint64_t)(branch - tree->branches));
 		html_number(out, branch->parent);
-		html_number(out, name);
+		html_name_number(out, names, branch->name);
 		html_number(out, branch->totals.count);
 		html_number(out, branch->totals.unwatched);
 		html_number(out, branch->self);
@@ -40,20 +33,6 @@ static bool write_frames(FILE *out, const struct tree *tree, const struct branch
 		html_number(out, branch->ranked && branch->ranked->row->recursive);
 	}
 	fputs("\"></data>\n", out);
-	return true;
-}
-
-static bool write_names(FILE *out, const struct paths *names)
-{
-	bool whole = true;
-
-	fputs("<ul hidden class=names>", out);
-	for (size_t i = 0; i < names->count; i++) {
-		fputs_unlocked("<li>", out);
-		whole &= html_name(out, names->items[i].stat);
-	}
-	fputs("</ul>", out);
-	return whole;
 }
 
 static bool write_caption(FILE *out, const struct html_flames *flames, enum clock_id clock,
@@ -81,7 +60,7 @@ static bool write_flame(FILE *out, const struct html_flames *flames, const struc
 	const struct tree *tree = &trees[flames->count - 1];
 	const struct branch *first = find_path(tree, clock);
 	const struct branch *old = flames->count > 1 ? find_path(trees, clock) : NULL;
-	struct paths names = { 0 };
+	struct html_names names = { 0 };
 
 	if (!first)
 		return true;
@@ -92,12 +71,13 @@ static bool write_flame(FILE *out, const struct html_flames *flames, const struc
 		format_decimal(flames->threshold, 6).text,
 		clock == CLK_TICKS ? " data-runs-off-cpu" : "");
 
-	bool whole = write_caption(out, flames, clock, old) &&
-		     (!old || write_frames(out, trees, old, &names)) &&
-		     write_frames(out, tree, first, &names) && write_names(out, &names);
+	bool whole = write_caption(out, flames, clock, old);
 
+	if (old)
+		write_frames(out, trees, old, &names);
+	write_frames(out, tree, first, &names);
+	whole &= html_finish_names(out, &names);
 	fputs("</figure>\n", out);
-	paths_clear(&names);
 	return whole;
 }
 

@@ -2,30 +2,22 @@
 // A flame graph, with callers above. Only frames that can be seen are in the document.
 
 const FRAME_PIXELS_MIN = 2;
-const LABEL_PIXELS_MIN = 24;
-const LEVELS_MAX = 48;
-const CALLERS_MAX = 8;
 const FULL_COLOUR_RATIO = 1.5;
 
 /** @type {(name: string) => number} from red to yellow, and always the same for a name */
 const hueOf = name => 8 + [...name].reduce((hash, c) => (hash * 31 + c.charCodeAt(0)) % 997, 0) % 44;
 
+/** @implements {Subject<Frame>} */
 class Flame {
-	/** @type {Map<Frame, HTMLElement>} */
-	boxes = new Map();
-	/** @type {WeakMap<EventTarget, Frame>} */
-	framesByBox = new WeakMap();
 	/** @type {Set<Frame>} */
 	matches = new Set();
-	/** @type {Frame | undefined} */
-	described;
 
 	/** @param {HTMLElement} figure */
 	constructor(figure) {
 		this.figure = figure;
 		this.profiles = all(figure, '[data-frames]').map(source => source.dataset);
 		this.frames = readFrames(figure);
-		this.root = this.zoomed = this.selected = this.frames[0];
+		this.root = this.frames[0];
 		this.isTime = 'nsPerTick' in this.profiles[0];
 		this.measures = this.findMeasures();
 		this.measure = this.measures[0][0];
@@ -36,9 +28,7 @@ class Flame {
 		this.search = Object.assign(add(controls, 'input'),
 			{ type: 'search', placeholder: 'Search frames', ariaLabel: 'Search frames' });
 		this.found = add(controls, 'output', 'found');
-		this.graph = Object.assign(add(figure, 'div', 'graph'), { tabIndex: 0, role: 'application',
-			ariaLabel: 'Flame graph' });
-		this.readout = add(figure, 'output', 'frame');
+		this.icicle = new Icicle(figure, 'Flame graph', this, this.root);
 		add(figure, 'p', 'keys', 'A click or Enter zooms in, and Esc out. Arrows move, / searches, ' +
 			'n goes to the next match, and h to the histogram.');
 	}
@@ -79,6 +69,9 @@ class Flame {
 	/** @type {(frame: Frame) => Frame[]} */
 	callees = frame => frame.children.filter(this.size);
 
+	/** @type {(frame: Frame) => string} */
+	label = frame => frame.name;
+
 	/** @type {(value: number) => string} */
 	format = value => this.isTime || this.measure === 'off' ? formatTime(value)
 		: `${formatScaled(Math.round(value))} ${this.figure.dataset.unit}`;
@@ -89,13 +82,12 @@ class Flame {
 	/** @param {Measure} measure */
 	show(measure) {
 		this.measure = measure;
-		this.described = undefined;
 		for (const button of all(this.figure, '.choice button'))
 			button.setAttribute('aria-pressed', String(button.getAttribute('value') === measure));
 		for (const frame of this.frames)
 			frame.children.sort((a, b) => this.size(b) - this.size(a));
 		this.findMatches();
-		this.zoom(this.size(this.zoomed) ? this.zoomed : this.root);
+		this.icicle.zoom(this.size(this.icicle.zoomed) ? this.icicle.zoomed : this.root);
 	}
 
 	/** A match inside another adds nothing to their share. */
@@ -138,61 +130,23 @@ class Flame {
 		}
 	}
 
-	/** @param {Frame} zoomed */
-	zoom(zoomed) {
-		const pixels = this.graph.clientWidth || innerWidth;
-		/** @type {{frame: Frame, left: number, width: number, level: number}[]} */
+	/**
+	 * @param {Place<Frame>} caller
+	 * @param {Frame} zoomed
+	 * @param {number} pixels
+	 */
+	placeCallees({ node: caller, left, level }, zoomed, pixels) {
 		const placed = [];
 
-		for (let frame = zoomed.parent; frame && placed.length < CALLERS_MAX; frame = frame.parent)
-			placed.unshift({ frame, left: 0, width: 1, level: 0 });
-		placed.forEach((caller, level) => { caller.level = level; });
+		for (const node of this.callees(caller)) {
+			const width = this.size(node) / this.size(zoomed);
 
-		const callers = placed.length;
-
-		placed.push({ frame: zoomed, left: 0, width: 1, level: callers });
-		for (let i = callers; i < placed.length && placed[i].level < callers + LEVELS_MAX; i++) {
-			let { left } = placed[i];
-
-			for (const frame of this.callees(placed[i].frame)) {
-				const width = this.size(frame) / this.size(zoomed);
-
-				if (width * pixels < FRAME_PIXELS_MIN)
-					break;
-				placed.push({ frame, left, width, level: placed[i].level + 1 });
-				left += width;
-			}
+			if (width * pixels < FRAME_PIXELS_MIN)
+				break;
+			placed.push({ node, left, width, level: level + 1 });
+			left += width;
 		}
-		this.zoomed = zoomed;
-		this.boxes.clear();
-		this.graph.replaceChildren();
-		this.graph.style.setProperty('--levels', String(placed[placed.length - 1].level + 1));
-		placed.forEach(({ frame, left, width, level }, i) => {
-			const box = add(this.graph, 'div', i < callers ? 'caller' : '',
-				width * pixels < LABEL_PIXELS_MIN ? '' : frame.name);
-
-			box.style.cssText = `left:${cssPercent(left)};width:${cssPercent(width)};--level:${level}`;
-			box.classList.toggle('cut', level === callers + LEVELS_MAX && frame.children.length > 0);
-			this.colour(box, frame);
-			this.boxes.set(frame, box);
-			this.framesByBox.set(box, frame);
-		});
-		this.select(this.boxes.has(this.selected) ? this.selected : zoomed);
-	}
-
-	/**
-	 * Zooms to a frame that is too small, or elsewhere, so that the keys reach them all.
-	 * @param {Frame | undefined} frame
-	 */
-	select(frame) {
-		if (!frame)
-			return;
-		this.boxes.get(this.selected)?.classList.remove('selected');
-		this.selected = frame;
-		if (!this.boxes.has(frame))
-			this.zoom(frame);
-		this.boxes.get(frame)?.classList.add('selected');
-		this.describe(frame);
+		return placed;
 	}
 
 	/**
@@ -224,57 +178,33 @@ class Flame {
 		return facts;
 	}
 
-	/** @param {Frame} frame */
-	describe(frame) {
-		if (frame === this.described)
-			return;
+	/**
+	 * @param {HTMLElement} readout
+	 * @param {Frame} frame
+	 */
+	describe(readout, frame) {
+		const plot = frame.parent && findFigure(this.figure, 'plot', frame.name, this.figure.dataset.clock);
 
-		const plot = frame.parent && findPlot(this.figure, frame.name, this.figure.dataset.clock);
-
-		this.described = frame;
-		this.readout.replaceChildren();
-		add(this.readout, 'b', '', frame.name);
+		add(readout, 'b', '', frame.name);
 		if (plot)
-			linkTo(plot, add(this.readout, 'a', '', 'histogram'));
-		add(this.readout, 'span', '', this.facts(frame).join(' · '));
-	}
-
-	/** @param {number} offset */
-	selectSibling(offset) {
-		const siblings = this.selected.parent ? this.callees(this.selected.parent) : [];
-
-		this.select(siblings[siblings.indexOf(this.selected) + offset]);
+			linkTo(plot, add(readout, 'a', '', 'histogram'));
+		add(readout, 'span', '', this.facts(frame).join(' · '));
 	}
 
 	selectNextMatch() {
 		const matches = [...this.matches];
 
-		this.select(matches[(matches.indexOf(this.selected) + 1) % matches.length]);
-		this.graph.focus();
+		this.icicle.select(matches[(matches.indexOf(this.icicle.selected) + 1) % matches.length]);
+		this.icicle.graph.focus();
 	}
 
 	listen() {
-		/** @type {(event: Event) => Frame | undefined} */
-		const frameAt = event => this.framesByBox.get(event.target ?? this.graph);
-
-		// On its way to the link the pointer crosses other frames, so they are only previewed.
-		this.graph.addEventListener('pointermove', event =>
-			this.describe(frameAt(event) ?? this.selected));
-		this.graph.addEventListener('pointerleave', () => this.describe(this.selected));
-		this.graph.addEventListener('click', event =>
-			this.zoom(this.selected = frameAt(event) ?? this.zoomed));
 		this.search.addEventListener('input', () => this.show(this.measure));
 		onKeys(this.search, { Enter: () => this.selectNextMatch() });
-		onKeys(this.graph, {
-			ArrowUp: () => this.select(this.selected.parent),
-			ArrowDown: () => this.select(this.callees(this.selected)[0]),
-			ArrowLeft: () => this.selectSibling(-1),
-			ArrowRight: () => this.selectSibling(1),
-			Enter: () => this.zoom(this.selected),
-			Escape: () => this.zoom(this.root),
+		onKeys(this.icicle.graph, {
 			'/': () => this.search.focus(),
 			n: () => this.selectNextMatch(),
-			h: () => this.readout.querySelector('a')?.click(),
+			h: () => this.icicle.readout.querySelector('a')?.click(),
 		});
 	}
 }

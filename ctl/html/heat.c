@@ -30,49 +30,49 @@ static int order_sliced_rows(const void *a, const void *b)
 		       ?: compare_u64(start_of(first->slice), start_of(second->slice));
 }
 
-static bool add_rows(struct timeline *timeline, size_t *room, const struct snapshot *slice,
+static bool add_rows(struct sliced_rows *history, size_t *room, const struct snapshot *slice,
 		     const struct entry *entry)
 {
 	for (size_t i = 0; i < entry->row_count; i++) {
 		struct sliced_row *rows =
-			array_extend(timeline->rows, timeline->count, room, sizeof(*rows));
+			array_extend(history->rows, history->count, room, sizeof(*rows));
 
 		if (!rows)
 			return false;
-		timeline->rows = rows;
-		rows[timeline->count++] = (struct sliced_row){ slice, &entry->rows[i] };
+		history->rows = rows;
+		rows[history->count++] = (struct sliced_row){ slice, &entry->rows[i] };
 	}
 	return true;
 }
 
-bool timeline_make(struct timeline *timeline, const struct snapshot *snapshot,
-		   const struct entry *entry)
+bool sliced_rows_make(struct sliced_rows *history, const struct snapshot *snapshot,
+		      const struct entry *entry)
 {
 	size_t room = 0;
 
-	*timeline = (struct timeline){ .snapshot = snapshot };
+	*history = (struct sliced_rows){ .snapshot = snapshot };
 	for (size_t s = 0; s < snapshot->slice_count; s++) {
 		const struct snapshot *slice = &snapshot->slices[s];
 
 		for (size_t i = 0; i < slice->entry_count; i++)
 			if (!entry_compare_program(entry, &slice->entries[i]) &&
-			    !add_rows(timeline, &room, slice, &slice->entries[i]))
+			    !add_rows(history, &room, slice, &slice->entries[i]))
 				return false;
 	}
-	if (timeline->count)
-		qsort(timeline->rows, timeline->count, sizeof(*timeline->rows), order_sliced_rows);
+	if (history->count)
+		qsort(history->rows, history->count, sizeof(*history->rows), order_sliced_rows);
 	return true;
 }
 
 /* The place of the first that is not before the row. */
-static size_t find_row(const struct timeline *timeline, const struct row *row)
+static size_t find_row(const struct sliced_rows *history, const struct row *row)
 {
-	size_t low = 0, high = timeline->count;
+	size_t low = 0, high = history->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (row_compare(timeline->rows[middle].row, row) < 0)
+		if (row_compare(history->rows[middle].row, row) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -135,14 +135,14 @@ static void write_slice(FILE *out, const struct bands *bands, const struct slice
 		html_number(out, counts[i]);
 }
 
-void html_heat_map(FILE *out, const struct timeline *timeline, const struct row *row)
+void html_heat_map(FILE *out, const struct sliced_rows *history, const struct row *row)
 {
-	size_t first = find_row(timeline, row), end = first;
-	uint64_t origin_ns = start_of(timeline->snapshot);
+	size_t first = find_row(history, row), end = first;
+	uint64_t origin_ns = start_of(history->snapshot);
 	time_t origin = (time_t)(origin_ns / NS_PER_MS / 1000);
 	struct tm local = { 0 };
 
-	while (end < timeline->count && !row_compare(timeline->rows[end].row, row))
+	while (end < history->count && !row_compare(history->rows[end].row, row))
 		end++;
 	if (end == first)
 		return;
@@ -153,10 +153,10 @@ void html_heat_map(FILE *out, const struct timeline *timeline, const struct row 
 	fprintf(out,
 		"<div class=heat data-utc-offset=%ld data-start=%s data-length=%s data-bands=\"",
 		local.tm_gmtoff, format_integer(origin_ns / NS_PER_MS).text,
-		format_integer(max_u64(timeline->snapshot->interval_ns / NS_PER_MS, 1)).text);
+		format_integer(max_u64(history->snapshot->interval_ns / NS_PER_MS, 1)).text);
 	write_bands(out, &bands);
 	fputs("\" data-slices=\"", out);
 	for (size_t i = first; i < end; i++)
-		write_slice(out, &bands, &timeline->rows[i], origin_ns);
+		write_slice(out, &bands, &history->rows[i], origin_ns);
 	fputs("\"></div>", out);
 }

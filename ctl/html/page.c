@@ -71,8 +71,14 @@ static const char *last_cell(const struct table *table, const char *cell)
 	return cell;
 }
 
+enum row_role {
+	ROW_OF_DATA,
+	ROW_OF_HEADINGS,
+	ROW_OF_BUTTONS
+};
+
 /* Gives the next row's first cell. */
-static const char *render_row(const struct table *table, const char *cell, bool is_heading,
+static const char *render_row(const struct table *table, const char *cell, enum row_role role,
 			      const char *class)
 {
 	if (class)
@@ -82,27 +88,41 @@ static const char *render_row(const struct table *table, const char *cell, bool 
 	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
 		if (!table->columns[i].width)
 			continue;
-		fputs_unlocked(is_heading ? "<th" : "<td", table->out);
+		fputs_unlocked(role == ROW_OF_DATA ? "<td" : "<th", table->out);
 		fputs_unlocked(table->columns[i].left_aligned ? " class=text>" : ">", table->out);
-		fputs_unlocked(is_heading && *cell ? "<button>" : "", table->out);
+		fputs_unlocked(role == ROW_OF_BUTTONS && *cell ? "<button>" : "", table->out);
 		html_text(table->out, cell);
-		fputs_unlocked(is_heading && *cell ? "</button>" : "", table->out);
+		fputs_unlocked(role == ROW_OF_BUTTONS && *cell ? "</button>" : "", table->out);
 	}
 	putc_unlocked('\n', table->out);
 	return cell;
 }
 
-void html_render_classified(const struct table *table, html_row_classifier *classify)
+static void render_rows(const struct table *table, html_row_classifier *classify, bool sorts)
 {
-	fputs("<div class=table><table>\n<thead>", table->out);
+	fprintf(table->out, "<div class=%s><table>\n<thead>", sorts ? "table" : "fixed");
 
-	const char *cell = render_row(table, table_cells(table), true, NULL);
+	const char *cell = render_row(table, table_cells(table),
+				      sorts ? ROW_OF_BUTTONS : ROW_OF_HEADINGS, NULL);
 
 	fputs("<tbody>", table->out);
 	while (cell < table_cells_end(table))
-		cell = render_row(table, cell, false,
+		cell = render_row(table, cell, ROW_OF_DATA,
 				  classify ? classify(last_cell(table, cell)) : NULL);
 	fputs("</table></div>\n", table->out);
+}
+
+void html_render_classified(const struct table *table, html_row_classifier *classify)
+{
+	render_rows(table, classify, true);
+}
+
+void html_render_fixed(const struct table *table, html_row_classifier *classify)
+{
+	if (table->column_count == 1)
+		render_paragraphs(table);
+	else
+		render_rows(table, classify, false);
 }
 
 void html_render_table(const struct table *table)

@@ -24,3 +24,6 @@ void html_render_table(const struct table *table);
 /* The same, with the class that `classify` gives each row for its last cell, unless NULL. */
 typedef const char *html_row_classifier(const char *last_cell);
 void html_render_classified(const struct table *table, html_row_classifier *classify);
+
+/* The same for rows that make sense only together and in their order: it never sorts or folds. */
+void html_render_fixed(const struct table *table, html_row_classifier *classify);

@@ -3,9 +3,11 @@
 
 const ROWS_SHOWN = 20;
 const PLOTS_SHOWN = 12;
+const TIMELINES_SHOWN = 3;
+const LISTS = '.table tbody, .plots, .timelines';
 
 /** @type {WeakMap<Element, Map<string, HTMLElement>>} */
-const plotsBySection = new WeakMap();
+const figuresBySection = new WeakMap();
 /** @type {WeakMap<Element, HTMLButtonElement>} */
 const unfoldButtons = new WeakMap();
 /** @type {Set<Element>} */
@@ -16,22 +18,24 @@ const sectionOf = element => element.closest('section') ?? document.body;
 
 /**
  * @param {Element} near a table or a figure of the same process
+ * @param {'plot' | 'slow'} kind
  * @param {string} name
  * @param {string | undefined} clock any, if it is not known
  * @param {string} program which only a diff needs
  * @returns {HTMLElement | undefined}
  */
-function findPlot(near, name, clock, program = textOf(near, '.program')) {
+function findFigure(near, kind, name, clock, program = textOf(near, '.program')) {
 	const section = sectionOf(near);
-	let plots = plotsBySection.get(section);
+	let figures = figuresBySection.get(section);
 
-	if (!plots) {
-		plotsBySection.set(section, plots = new Map());
-		for (const plot of all(section, '.plot').reverse())
-			for (const key of [plot.dataset.clock, undefined])
-				plots.set(JSON.stringify([textOf(plot, '.program'), textOf(plot, 'b'), key]), plot);
+	if (!figures) {
+		figuresBySection.set(section, figures = new Map());
+		for (const figure of all(section, '.plot, .slow').reverse())
+			for (const key of [figure.dataset.clock, undefined])
+				figures.set(JSON.stringify([figure.classList[0], textOf(figure, '.program'),
+					textOf(figure, 'b'), key]), figure);
 	}
-	return plots.get(JSON.stringify([program, name, clock]));
+	return figures.get(JSON.stringify([kind, program, name, clock]));
 }
 
 /**
@@ -53,10 +57,11 @@ function reveal(target) {
 
 /**
  * Shows the first few of a list's items that the filter lets through, and a button for the rest.
- * @param {HTMLElement} list a table's body, or plots
+ * @param {HTMLElement} list a table's body, or figures
  */
 function fold(list) {
-	const limit = list.matches('.whole') ? Infinity : list.matches('.plots') ? PLOTS_SHOWN : ROWS_SHOWN;
+	const limit = list.matches('.whole') ? Infinity : list.matches('.plots') ? PLOTS_SHOWN
+		: list.matches('.timelines') ? TIMELINES_SHOWN : ROWS_SHOWN;
 	const items = [...list.children].filter(item => !item.hasAttribute('hidden'));
 	let button = unfoldButtons.get(list);
 
@@ -85,8 +90,8 @@ function enliven(table) {
 	for (const row of table.tBodies[0].rows) {
 		const name = row.cells[column].textContent ?? '';
 		const program = cellText(row, headings.indexOf('program'));
-		const plot = findPlot(table, name, unitText(row, headings.indexOf('clock')), program) ??
-			findPlot(table, name, undefined, program);
+		const plot = findFigure(table, 'plot', name, unitText(row, headings.indexOf('clock')), program) ??
+			findFigure(table, 'plot', name, undefined, program);
 
 		if (plot) {
 			row.cells[column].textContent = '';
@@ -113,6 +118,8 @@ function draw(element) {
 		drawPlot(element);
 	else if (element.matches('.flame'))
 		drawFlame(element);
+	else if (element.matches('.slow'))
+		drawSlowCalls(element);
 	else
 		enliven(element.getElementsByTagName('table')[0]);
 }
@@ -133,15 +140,15 @@ function filterSection(section, wanted) {
 			left.add(name);
 	};
 
-	for (const table of section.querySelectorAll('table')) {
+	for (const table of section.querySelectorAll(/** @type {'table'} */ ('.table > table'))) {
 		const column = nameColumn(table), rows = [...table.tBodies[0].rows];
 
 		rows.forEach(row => sift(row, `${cellText(row, column - 1)} ${cellText(row, column)}`.trim()));
 		table.parentElement?.toggleAttribute('hidden', rows.every(row => row.hidden));
 	}
-	for (const plot of all(section, '.plot'))
-		sift(plot, `${textOf(plot, '.program')} ${textOf(plot, 'b')}`.trim());
-	all(section, 'tbody, .plots').forEach(fold);
+	for (const figure of all(section, '.plot, .slow'))
+		sift(figure, `${textOf(figure, '.program')} ${textOf(figure, 'b')}`.trim());
+	all(section, LISTS).forEach(fold);
 	section.hidden = !isWhole && !left.size;
 	return isWhole ? 0 : left.size;
 }
@@ -183,7 +190,8 @@ const viewWatcher = new IntersectionObserver(changes => {
 }, { rootMargin: '100%' });
 
 all(document, '.plot').forEach((plot, i) => { plot.id = `stat-${i + 1}`; });
-all(document, 'tbody, .plots').forEach(fold);
+all(document, '.slow').forEach((figure, i) => { figure.id = `slow-${i + 1}`; });
+all(document, LISTS).forEach(fold);
 addNavigation();
 reveal(document.getElementById(location.hash.slice(1)));
 // What the first Tab reaches must be there, in view or not.

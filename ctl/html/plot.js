@@ -85,6 +85,10 @@ class Plot {
 		this.bars = series.map(one => makeBars(one, this.axis, this.room));
 		this.charts = all(figure, '.charts')[0];
 		this.readout = add(figure, 'output');
+		this.slow = findFigure(figure, 'slow', textOf(figure, 'b'), figure.dataset.clock);
+		/** The values of the slow calls that were kept, the longest call first. */
+		this.slowValues = all(this.slow ?? this.charts, '[data-scopes]')
+			.map(call => series[0].shown(Number(call.dataset.value)));
 	}
 
 	/** @param {Tick} overflowTick */
@@ -111,7 +115,33 @@ class Plot {
 				chart.addPath(`overflow s${s}`, outlines.pop() ?? '');
 			chart.addPath(`bars s${s}`, outlines.join(''));
 		});
+		for (const bar of this.bars[0].filter(bar => this.slowCallsIn(bar).length))
+			add(chart.area, 'span', 'kept', '▾').style.left = cssPercent((bar.left + bar.right) / 2);
 		this.addCursor(chart);
+	}
+
+	/**
+	 * @param {Bin} bar
+	 * @returns {number[]} their places in the list
+	 */
+	slowCallsIn({ low, high }) {
+		return this.slowValues.flatMap((value, i) => value >= low && value <= high ? [i] : []);
+	}
+
+	/**
+	 * @param {Element} parent
+	 * @param {number[]} places of slow calls, of which the link leads to the first
+	 */
+	linkToSlowCalls(parent, places) {
+		const { slow } = this;
+
+		if (!slow || !places.length)
+			return;
+
+		const link = add(parent, 'a', '', counted(places.length, 'slow call'));
+
+		linkTo(slow, link);
+		link.addEventListener('click', () => showSlowCall(slow, places[0]));
 	}
 
 	/**
@@ -139,7 +169,7 @@ class Plot {
 
 		/** @param {number} wanted */
 		const select = wanted => {
-			const { left, right } = stops[place = clamp(wanted, 0, stops.length - 1)];
+			const stop = stops[place = clamp(wanted, 0, stops.length - 1)], { left, right } = stop;
 
 			cursor.setAttribute('d', `M${left} 0V1H${right}V0Z`);
 			this.readout.replaceChildren();
@@ -150,16 +180,24 @@ class Plot {
 
 				add(this.readout, 'span', `s${s}`, side + this.describe(bar, series));
 			});
+			this.linkToSlowCalls(this.readout, this.slowCallsIn(stop));
+			chart.area.classList.toggle('leads', this.slowCallsIn(stop).length > 0);
 		};
+		const follow = () => this.readout.querySelector('a')?.click();
+		let isMouse = false;
 
-		chart.makeReadable('Histogram. The arrow keys read its bars.', x =>
-			select(nearest(stops.map(bar => [bar.left, bar.right]), x)));
+		chart.makeReadable('Histogram. The arrow keys read its bars, and Enter opens their slow calls.',
+			x => select(nearest(stops.map(bar => [bar.left, bar.right]), x)));
+		// A finger must touch a bar to read it, and so goes on by the link.
+		chart.area.addEventListener('pointerdown', event => { isMouse = event.pointerType === 'mouse'; });
+		chart.area.addEventListener('click', () => isMouse && follow());
 		chart.area.addEventListener('focus', () => select(place));
 		onKeys(chart.area, {
 			ArrowLeft: () => select(place - 1),
 			ArrowRight: () => select(place + 1),
 			Home: () => select(0),
 			End: () => select(Infinity),
+			Enter: follow,
 		});
 	}
 
@@ -194,5 +232,6 @@ function drawPlot(figure) {
 
 	plot.drawHistogram();
 	plot.drawCurve();
+	plot.linkToSlowCalls(add(all(figure, 'figcaption')[0], 'span', 'aside'), [...plot.slowValues.keys()]);
 	all(figure, '.heat').forEach(element => drawHeatMap(element, plot));
 }

@@ -24,9 +24,24 @@ SERVER='def path($parent; $stat; $count; $self; $off):
 			path(0; "db"; 100; 1e6; 3e7), path(1; "copy"; 200; 2e6; 0),
 			path(2; "copy"; 100; 1e6; 0)]};'
 
+# Of 102 requests, one slept for a lock in db, and one retried so often that it outran the ring.
+SLOW='def span($name; $depth; $start; $ran; $waited; $slept): {$name, $depth, start_ns: $start,
+		value: $ran, elapsed_ns: ($ran + $waited + $slept), switches: 0, off_ns: ($waited + $slept),
+		wait_ns: $waited, sleep_ns: $slept};
+	def call($ran; $waited; $slept): span(null; 0; 0; $ran; $waited; $slept)
+		| del(.name, .depth, .start_ns) + {time_ns: (1735732801e9 + $ran), tid: 413};
+	def locked: call(1e7; 1e7; 3e7) + {syscall: "futex", tags: ["<img src=x>\u001b"], inside: [
+		span("parse"; 1; 0; 9e6; 1e6; 0), span("db"; 1; 1e7; 1e3; 9e6; 3e7) + {syscall: "futex", tags: ["row 7"]},
+		span("copy"; 2; 1e7; 500; 0; 0)]};
+	def retried: call(4e7; 0; 0) + {tags: ["order 2"], left_out: 3999, inside: [span("parse"; 1; 39e6; 1e4; 0; 0)],
+		children: [{name: "parse", clock: "cputicks", count: 4000, sum: 39e6, switches: 0, off_ns: 0,
+			wait_ns: 0, sleep_ns: 0, unwatched: 0}]};
+	def troubled: server(5e6)
+		| .stats[0] = timed("request"; around(1e4) + [1e7, 4e7]) + {slow: [locked, retried]};'
+
 # report EXPRESSION [ARGUMENT_OF_VISIT...]
 report() {
-	synthesize snapshot.json "$SERVER $1"
+	synthesize snapshot.json "$SERVER $SLOW $1"
 	cyclestatctl dump --file snapshot.json -o report.html
 	visit report.html "${@:2}"
 }
@@ -261,6 +276,57 @@ sort_by() {
 	type_text f14999
 	press Enter
 	expect '[frameWidth("f14999"), texts(".frame b")]' '[100,["f14999"]]'
+}
+
+@test "a slow call's timeline shows where each scope ran, waited and slept, and its tags as text" {
+	report 'snapshot([troubled])'
+	click 'named("a", "2 slow calls")'
+	expect '[texts(".took"), texts(".tags")[0], document.images.length]' \
+		'[["50.0ms","40.0ms"],"“<img src=x>\\x1b” “row 7”",0]'
+	evaluate 'texts(".cause")[0]' | grep '^"db: 30.0ms asleep in futex'
+	expect '[texts(".culprit"), texts(".slow .frame b")]' '[["db “row 7”"],["db"]]'
+	expect '[spanOf("parse"), spanOf("db")]' '[[0,20],[20,98]]'
+	expect 'scopeOf("db").style.background.match(/asleep|waiting|[\d.]+%/g).slice(-5)' \
+		'["0.003%","waiting","23.079%","asleep","100.000%"]'
+	hover 'scopeOf("parse")'
+	expect 'texts(".slow .frame b")' '["parse"]'
+	hover 'scopeOf("db")'
+	expect 'texts(".slow .frame span")[0].split(" · ").slice(1)' \
+		'["1.00us running","9.00ms waiting for a CPU","30.0ms asleep, longest in futex","began at 10.0ms","“row 7”"]'
+	click 'scopeOf("db")'
+	press ArrowDown Enter
+	expect '[spanOf("copy"), texts(".timeline span")]' '[[0,100],["0","100ns","200ns","300ns","400ns"]]'
+	press Escape ArrowUp ArrowLeft
+	expect '[texts(".slow .frame b"), texts(".outran")]' '[["parse"],[]]'
+}
+
+@test "the histogram's tail leads to its slow call, by mouse, keys and touch" {
+	local chosen='texts("[aria-selected=true] .took")[0]'
+	report 'snapshot([troubled])'
+	evaluate 'plotOf("request").scrollIntoView()'
+	click 'chartOf("request")' 0.99
+	expect "[$chosen, isInView(shown('.calls')[0]), shown('.kept').length]" '["40.0ms",true,2]'
+	expect '[texts(".outran")[0].includes("outran the ring"), texts(".totals td")]' \
+		'[true,["parse","4,000","39.0ms","0","0"]]'
+	evaluate 'chartOf("request").focus()'
+	press End ArrowLeft Enter
+	expect "$chosen" '"50.0ms"'
+	press Tab ArrowDown
+	expect "$chosen" '"40.0ms"'
+	visit report.html 390
+	evaluate 'plotOf("request").scrollIntoView()'
+	tap 'chartOf("request")' 0.99
+	expect 'location.hash' '""'
+	tap 'named("output a", "1 slow call")'
+	evaluate '(async () => { while (!location.hash) await settled(); })()'
+	expect "[$chosen, document.documentElement.scrollWidth <= innerWidth]" '["40.0ms",true]'
+}
+
+@test "a call that hangs leads its process's part, with the scopes that it is in" {
+	report 'snapshot([server(5e6) + {open: [{tid: 413, thread: "worker", state: "running", scopes: [
+		{name: "request", elapsed_ns: 3e9, usual_ns: 4e5, limit_ns: 1e7}, {name: "<db>", elapsed_ns: 2e9}]}]}])'
+	expect '[texts("h2 + .open p"), texts(".open .bad td").map(cell => cell.trim()), texts(".open td:nth-child(2)")]' \
+		'[["Open for unusually long:"],["413 worker","request","3.00s","400us","overdue"],["request","  <db>"]]'
 }
 
 @test "a past window has a heat map, whose cells say when each sample came" {

@@ -38,6 +38,16 @@ const frameOf = name => named('.graph div', name);
 /** @type {(name: string) => number} in percent of the graph's */
 const frameWidth = name => Math.round(200 * frameOf(name).offsetWidth / shown('.graph')[0].offsetWidth) / 2;
 
+/** @type {(name: string) => HTMLElement} in a timeline */
+const scopeOf = name => shown('.slow .graph div').filter(box => box.textContent?.startsWith(name))[0];
+
+/** @type {(name: string) => number[]} where it begins and ends, in percent of the timeline */
+function spanOf(name) {
+	const { offsetLeft, offsetWidth } = scopeOf(name), whole = shown('.slow .graph')[0].offsetWidth;
+
+	return [offsetLeft, offsetLeft + offsetWidth].map(pixels => Math.round(100 * pixels / whole));
+}
+
 /** @type {(number: number) => (string | null)[]} of the first table, from 1 */
 const tableColumn = number => texts(`td:nth-child(${number})`, shown('table')[0]);
 
