@@ -27,6 +27,13 @@
 #define THREAD_LOCAL __thread
 #endif
 
+/* Adds to a cell of the segment that nothing else is writing, and publishes it. */
+#ifdef __x86_64__
+#define INCREASE(cell, amount) (compiler_barrier(), local_add(&(cell), amount))
+#else
+#define INCREASE(cell, amount) PUBLISH(cell, LOAD(cell) + (amount))
+#endif
+
 #define SMALLEST_PAGE 4096U
 
 /* Where an enum drop_reason is wanted and there is none. */

@@ -30,18 +30,20 @@ ALWAYS_INLINE void leave_quickly(struct thread *thread, const struct clock_state
 				      frame->span.mark, now, value);
 	uint64_t time = is_plain ? value : frame_path_time(frame, shard, value, self);
 
+	struct segment_path *path = frame->path;
+
 	INCREASE(shard->self, self);
 	if (work)
 		INCREASE(shard->work, work);
-	path_add(frame->path, 1, time, self, unwatched);
+	path_add(path, 1, time, self, unwatched);
 	recent_note(&thread->recent,
-		    &(struct recent_scope){ frame->id, thread->scopes.last_id, frame->path,
+		    &(struct recent_scope){ frame->id, thread->scopes.last_id, path,
 					    frame->started_at, value, time });
 	span->totals.epoch = 0;
 
 	const struct cyclestat *stat = span->stat;
 
-	frame_pop(&thread->scopes, frame, !is_plain && frame->is_folded);
+	frame_pop(&thread->scopes, frame, path, !is_plain && frame->is_folded);
 	shard_close(shard, stat, count);
 }
 

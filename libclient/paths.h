@@ -73,11 +73,11 @@ struct segment_path *path_get(struct thread *thread, const struct frame *parent,
 ALWAYS_INLINE void path_add(struct segment_path *path, uint64_t calls, uint64_t time, uint64_t self,
 			    uint64_t unwatched)
 {
-	STORE(path->count, LOAD(path->count) + calls);
+	INCREASE(path->count, calls);
 	if (unwatched)
-		PUBLISH(path->unwatched, LOAD(path->unwatched) + unwatched);
-	STORE(path->sum, LOAD(path->sum) + time);
-	PUBLISH(path->self, LOAD(path->self) + self);
+		INCREASE(path->unwatched, unwatched);
+	INCREASE(path->sum, time);
+	INCREASE(path->self, self);
 }
 
 void path_add_off_cpu(struct segment_path *path, const struct off_cpu *off_cpu);

@@ -55,7 +55,7 @@ void scopes_pop(struct scope_stack *stack)
 
 	frame->outer->holds_lap |= frame->holds_lap;
 	frame->outer->holds_phase |= frame->holds_phase;
-	frame_pop(stack, frame, frame->is_folded);
+	frame_pop(stack, frame, frame->path, frame->is_folded);
 }
 
 static void pop_down_to(struct scope_stack *stack, const struct frame *kept)

@@ -173,14 +173,15 @@ ALWAYS_INLINE void frame_note_start(struct frame *frame, uint64_t mark, uint64_t
 		STORE(frame->path->opened_at, ticks);
 }
 
-ALWAYS_INLINE void frame_pop(struct scope_stack *stack, const struct frame *frame, bool is_folded)
+ALWAYS_INLINE void frame_pop(struct scope_stack *stack, const struct frame *frame,
+			     struct segment_path *path, bool is_folded)
 {
 	if (is_folded) {
 		frame->same->counted += frame->counted;
 		frame->use->open = frame->same;
 	} else {
 		frame->use->open = NULL;
-		STORE(frame->path->opened_at, 0);
+		STORE(path->opened_at, 0);
 	}
 	compiler_barrier();
 	STORE(stack->top, frame->outer);
@@ -196,7 +197,7 @@ ALWAYS_INLINE uint64_t frame_path_time(struct frame *frame, struct segment_shard
 	uint64_t counted = frame->has_recursed ? min_u64(frame->counted, value) : 0;
 
 	if (counted)
-		PUBLISH(shard->recursive, LOAD(shard->recursive) + counted);
+		INCREASE(shard->recursive, counted);
 	frame->counted = value;
 	return frame->is_other ? self : value - counted;
 }

@@ -35,9 +35,6 @@ static inline void shard_drop(struct segment_shard *shard, enum drop_reason reas
 /* Bins a full batch, and releases the guard. */
 void shard_bin_batch(struct segment_shard *shard, const struct cyclestat *stat);
 
-/* Only the shard's thread writes the cell, and it holds the guard. */
-#define INCREASE(cell, amount) PUBLISH(cell, LOAD(cell) + (amount))
-
 /* Takes the guard if the value is an ordinary one: no new extreme, nor in the far tail. */
 ALWAYS_INLINE bool shard_open(struct segment_shard *shard, uint64_t value)
 {

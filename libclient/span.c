@@ -403,9 +403,12 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 		return;
 
 	struct stamp now = take_last_stamp(thread, span);
-	struct frame *frame = frame_of(thread, span);
 
 	stop_at(thread, span, &now);
+	if (span->scope && span->scope != thread->scopes.top->id)
+		scopes_drop_abandoned_at(&thread->scopes, STACK_POSITION());
+
+	struct frame *frame = frame_of(thread, span);
 	if (frame == thread->scopes.top) {
 		set_aside(thread, span, now.value);
 	} else if (frame) {
@@ -416,6 +419,8 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 
 static void bring_back(struct thread *thread, struct span *span, uintptr_t sp)
 {
+	scopes_drop_abandoned_at(&thread->scopes, sp);
+
 	struct frame *frame = reopen(thread, span, sp);
 
 	if (frame) {

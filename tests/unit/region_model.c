@@ -27,11 +27,12 @@ enum stat_number {
 	LAP,
 	OTHER_LAP,
 	PHASE,
+	OUTER,
 	STATS
 };
 
-static const char *const names[STATS] = { "0", "1",    "2",   "3",	   "4",
-					  "5", "span", "lap", "other lap", "phase" };
+static const char *const names[STATS] = { "0",	  "1",	 "2",	      "3",     "4",    "5",
+					  "span", "lap", "other lap", "phase", "outer" };
 
 /* One thread's. */
 struct run {
@@ -41,7 +42,20 @@ struct run {
 	jmp_buf *catcher;
 	long steps_left; /* then it stops for good, wherever it is; negative for no end */
 	bool has_stopped;
-	bool has_spans;
+	bool has_spans, has_laps;
+
+	/* A scope that runs in stretches, under whatever is open at the time. */
+	struct {
+		struct cyclestat_span scope;
+		enum {
+			ENDED,
+			RUNNING,
+			PAUSED
+		} state;
+		int stat;
+		uint32_t path;
+		uint64_t ticks;
+	} task;
 };
 
 __thread uint64_t own_ticks = 1;
@@ -129,6 +143,86 @@ static void paused_span(struct run *run)
 	reference_span(&run->reference, SPAN, own_ticks - start);
 }
 
+static void lap(struct run *run, int stat)
+{
+	cyclestat_lap(stat < 0 ? NULL : stats[stat]);
+	reference_lap(&run->reference, stat);
+}
+
+static void end_task(struct run *run)
+{
+	cyclestat_leave(&run->task.scope);
+	reference_end(&run->reference, run->task.path, run->task.ticks);
+	run->task.state = ENDED;
+}
+
+static void some_calls(struct run *run);
+
+static APART void run_task(struct run *run)
+{
+	if (run->task.state == ENDED) {
+		run->task.stat = (int)draw(run, SCOPES);
+		run->task.ticks = 0;
+		cyclestat_enter(&run->task.scope, stats[run->task.stat]);
+	} else {
+		cyclestat_resume(&run->task.scope);
+	}
+	run->task.state = RUNNING;
+	reference_enter(&run->reference, run->task.stat);
+	some_calls(run);
+	work(run);
+	run->task.path = reference_pause(&run->reference, &run->task.ticks);
+	run->task.state = PAUSED;
+	if (draw(run, 4))
+		cyclestat_pause(&run->task.scope);
+	else
+		end_task(run);
+}
+
+/* The outer scope is paused while the inner one runs, and for some time after. */
+static APART void pause_outer(struct run *run)
+{
+	struct reference *reference = &run->reference;
+	struct cyclestat_span outer;
+	bool is_resumed = draw(run, 2);
+
+	cyclestat_enter(&outer, stats[OUTER]);
+	reference_enter(reference, OUTER);
+	work(run);
+	{
+		CYCLESTAT_SCOPE("5");
+		reference_enter(reference, 5);
+		work(run);
+		cyclestat_pause(&outer);
+		reference->open[reference->depth - 1].is_paused = true;
+		work(run);
+		reference_leave(reference);
+	}
+	work(run);
+	if (is_resumed) {
+		cyclestat_resume(&outer);
+		reference->open[reference->depth].is_paused = false;
+		work(run);
+	}
+	reference_leave(reference);
+	cyclestat_leave(&outer);
+}
+
+/* Laps and pauses cross the ends of scopes in every way. */
+static void lap_or_pause(struct run *run)
+{
+	unsigned choice = draw(run, 12);
+
+	if (choice < 7)
+		lap(run, choice ? LAP + (int)choice % 2 : -1);
+	else if (choice == 7)
+		pause_outer(run);
+	else if (choice == 8 && run->task.state == PAUSED)
+		end_task(run);
+	else if (run->task.state != RUNNING && run->reference.depth < DEPTH_MAX)
+		run_task(run);
+}
+
 static APART void call_any(struct run *run)
 {
 	static void (*const alike[])(struct run *) = { block_0, block_1 };
@@ -171,6 +265,8 @@ static void body(struct run *run)
 			paused_span(run);
 		else if (choice == 10)
 			longjmp(*run->catcher, 1);
+		else if (choice > 10 && choice < 14 && run->has_laps)
+			lap_or_pause(run);
 		else
 			work(run);
 	}
@@ -183,40 +279,50 @@ static void some_calls(struct run *run)
 		work(run);
 }
 
-/* Each takes what the scopes during it leave. */
 static void some_laps(struct run *run)
 {
+	run->has_laps = true;
 	for (unsigned laps = 1 + draw(run, 20); laps--;) {
-		int stat = draw(run, 2) ? LAP : OTHER_LAP;
-		uint64_t start = own_ticks, unscoped = run->reference.unscoped_ticks;
-
-		cyclestat_lap(stats[stat]);
+		lap_or_pause(run);
 		work(run);
 		if (!draw(run, 4))
 			some_calls(run);
-		reference_leaf(&run->reference, stat, own_ticks - start,
-			       run->reference.unscoped_ticks - unscoped);
 	}
-	cyclestat_lap(NULL);
+	lap(run, -1);
+	if (run->task.state == PAUSED)
+		end_task(run);
+	run->has_laps = false;
 }
 
+/* It takes what the scopes during it leave. */
 static void a_phase(struct run *run)
 {
-	uint64_t unscoped = run->reference.unscoped_ticks;
+	struct reference *reference = &run->reference;
+	uint64_t *own = &reference->open[reference->depth].own_ticks, before = *own;
 
 	run->has_spans = false;
 	cyclestat_background(stats[PHASE]);
 	work(run);
 	some_calls(run);
-	unscoped = run->reference.unscoped_ticks - unscoped;
-	reference_leaf(&run->reference, PHASE, unscoped, unscoped);
+	reference_leaf(reference, reference->depth, PHASE, *own - before, *own - before);
 	cyclestat_background(NULL);
 	run->has_spans = true;
 }
 
+static APART void a_phase_in_a_scope(struct run *run)
+{
+	CYCLESTAT_SCOPE("5");
+	reference_enter(&run->reference, 5);
+	work(run);
+	a_phase(run);
+	work(run);
+	reference_leave(&run->reference);
+}
+
 static void *play(void *argument)
 {
-	static void (*const parts[])(struct run *) = { some_calls, some_calls, some_laps, a_phase };
+	static void (*const parts[])(struct run *) = { some_calls, some_calls, some_laps,
+						       some_laps,  a_phase,    a_phase_in_a_scope };
 	struct run *run = argument;
 
 	prctl(PR_SET_NAME, run->name);
@@ -454,9 +560,47 @@ START_TEST(a_program_killed_inside_its_scopes_keeps_its_paths)
 }
 END_TEST
 
+static void spend(uint64_t ticks)
+{
+	own_ticks += ticks;
+}
+
+static uint64_t self_of(const struct entry *entry, const char *name)
+{
+	const struct row *row = entry->rows;
+
+	while (strcmp(row->name, name) != 0)
+		row++;
+	return row->self;
+}
+
+START_TEST(a_phase_that_crosses_the_end_of_a_scope_takes_none_of_its_time)
+{
+	struct entry entry = { 0 };
+
+	set_up();
+	cyclestat_background(stats[PHASE]);
+	spend(1);
+	{
+		CYCLESTAT_SCOPE("0");
+		spend(20);
+		cyclestat_background(stats[OUTER]);
+		spend(300);
+	}
+	spend(4000);
+	cyclestat_background(NULL);
+	ck_assert_int_eq(readout(NULL, &entry), 0);
+	ck_assert_uint_eq(self_of(&entry, "phase"), 1);
+	ck_assert_uint_eq(self_of(&entry, "0"), 320);
+	ck_assert_uint_eq(self_of(&entry, "outer"), 4000);
+	entry_clear(&entry);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("region model", threads_that_come_and_go_have_the_figures_of_the_reference,
 			windows_and_restarts_have_just_their_own_figures,
-			a_program_killed_inside_its_scopes_keeps_its_paths);
+			a_program_killed_inside_its_scopes_keeps_its_paths,
+			a_phase_that_crosses_the_end_of_a_scope_takes_none_of_its_time);
 }

@@ -2,15 +2,10 @@
 
 #include <assert.h>
 
-static void add(struct expected *totals, uint64_t sum, uint64_t self)
+static uint32_t child_path(struct reference *reference, int depth, int stat)
 {
-	totals->count++;
-	totals->sum += sum;
-	totals->self += self;
-}
+	uint32_t parent = depth ? reference->open[depth].path : NO_PATH;
 
-static uint32_t child_path(struct reference *reference, uint32_t parent, int stat)
-{
 	for (uint32_t i = 0; i < reference->path_count; i++)
 		if (reference->paths[i].parent == parent && reference->paths[i].stat == stat)
 			return i;
@@ -19,66 +14,112 @@ static uint32_t child_path(struct reference *reference, uint32_t parent, int sta
 	return reference->path_count++;
 }
 
-static uint64_t *innermost_own_ticks(struct reference *reference)
-{
-	return reference->depth ? &reference->open[reference->depth - 1].own_ticks
-				: &reference->unscoped_ticks;
-}
-
 void reference_tick(struct reference *reference, uint64_t ticks)
 {
-	*innermost_own_ticks(reference) += ticks;
-	for (int i = 0; i < reference->depth; i++)
-		reference->open[i].ticks += ticks;
+	struct open_scope *owner = &reference->open[reference->depth];
+
+	while (owner->is_paused)
+		owner--;
+	owner->own_ticks += ticks;
+	owner->lap_ticks += ticks;
+	reference->lap_ticks += ticks;
+	for (int i = 1; i <= reference->depth; i++)
+		reference->open[i].ticks += reference->open[i].is_paused ? 0 : ticks;
 }
 
 void reference_enter(struct reference *reference, int stat)
 {
-	int depth = reference->depth;
 	uint32_t path = NO_PATH;
 
-	for (int i = 0; i < depth; i++)
+	for (int i = 1; i <= reference->depth; i++)
 		if (reference->paths[reference->open[i].path].stat == stat)
 			path = reference->open[i].path;
 	if (path == NO_PATH)
-		path = child_path(reference, depth ? reference->open[depth - 1].path : NO_PATH,
-				  stat);
-	assert(depth < REFERENCE_DEPTH);
-	reference->open[reference->depth++] = (struct open_scope){ .path = path };
+		path = child_path(reference, reference->depth, stat);
+	assert(reference->depth + 1 < REFERENCE_DEPTH);
+	reference->open[++reference->depth] = (struct open_scope){ .path = path };
+}
+
+static const struct open_scope *pop(struct reference *reference)
+{
+	if (reference->lap_depth == reference->depth)
+		reference->lap_depth--;
+	return &reference->open[reference->depth--];
+}
+
+uint32_t reference_pause(struct reference *reference, uint64_t *ticks)
+{
+	const struct open_scope *scope = pop(reference);
+	struct expected_path *path = &reference->paths[scope->path];
+	uint64_t fresh = scope->ticks - scope->counted;
+
+	*ticks += scope->ticks;
+	reference->rows[path->stat].self += scope->own_ticks;
+	reference->time_open[path->stat] += fresh;
+	path->totals.sum += fresh;
+	path->totals.self += scope->own_ticks;
+	for (int i = 1; i <= reference->depth; i++)
+		if (reference->open[i].path == scope->path)
+			reference->open[i].counted += fresh;
+	return scope->path;
+}
+
+void reference_end(struct reference *reference, uint32_t path, uint64_t ticks)
+{
+	struct expected *row = &reference->rows[reference->paths[path].stat];
+
+	reference->paths[path].totals.count++;
+	row->count++;
+	row->sum += ticks;
 }
 
 void reference_leave(struct reference *reference)
 {
-	const struct open_scope *scope = &reference->open[--reference->depth];
-	struct expected_path *path = &reference->paths[scope->path];
-	uint64_t fresh = scope->ticks - scope->counted;
+	uint64_t ticks = 0;
+	uint32_t path = reference_pause(reference, &ticks);
 
-	add(&reference->rows[path->stat], scope->ticks, scope->own_ticks);
-	add(&path->totals, fresh, scope->own_ticks);
-	reference->time_open[path->stat] += fresh;
-	for (int i = 0; i < reference->depth; i++)
-		if (reference->open[i].path == scope->path)
-			reference->open[i].counted += fresh;
+	reference_end(reference, path, ticks);
 }
 
 void reference_unwind(struct reference *reference, int depth)
 {
 	while (reference->depth > depth) {
-		uint64_t own_ticks = reference->open[--reference->depth].own_ticks;
+		const struct open_scope *abandoned = pop(reference);
 
-		*innermost_own_ticks(reference) += own_ticks;
+		reference->open[reference->depth].own_ticks += abandoned->own_ticks;
+		reference->open[reference->depth].lap_ticks += abandoned->lap_ticks;
 	}
 }
 
 void reference_span(struct reference *reference, int stat, uint64_t value)
 {
-	add(&reference->rows[stat], value, 0);
+	reference->rows[stat].count++;
+	reference->rows[stat].sum += value;
 	reference->time_open[stat] += value;
 }
 
-void reference_leaf(struct reference *reference, int stat, uint64_t value, uint64_t self)
+void reference_leaf(struct reference *reference, int depth, int stat, uint64_t value, uint64_t self)
 {
-	add(&reference->rows[stat], value, self);
-	add(&reference->paths[child_path(reference, NO_PATH, stat)].totals, self, self);
-	reference->time_open[stat] += value;
+	struct expected *totals = &reference->paths[child_path(reference, depth, stat)].totals;
+
+	reference_span(reference, stat, value);
+	reference->rows[stat].self += self;
+	reference->open[depth].own_ticks -= self;
+	totals->count++;
+	totals->sum += self;
+	totals->self += self;
+}
+
+void reference_lap(struct reference *reference, int stat)
+{
+	if (reference->has_lap)
+		reference_leaf(reference, reference->lap_depth, reference->lap_stat,
+			       reference->lap_ticks,
+			       reference->open[reference->lap_depth].lap_ticks);
+	for (int i = 0; i <= reference->depth; i++)
+		reference->open[i].lap_ticks = 0;
+	reference->has_lap = stat >= 0;
+	reference->lap_stat = stat;
+	reference->lap_depth = reference->depth;
+	reference->lap_ticks = 0;
 }

@@ -1,10 +1,12 @@
 /* What one thread's figures should be, by plain means: a tick at a time, and searching lists. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/model/paths.h"
 
 #define REFERENCE_STATS 16
-#define REFERENCE_PATHS 4096
+#define REFERENCE_PATHS 8192
 #define REFERENCE_DEPTH 32
 
 struct expected {
@@ -19,8 +21,10 @@ struct expected_path {
 
 struct open_scope {
 	uint32_t path;
+	bool is_paused;
 	uint64_t ticks, own_ticks;
-	uint64_t counted; /* of its ticks, those that a recursive call has added to the path */
+	uint64_t lap_ticks; /* of its own ticks, those since the lap began */
+	uint64_t counted;   /* of its ticks, those that a recursive call has added to the path */
 };
 
 struct reference {
@@ -28,14 +32,27 @@ struct reference {
 	uint64_t time_open[REFERENCE_STATS];
 	struct expected_path paths[REFERENCE_PATHS];
 	uint32_t path_count;
-	struct open_scope open[REFERENCE_DEPTH];
+	struct open_scope open[REFERENCE_DEPTH]; /* the first stands for no scope */
 	int depth;
-	uint64_t unscoped_ticks;
+
+	bool has_lap;
+	int lap_stat;
+	int lap_depth; /* of the innermost scope that has been open all through it */
+	uint64_t lap_ticks;
 };
 
 void reference_tick(struct reference *reference, uint64_t ticks);
 void reference_enter(struct reference *reference, int stat);
 void reference_leave(struct reference *reference);
+
+/* Sets the innermost scope aside. Gives its path, and adds the time that it ran to `*ticks`. */
+uint32_t reference_pause(struct reference *reference, uint64_t *ticks);
+
+/* Ends a scope that was set aside. */
+void reference_end(struct reference *reference, uint32_t path, uint64_t ticks);
+
+/* Ends the lap, if there is one, and starts another unless `stat` is negative. */
+void reference_lap(struct reference *reference, int stat);
 
 /* Forgets the scopes above that depth, as a longjmp does. */
 void reference_unwind(struct reference *reference, int depth);
@@ -43,5 +60,6 @@ void reference_unwind(struct reference *reference, int depth);
 /* A span's sample, which no path has. */
 void reference_span(struct reference *reference, int stat, uint64_t value);
 
-/* A lap's or a phase's, outside every scope. */
-void reference_leaf(struct reference *reference, int stat, uint64_t value, uint64_t self);
+/* A lap's or a phase's, which takes its self time from the scope at that depth. */
+void reference_leaf(struct reference *reference, int depth, int stat, uint64_t value,
+		    uint64_t self);
