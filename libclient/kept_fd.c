@@ -8,35 +8,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define KEPT_MAX 1024
-
 /* Counters may take one in this many of the descriptors that the program is allowed. */
 #define COUNTER_SHARE 8
 
-struct identity {
-	uint64_t device, number;
-};
-
-struct kept_fd {
-	int fd; /* 0 in a free place: the standard streams' numbers are never kept */
-	bool is_perf_event;
-	struct identity identity;
-};
-
-static struct kept_fd table[KEPT_MAX];
-static size_t table_used;
+static struct kept_fds own_kept_fds;
+struct kept_fds *kept_fds = &own_kept_fds;
 
 /* All perf events share one inode, so only their own id tells them apart. */
-static bool identify(int fd, bool is_perf_event, struct identity *identity)
+static bool identify(int fd, bool is_perf_event, struct fd_identity *identity)
 {
 	struct stat status;
 
-	*identity = (struct identity){ 0 };
+	*identity = (struct fd_identity){ 0 };
 	if (is_perf_event)
 		return ioctl(fd, PERF_EVENT_IOC_ID, &identity->number) == 0;
 	if (fstat(fd, &status) < 0)
 		return false;
-	*identity = (struct identity){ status.st_dev, status.st_ino };
+	*identity = (struct fd_identity){ status.st_dev, status.st_ino };
 	return true;
 }
 
@@ -45,19 +33,19 @@ static struct kept_fd *free_place(bool is_perf_event)
 	struct rlimit limit = { 0 };
 	size_t place = 0;
 
-	while (place < table_used && table[place].fd)
+	while (place < kept_fds->used && kept_fds->all[place].fd)
 		place++;
 	if (is_perf_event) {
 		getrlimit(RLIMIT_NOFILE, &limit);
 		/* The last places are for the segment and the sockets. */
-		if (place >= limit.rlim_cur / COUNTER_SHARE || place >= KEPT_MAX - 5)
+		if (place >= limit.rlim_cur / COUNTER_SHARE || place >= KEPT_FDS_MAX - 5)
 			return NULL;
 	}
-	if (place == KEPT_MAX)
+	if (place == KEPT_FDS_MAX)
 		return NULL;
-	if (place == table_used)
-		table_used++;
-	return &table[place];
+	if (place == kept_fds->used)
+		kept_fds->used++;
+	return &kept_fds->all[place];
 }
 
 /* A program that closed its standard output still writes to that number. */
@@ -90,7 +78,7 @@ struct kept_fd *kept_fd_new(int fd, bool is_perf_event)
 
 int kept_fd_get(const struct kept_fd *kept)
 {
-	struct identity now;
+	struct fd_identity now;
 
 	if (!kept || !kept->fd || !identify(kept->fd, kept->is_perf_event, &now))
 		return -1;
@@ -111,7 +99,7 @@ void kept_fd_close(struct kept_fd *kept)
 
 void kept_fd_close_all_but(const struct kept_fd *one, const struct kept_fd *other)
 {
-	for (struct kept_fd *kept = table; kept < table + table_used; kept++)
+	for (struct kept_fd *kept = kept_fds->all; kept < kept_fds->all + kept_fds->used; kept++)
 		if (kept != one && kept != other)
 			kept_fd_close(kept);
 }

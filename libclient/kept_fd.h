@@ -1,10 +1,27 @@
 /* Descriptors that stay open in a program, which may close one and reuse its number. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "libclient/base.h"
 
-struct kept_fd;
+#define KEPT_FDS_MAX 1024
+
+struct fd_identity {
+	uint64_t device, number;
+};
+
+struct kept_fd {
+	int fd; /* 0 in a free place: the standard streams' numbers are never kept */
+	bool is_perf_event;
+	struct fd_identity identity;
+};
+
+struct kept_fds {
+	size_t used;
+	struct kept_fd all[KEPT_FDS_MAX];
+};
+
+/* A plug-in keeps them outside itself: see reload.c. */
+INTERNAL struct kept_fds *kept_fds;
 
 /* Takes over fd, or closes it and gives NULL if too many are kept. The process lock is held. */
 struct kept_fd *kept_fd_new(int fd, bool is_perf_event);

@@ -1,7 +1,6 @@
 #include "libclient/link.h"
 
 #include <errno.h>
-#include <link.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -317,32 +316,6 @@ void link_finish(void)
 
 		if (fd >= 0)
 			set_connection(fd);
-		process_unlock();
-	}
-	critical_leave(&section);
-}
-
-/* Only an executable has DT_DEBUG, and the shared library stays loaded. */
-static bool is_in_plugin(void)
-{
-	extern ElfW(Dyn) _DYNAMIC[] __attribute__((weak, visibility("hidden"))); /* NOLINT */
-
-	for (const ElfW(Dyn) *each = _DYNAMIC; each && each->d_tag != DT_NULL; each++)
-		if (each->d_tag == DT_DEBUG ||
-		    (each->d_tag == DT_FLAGS_1 && each->d_un.d_val & DF_1_NODELETE))
-			return false;
-	return _DYNAMIC;
-}
-
-void link_close_if_in_plugin(void)
-{
-	struct critical_section section;
-
-	if (!is_in_plugin() || !critical_enter(&section))
-		return;
-	if (process_lock()) {
-		kept_fd_close_all_but(NULL, NULL);
-		arena.file = daemon_link.connection = daemon_link.mailbox = NULL;
 		process_unlock();
 	}
 	critical_leave(&section);

@@ -69,8 +69,5 @@ void link_forget(void);
 /* At exit: offers the segment once more, unless some daemon has had it. */
 void link_finish(void);
 
-/* A plug-in that holds the static library may be unloaded, and must leave no descriptor. */
-void link_close_if_in_plugin(void);
-
 /* What the daemon knows of the clocks; zeroes if none has answered. */
 struct clock_facts link_clock_facts(void);

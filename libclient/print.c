@@ -10,6 +10,7 @@
 #include "libclient/link.h"
 #include "libclient/process.h"
 #include "libclient/readout.h"
+#include "libclient/reload.h"
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
@@ -106,16 +107,21 @@ static void report_at_exit(void)
 	free(text);
 }
 
-/* No memory is given back: other threads and later destructors may still record. */
-__attribute__((destructor(101))) static void finish_process(void)
+static void finish_recording(void)
 {
-	if (!process_is_ready())
-		return;
 	if (thread_is_live(current_thread))
 		thread_wind_up(current_thread);
 	STORE(arena_header()->wall_ns, wall_ns());
 	link_finish();
 	if (settings.report_fd || *settings.report)
 		report_at_exit();
-	link_close_if_in_plugin();
+}
+
+/* No memory is given back: other threads and later destructors may still record. */
+__attribute__((destructor(101))) static void finish_process(void)
+{
+	if (process_is_ready())
+		finish_recording();
+	if (reload_save)
+		reload_save();
 }

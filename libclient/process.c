@@ -7,13 +7,14 @@
 
 #include "libclient/arena.h"
 #include "libclient/link.h"
+#include "libclient/reload.h"
 #include "libclient/settings.h"
 #include "libclient/thread.h"
 
 struct process *process;
+uint32_t last_generation;
 
 static THREAD_LOCAL bool is_in_critical_section;
-static uint32_t last_generation;
 
 /* Drops wait here until there is a segment. */
 static uint64_t early_drops[DROP_COUNT];
@@ -182,10 +183,12 @@ static bool create_process(void)
 }
 
 /* Early, so that a child of vfork() can tell even if it is the first to record. */
-__attribute__((constructor(101))) static void note_pid(void)
+__attribute__((constructor(101))) static void start_process(void)
 {
 	int saved_errno = errno;
 
+	if (reload_restore && !ACQUIRE(process))
+		reload_restore();
 	if (ACQUIRE(process) || create_process())
 		process->pid = getpid();
 	errno = saved_errno;

@@ -24,6 +24,7 @@ struct process {
 };
 
 INTERNAL struct process *process;
+INTERNAL uint32_t last_generation; /* of this process or its nearest ancestor that had one */
 
 /* Keeps signal handlers and cancellation away from set-up, and errno as it was. */
 struct critical_section {

@@ -9,27 +9,19 @@
 #include "libclient/process.h"
 #include "libclient/settings.h"
 
-#define SLOT_COUNT (4 * SEGMENT_STATS_MAX)
 #define BLOCK_SIZE (64 << 10)
 
-/* Lookups take no lock: a stat is complete before its slot names it, and is never removed. */
-static struct {
-	uint32_t count;
-	size_t block_left;
-	char *block;
-	_Alignas(sizeof(struct cyclestat)) struct cyclestat refused[DROP_COUNT];
-	_Alignas(struct stat_details) char first_block[1024];
-	_Alignas(sizeof(struct cyclestat)) struct cyclestat stats[SEGMENT_STATS_MAX];
-	struct stat_details *details[SEGMENT_STATS_MAX];
-	uint32_t slots[SLOT_COUNT]; /* the hash's high 16 bits, then the index */
-} registry;
+static struct registry own_registry;
+struct registry *registry = &own_registry;
+
+static _Alignas(sizeof(struct cyclestat)) struct cyclestat refused[DROP_COUNT];
 
 _Static_assert(sizeof(struct cyclestat) == 2 * CYCLESTAT_OFF_BIT, "so no address has that bit");
 
 /* Threads read these with no lock. */
 __attribute__((constructor(102))) static void tell_checkers(void)
 {
-	checker_ignore_races(&registry, sizeof(registry));
+	checker_ignore_races(registry, sizeof(*registry));
 	checker_ignore_races(&settings, sizeof(settings));
 	checker_ignore_races(&arena, sizeof(arena));
 	checker_ignore_races(&daemon_link, sizeof(daemon_link));
@@ -93,15 +85,15 @@ static bool same_key(const struct stat_key *a, const struct stat_key *b)
 static struct cyclestat *find(const struct stat_key *key, uint64_t hash, uint32_t **slot)
 {
 	for (uint32_t place = (uint32_t)(hash >> 32);; place++) {
-		*slot = &registry.slots[place % SLOT_COUNT];
+		*slot = &registry->slots[place % REGISTRY_SLOTS];
 
 		uint32_t found = ACQUIRE(**slot);
 		uint16_t index = (uint16_t)found;
 
 		if (!found)
 			return NULL;
-		if (found >> 16 == hash >> 48 && same_key(key, &registry.details[index]->key))
-			return &registry.stats[index];
+		if (found >> 16 == hash >> 48 && same_key(key, &registry->details[index]->key))
+			return &registry->stats[index];
 	}
 }
 
@@ -109,11 +101,11 @@ static struct cyclestat *find(const struct stat_key *key, uint64_t hash, uint32_
 static void *allocate(size_t size)
 {
 	size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
-	if (!registry.block) {
-		registry.block_left = sizeof(registry.first_block);
-		registry.block = registry.first_block;
+	if (!registry->block) {
+		registry->block_left = sizeof(registry->first_block);
+		registry->block = registry->first_block;
 	}
-	if (size > registry.block_left) {
+	if (size > registry->block_left) {
 		void *block = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -121,12 +113,12 @@ static void *allocate(size_t size)
 			return NULL;
 		checker_ignore_races(block, BLOCK_SIZE);
 		/* In this order, a fork by another thread leaves the child a sound pair. */
-		STORE(registry.block_left, 0);
-		PUBLISH(registry.block, block);
-		PUBLISH(registry.block_left, BLOCK_SIZE);
+		STORE(registry->block_left, 0);
+		PUBLISH(registry->block, block);
+		PUBLISH(registry->block_left, BLOCK_SIZE);
 	}
-	registry.block_left -= size;
-	return registry.block + registry.block_left;
+	registry->block_left -= size;
+	return registry->block + registry->block_left;
 }
 
 static struct stat_details *copy_details(const struct stat_key *key)
@@ -150,18 +142,18 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 {
 	uint32_t *slot;
 	struct cyclestat *stat = find(key, hash, &slot);
-	uint16_t index = (uint16_t)(registry.count + 1);
+	uint16_t index = (uint16_t)(registry->count + 1);
 
 	if (stat)
 		return stat;
-	if (index == SEGMENT_STATS_MAX || !(registry.details[index] = copy_details(key)))
+	if (index == SEGMENT_STATS_MAX || !(registry->details[index] = copy_details(key)))
 		return NULL;
-	stat = &registry.stats[index];
+	stat = &registry->stats[index];
 	*stat = (struct cyclestat){ .index = index,
 				    .kind = (uint8_t)key->id.kind,
 				    .timebase = (uint8_t)key->timebase,
 				    .is_linear = key->id.layout.nbins };
-	STORE(registry.count, index);
+	STORE(registry->count, index);
 	PUBLISH(*slot, (uint32_t)(hash >> 48 << 16) | index);
 
 	stat_record(stat);
@@ -175,8 +167,8 @@ static struct cyclestat *insert(const struct stat_key *key, uint64_t hash)
 static struct cyclestat *refuse(enum drop_reason reason)
 {
 	if (LOAD(settings.off))
-		return (struct cyclestat *)((char *)registry.refused + CYCLESTAT_OFF_BIT);
-	return &registry.refused[reason];
+		return (struct cyclestat *)((char *)refused + CYCLESTAT_OFF_BIT);
+	return &refused[reason];
 }
 
 static SELDOM struct cyclestat *add(const struct stat_key *key, uint64_t hash)
@@ -184,7 +176,7 @@ static SELDOM struct cyclestat *add(const struct stat_key *key, uint64_t hash)
 	struct cyclestat *stat = NULL;
 	struct critical_section section;
 
-	if (LOAD(settings.off) || LOAD(registry.count) == SEGMENT_STATS_MAX - 1)
+	if (LOAD(settings.off) || LOAD(registry->count) == SEGMENT_STATS_MAX - 1)
 		return refuse(DROP_LIMIT);
 	if (!critical_enter(&section))
 		return refuse(DROP_REENTERED);
@@ -216,12 +208,12 @@ enum drop_reason stat_refusal(const struct cyclestat *stat)
 {
 	if (!stat || CYCLESTAT_IS_OFF(stat))
 		return DROP_MISUSE;
-	return stat->index ? NOT_DROPPED : (enum drop_reason)(stat - registry.refused);
+	return stat->index ? NOT_DROPPED : (enum drop_reason)(stat - refused);
 }
 
 struct stat_details *stat_details(const struct cyclestat *stat)
 {
-	return registry.details[stat->index];
+	return registry->details[stat->index];
 }
 
 static uint32_t write_record(const struct stat_key *key)

@@ -33,6 +33,22 @@ struct stat_details {
 	struct trial *trial;
 };
 
+#define REGISTRY_SLOTS (4 * SEGMENT_STATS_MAX)
+
+/* Lookups take no lock: a stat is complete before its slot names it, and is never removed. */
+struct registry {
+	uint32_t count;
+	size_t block_left;
+	char *block;
+	_Alignas(struct stat_details) char first_block[1024];
+	_Alignas(sizeof(struct cyclestat)) struct cyclestat stats[SEGMENT_STATS_MAX];
+	struct stat_details *details[SEGMENT_STATS_MAX];
+	uint32_t slots[REGISTRY_SLOTS]; /* the hash's high 16 bits, then the index */
+};
+
+/* A plug-in keeps it outside itself: see reload.c. */
+INTERNAL struct registry *registry;
+
 /* Never NULL. */
 struct cyclestat *registry_get(struct stat_key key);
 

@@ -145,11 +145,9 @@ static void load_paths(void)
 
 void settings_load(void)
 {
-	static bool loaded;
-
-	if (loaded)
+	if (settings.is_loaded)
 		return;
-	loaded = true;
+	settings.is_loaded = true;
 	if (means_no(variable("CYCLESTAT"))) {
 		STORE(settings.off, true);
 		return;

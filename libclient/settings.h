@@ -6,6 +6,7 @@
 #include "libclient/base.h"
 
 struct environment {
+	bool is_loaded;
 	bool off;
 	bool timer_is_usable; /* else ticks are CLOCK_MONOTONIC's nanoseconds */
 	uint8_t event_count;

@@ -111,6 +111,12 @@ static void retire(struct thread *thread)
 	}
 }
 
+void thread_retire_all(void)
+{
+	for (struct thread *each = process->newest; each; each = each->older)
+		retire(each);
+}
+
 /* A thread that records after its last destructor, as in libc's last free(), never says goodbye. */
 static void retire_vanished(void)
 {

@@ -87,6 +87,9 @@ void thread_note_time(struct thread *thread);
 /* Ends the calling thread's lap and phase, and notes its time and name for the last time. */
 void thread_wind_up(struct thread *thread);
 
+/* Frees every thread's state for new threads. No thread may be using the library. */
+void thread_retire_all(void);
+
 uint32_t thread_next_serial(void);
 
 /* For a child, whose thread is not the one that forked. */

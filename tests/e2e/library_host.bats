@@ -214,6 +214,15 @@ has_slots() {
 	wait "$pid"
 }
 
+# have_slots COUNT PID...
+have_slots() {
+	local pid count=0
+	for pid in "${@:2}"; do
+		! has_slots "$pid" || count=$((count + 1))
+	done
+	((count == $1))
+}
+
 # How often the daemon has found it again.
 rings_of() {
 	local segment
@@ -225,11 +234,12 @@ rings_of() {
 	local pids=() pid last started=$SECONDS
 	require_root
 	launch_daemon prlimit --nofile=160 cyclestatd --clock cputicks
+	# There is room for 22.
 	for _ in {1..24}; do
 		spawn "$HOST" keep_recording
 		pids+=($!)
-		eventually grep -q memfd:cyclestat "/proc/$!/maps"
 	done
+	eventually have_slots 22 "${pids[@]}"
 	spawn "$HOST" keep_recording
 	last=$!
 	comes_to_show '.entries[0].processes == 25'

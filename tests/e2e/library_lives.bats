@@ -87,16 +87,38 @@ setup() {
 @test "plug-ins share a stat, and may be unloaded under a thread that used them" {
 	cp "$PROGRAMS/library_plugin.so" one.so
 	cp one.so two.so
-	"$PROGRAMS/library_loader" ./one.so ./two.so
-	shows 'stat("plug-in").count == 20' 'count("load_or_unload") == 40'
+	"$PROGRAMS/library_loader" 10 ./one.so ./two.so
+	shows 'stat("plug-in").count == 22' 'count("load_or_unload") == 44'
 }
 
-@test "so may a plug-in that holds the static library" {
-	skip_if_sanitized "what an unloaded plug-in mapped looks like a leak"
-	link_statically "$SOURCE_DIR/tests/programs/library_plugin.c" -shared -fPIC -o static.so
-	"$PROGRAMS/library_loader" ./static.so >left
-	grep -x '0 descriptors left' left
-	shows 'count("plug-in") == 10'
+link_static_plugin() {
+	skip_if_sanitized "its runtime keeps memory for each load"
+	link_statically "$SOURCE_DIR/tests/programs/library_plugin.c" -shared -fPIC -o "$1"
+}
+
+# loads_without_leaking ROUNDS PLUG-IN...: the slots, of 2 MiB a copy, may come at any time.
+loads_without_leaking() {
+	local descriptors kib
+	"$PROGRAMS/library_loader" "$@" >leaked
+	read -r descriptors kib <leaked
+	((descriptors == 0 && kib < 2100 * ($# - 1)))
+}
+
+@test "a plug-in that holds the static library is loaded 1,500 times, as one process with no leak" {
+	link_static_plugin static.so
+	loads_without_leaking 1500 ./static.so
+	dump
+	holds 'rows("plug-in") | map(.count) | sort == [1, 1500]' \
+		'count("load_or_unload") == 3002' 'drops == 0'
+	CYCLESTAT=off loads_without_leaking 1500 ./static.so
+}
+
+@test "two such plug-ins that are loaded together never share their state" {
+	link_static_plugin one.so
+	cp one.so two.so
+	loads_without_leaking 10 ./one.so ./two.so
+	dump
+	holds 'rows("plug-in") | map(.count) | sort == [1, 1, 10, 10]' 'drops == 0'
 }
 
 @test "a program's own malloc may record" {

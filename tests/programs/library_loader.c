@@ -1,32 +1,50 @@
-/* Loads and unloads each plug-in ten times, and has a thread that used it outlive it. */
+/*
+ * library_loader ROUNDS PLUG-IN...: loads them all and unloads them, with a thread that outlives
+ * each. It prints what the later half of the rounds leaked, and then a child does one more.
+ */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "tests/programs/scenario.h"
 
-static pthread_barrier_t barrier;
+#define PLUGINS_MAX 4
 
-static void *work_and_linger(void *plugin)
+static pthread_barrier_t barrier;
+static void *plugins[PLUGINS_MAX];
+static int plugin_count;
+
+static void *work_and_linger(void *unused)
 {
-	((void (*)(void))dlsym(plugin, "plugin_work"))();
+	for (int i = 0; i < plugin_count; i++)
+		((void (*)(void))dlsym(plugins[i], "plugin_work"))();
 	pthread_barrier_wait(&barrier);
 	pthread_barrier_wait(&barrier);
-	return NULL;
+	return unused;
 }
 
-static void load_and_unload(const char *path)
+static void load_and_unload(char *const *paths)
 {
-	void *plugin = dlopen(path, RTLD_LAZY);
 	pthread_t thread;
 
-	if (!plugin)
-		errx(1, "%s", dlerror());
-	REQUIRE(pthread_create(&thread, NULL, work_and_linger, plugin) == 0);
+	for (int i = 0; i < plugin_count; i++)
+		if (!(plugins[i] = dlopen(paths[i], RTLD_LAZY)))
+			errx(1, "%s", dlerror());
+	REQUIRE(pthread_create(&thread, NULL, work_and_linger, NULL) == 0);
 	pthread_barrier_wait(&barrier);
-	REQUIRE(dlclose(plugin) == 0);
+	for (int i = plugin_count; i--;)
+		REQUIRE(dlclose(plugins[i]) == 0 && !dlopen(paths[i], RTLD_LAZY | RTLD_NOLOAD));
 	pthread_barrier_wait(&barrier);
 	pthread_join(thread, NULL);
+}
+
+static long mapped_pages(void)
+{
+	char text[64] = "";
+	int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+
+	REQUIRE(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && close(fd) == 0);
+	return strtol(text, NULL, 10);
 }
 
 static int open_descriptors(void)
@@ -40,18 +58,29 @@ static int open_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	int at_start = open_descriptors();
+	REQUIRE(argc > 2 && argc - 2 <= PLUGINS_MAX);
 
+	long rounds = strtol(argv[1], NULL, 10), pages = 0;
+	int descriptors = 0;
+
+	plugin_count = argc - 2;
 	pthread_barrier_init(&barrier, NULL, 2);
-	for (int round = 0; round < 10; round++)
-		for (int i = 1; i < argc; i++)
-			load_and_unload(argv[i]);
-	printf("%d descriptors left\n", open_descriptors() - at_start);
+	for (long round = 0; round < rounds; round++) {
+		if (round == rounds / 2) {
+			descriptors = open_descriptors();
+			pages = mapped_pages();
+		}
+		load_and_unload(argv + 2);
+	}
+	printf("%d %ld\n", open_descriptors() - descriptors,
+	       (mapped_pages() - pages) * getpagesize() / 1024);
 	fflush(stdout);
 
 	pid_t child = fork();
 
 	if (child)
 		reap(child);
+	else
+		load_and_unload(argv + 2);
 	return 0;
 }
