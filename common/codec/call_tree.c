@@ -128,6 +128,7 @@ static void wire_scope(struct packer *packer, size_t index)
 	wire_u64(wire, 12, &scope->off_cpu.wait_ns);
 	wire_u64(wire, 13, &scope->off_cpu.sleep_ns);
 	wire_borrowed_text(wire, 14, &scope->syscall);
+	wire_bool(wire, 15, &scope->resumed);
 }
 
 static void wire_scopes(struct packer *packer, uint32_t tag)

@@ -14,6 +14,7 @@ struct call_scope {
 	uint64_t start_ns; /* from the start of the call */
 	uint64_t elapsed_ns;
 	bool estimated; /* those two, since it was timed in cycles */
+	bool resumed;	/* it goes on with an earlier sibling, which was paused */
 	bool watched;	/* whether off_cpu was measured */
 	struct off_cpu off_cpu;
 	const char *syscall; /* that of its longest sleep, such as "futex"; NULL if unknown */

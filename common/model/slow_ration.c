@@ -6,8 +6,9 @@
 /* A call that no longer one has followed waits at most this many turns, however brief it is. */
 #define TURNS_PER_SUCCESSOR 8
 
-/* Smaller calls may still fit after one did not, but each try can cost a reading. */
-#define MISFITS_MAX 8
+/* Smaller calls may still fit after one did not, or could not be read, but each try can cost a
+ * reading. */
+#define MISFITS_MAX 16
 
 /* Beside its packed bytes. */
 #define CALL_HEADER_BYTES 32
@@ -46,7 +47,7 @@ static void grant(const struct claim *claims, size_t count, size_t bytes, slow_c
 			call = fill(call, context);
 		if (call && misfits < MISFITS_MAX && CALL_HEADER_BYTES + call->size <= bytes) {
 			bytes -= CALL_HEADER_BYTES + call->size;
-		} else if (call) {
+		} else {
 			misfits++;
 			free(call);
 			call = NULL;

@@ -1,5 +1,6 @@
 /* What follows the summary. Each function adds a stat's rows, if it has any, to one table. */
 #include "common/base/saturate.h"
+#include "common/codec/call_tree.h"
 #include "common/report/sections.h"
 
 #define UNKNOWN "unknown"
@@ -93,16 +94,58 @@ static void add_outliers(struct table *table, const struct ranking *ranking,
 	table_number(table, format_count(row->histogram.count - trimmed.count));
 }
 
+/* 0 if it is unknown. */
+static uint64_t elapsed_ns_of(const struct row *row, const struct slowest *slowest)
+{
+	if (!row_has_rate(row) || (row->clock != CLK_TICKS && !slowest->watched))
+		return 0;
+	return saturating_add(saturating_round(row_ns(row, (double)slowest->value)),
+			      row->clock == CLK_TICKS ? 0 : slowest->off_cpu.off_ns);
+}
+
+/*
+ * A row's own slowest sample is the greatest on its clock, which may not count sleep. So a longer
+ * slow call takes its place. Gives the elapsed time, or 0 if another call may have been longer.
+ */
+static uint64_t find_slowest(const struct row *row, struct slowest *slowest)
+{
+	uint64_t elapsed_ns = elapsed_ns_of(row, &row->slowest);
+	const struct slow_call *call = row->slow.count ? row->slow.items[0] : NULL;
+	struct call_tree tree;
+
+	*slowest = row->slowest;
+	if (!call || call->elapsed_ns <= elapsed_ns || call_tree_unpack(&tree, call)) {
+		uint64_t others_off_ns =
+			saturating_sub(row->off_cpu.off_ns, slowest->off_cpu.off_ns);
+
+		return call || row->clock == CLK_TICKS || !(others_off_ns || row->unwatched)
+			       ? elapsed_ns
+			       : 0;
+	}
+	*slowest = (struct slowest){ call->value, call->time_ns, call->tid, tree.scopes->watched,
+				     tree.scopes->off_cpu };
+	call_tree_clear(&tree);
+	return call->elapsed_ns;
+}
+
 static void add_slowest(struct table *table, const struct ranking *ranking,
 			const struct ranked *ranked)
 {
-	const struct slowest *slowest = &ranked->row->slowest;
+	struct slowest found;
+	const struct slowest *slowest = &found;
 	const struct off_cpu *off = &slowest->off_cpu;
+	uint64_t elapsed_ns = find_slowest(ranked->row, &found);
 
 	if (!slowest->time_ns)
 		return;
 	add_stat(table, ranking, ranked->row);
-	table_number(table, ranked_sample(ranked, slowest->value));
+	if (ranked->row->clock == CLK_TICKS) {
+		table_number(table, ranked_sample(ranked, slowest->value));
+		table_skip(table, 1);
+	} else {
+		table_text(table, elapsed_ns ? format_ns((double)elapsed_ns).text : "");
+		table_number(table, ranked_sample(ranked, slowest->value));
+	}
 	if (slowest->watched || row_is_watched(ranked->row))
 		add_split(table, off, slowest->watched, 1);
 	else
@@ -261,8 +304,22 @@ void section_details(struct table *table, const struct ranking *ranking)
 	print_per_stat(table, ranking,
 		       "<without outliers|<clock|min|trimmed mean|deviation|discarded",
 		       add_outliers);
-	print_per_stat(table, ranking, "<slowest|<clock|took|waiting|asleep|either|thread|<ended",
+	print_per_stat(table, ranking,
+		       "<slowest|<clock|elapsed|running|waiting|asleep|either|thread|<ended",
 		       add_slowest);
 	print_drops(table, ranking);
 	print_notes(table, ranking);
+}
+
+static void write_tables(struct table *table, const struct ranking *ranking,
+			 const struct report_options *options)
+{
+	(void)options;
+	section_summary(table, ranking);
+	section_details(table, ranking);
+}
+
+int report_details(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
+{
+	return report_entries(&(struct table){ .out = out }, snapshot, options, write_tables);
 }

@@ -20,6 +20,8 @@ static void put_times(struct json_writer *json, const struct call_scope *scope)
 	json_number(json, "elapsed_ns", scope->elapsed_ns);
 	if (scope->estimated)
 		json_raw(json, "estimated", "true");
+	if (scope->resumed)
+		json_raw(json, "resumed", "true");
 	json_number_or_null(json, "run_ns", call_scope_run_ns(scope), scope->watched);
 	json_off_cpu(json, &scope->off_cpu, scope->watched);
 	if (scope->syscall)

@@ -115,16 +115,3 @@ void section_summary(struct table *table, const struct ranking *ranking)
 	print_times(table, ranking);
 	print_values(table, ranking);
 }
-
-static void write_tables(struct table *table, const struct ranking *ranking,
-			 const struct report_options *options)
-{
-	(void)options;
-	section_summary(table, ranking);
-	section_details(table, ranking);
-}
-
-int report_details(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
-{
-	return report_entries(&(struct table){ .out = out }, snapshot, options, write_tables);
-}

@@ -11,6 +11,9 @@
 
 #define NAME_SLOTS 64
 
+/* A type of item that only the copy has. */
+#define LATER_STRETCH UINT8_MAX
+
 /* What a CPU may run at, for scopes that were timed in cycles alone. */
 #define CYCLES_PER_NS_MIN 0.25
 #define CYCLES_PER_NS_USUAL 3.0
@@ -122,8 +125,30 @@ static bool next_item(struct builder *builder, size_t *offset, union item *item)
 
 static int order_scopes(const void *a, const void *b)
 {
-	return compare_u64(((const struct segment_scope *)a)->number,
-			   ((const struct segment_scope *)b)->number);
+	const struct segment_scope *first = a, *second = b;
+
+	return compare_u64(first->number, second->number) ?: compare_u64(first->last, second->last) ?: compare_u64(first->start, second->start);
+}
+
+/*
+ * A scope that was paused has an item for each stretch. This marks the later ones, and moves each
+ * past what ran inside the one before.
+ */
+static void place_stretches(struct segment_scope *scopes, size_t count)
+{
+	for (size_t i = count; --i;) {
+		struct segment_scope stretch = scopes[i];
+		size_t place = i;
+
+		if (stretch.number != scopes[i - 1].number)
+			continue;
+		for (; place + 1 < count && scopes[place + 1].number > stretch.number &&
+		       scopes[place + 1].number <= scopes[i - 1].last;
+		     place++)
+			scopes[place] = scopes[place + 1];
+		stretch.item.type = LATER_STRETCH;
+		scopes[place] = stretch;
+	}
 }
 
 static void gather_scopes(struct builder *builder)
@@ -138,9 +163,11 @@ static void gather_scopes(struct builder *builder)
 				    !item.scope.number == !builder->scope_count,
 			    -EBADMSG))
 			scopes[builder->scope_count++] = item.scope;
-	if (require(builder, builder->scope_count && scopes->item.size >= sizeof(*scopes),
-		    -EBADMSG))
-		qsort(scopes, builder->scope_count, sizeof(*scopes), order_scopes);
+	if (!require(builder, builder->scope_count && scopes->item.size >= sizeof(*scopes),
+		     -EBADMSG))
+		return;
+	qsort(scopes, builder->scope_count, sizeof(*scopes), order_scopes);
+	place_stretches(scopes, builder->scope_count);
 }
 
 static enum clock_id clock_of(struct segment_item item)
@@ -184,12 +211,9 @@ static void set_times(struct builder *builder, const struct segment_scope *item,
 		scope->syscall = name_of_syscall(builder, item->syscall - 1);
 }
 
-/* From a scope outwards, the first that holds the one of that number. */
-static uint32_t holder_of(const struct call_copy *copy, uint32_t index, uint32_t number)
+static bool holds(const struct segment_scope *scope, uint32_t number)
 {
-	while (index && copy->scopes[index].last < number)
-		index = copy->parents[index];
-	return index;
+	return scope->number < number && number <= scope->last;
 }
 
 static void add_scopes(struct builder *builder)
@@ -197,35 +221,39 @@ static void add_scopes(struct builder *builder)
 	struct call_copy *copy = builder->copy;
 	struct call_tree *tree = builder->tree;
 
+	tree->left_out = copy->entered;
 	for (uint32_t i = 0; !builder->error && i < builder->scope_count; i++) {
+		const struct segment_scope *item = &copy->scopes[i];
 		struct call_scope *scope = call_tree_add_scope(tree);
+		uint32_t parent = i - 1;
 
 		if (!require(builder, scope, -ENOMEM))
 			return;
-		set_times(builder, &copy->scopes[i], scope);
+		set_times(builder, item, scope);
 		if (!i)
 			continue;
-		copy->parents[i] = holder_of(copy, i - 1, copy->scopes[i].number);
-		scope->depth = tree->scopes[copy->parents[i]].depth + 1;
-		scope->name = name_of(builder, copy->scopes[i].item.subject);
+		while (parent && !holds(&copy->scopes[parent], item->number))
+			parent = copy->parents[parent];
+		copy->parents[i] = parent;
+		scope->depth = tree->scopes[parent].depth + 1;
+		scope->name = name_of(builder, item->item.subject);
+		scope->resumed = item->item.type == LATER_STRETCH;
+		tree->left_out = saturating_sub(tree->left_out, !scope->resumed);
 	}
-	tree->left_out = saturating_sub(copy->entered, builder->scope_count - 1);
 }
 
 /* The scope of that number or, if it was left out, the innermost that is kept around it. */
 static uint32_t scope_at(const struct builder *builder, uint32_t number)
 {
-	uint32_t low = 0, high = (uint32_t)builder->scope_count;
+	uint32_t holder = 0;
 
-	while (high - low > 1) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (builder->copy->scopes[middle].number <= number)
-			low = middle;
-		else
-			high = middle;
+	for (uint32_t i = 0; i < builder->scope_count; i++) {
+		if (builder->copy->scopes[i].number == number)
+			return i;
+		if (holds(&builder->copy->scopes[i], number))
+			holder = i;
 	}
-	return holder_of(builder->copy, low, number);
+	return holder;
 }
 
 static void add_tag(struct builder *builder, const struct segment_tag *item)

@@ -40,15 +40,19 @@ static uint32_t add_scope(struct paths *paths, const uint32_t *open, const struc
 			  const char *name)
 {
 	uint32_t place = recursive_path(paths, open, scope);
+	uint64_t calls = !scope->resumed || !scope->depth;
+	struct path path = {
+		.parent = scope->depth ? open[scope->depth - 1] : NO_PATH,
+		.clock = scope->clock,
+		.stat = (char *)name,
+		.totals = { calls, scope->elapsed_ns, calls, scope->watched ? 0 : calls,
+			    scope->off_cpu },
+	};
 
-	if (place != NO_PATH) {
-		paths->items[place].totals.count++;
-		return place;
-	}
-	return paths_add(paths, &(struct path){ scope->depth ? open[scope->depth - 1] : NO_PATH,
-						scope->clock, (char *)name,
-						.totals = { 1, scope->elapsed_ns, 1,
-							    !scope->watched, scope->off_cpu } });
+	if (place == NO_PATH)
+		return paths_add(paths, &path);
+	paths->items[place].totals.count += calls;
+	return place;
 }
 
 static bool set_child(const struct call_tree *tree, const struct row *row,

@@ -37,7 +37,7 @@ void append_tags(struct table *table, const struct explanation *explanation, uin
 		    count++ < most)
 			append_quoted(table, tree->tags[i].text);
 	if (count > most)
-		table_fact(table, ", ", format_count(count - most).text, " more tags");
+		table_fact(table, ", ", format_count(count - most).text, " more");
 }
 
 void append_process(struct table *table, const struct entry *entry, const struct slow_call *call)
@@ -73,7 +73,8 @@ static void add_states(struct table *table, const struct path *path, bool estima
 		 estimated);
 	add_time(table, (double)off->wait_ns, false);
 	add_time(table, (double)off->sleep_ns, false);
-	add_time(table, off_cpu_is_split(off) ? 0 : (double)off->off_ns, false);
+	add_time(table, unexplained_ns(off) > off->off_ns / 50 ? (double)unexplained_ns(off) : 0,
+		 false);
 }
 
 static void add_remarks(struct renderer *renderer, uint32_t index)
@@ -173,8 +174,8 @@ static bool print_heading(FILE *out, const struct entry *entry, const struct row
 	fputc('\n', out);
 	if (explanation->tree.left_out)
 		fprintf(out,
-			"It outran the ring by %s scopes: its children's totals are whole, but not "
-			"deeper ones.\n",
+			"It outran the ring or abandoned some: %s scopes are missing. Its "
+			"children's totals are exact.\n",
 			format_count(explanation->tree.left_out).text);
 	return whole;
 }

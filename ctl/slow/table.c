@@ -6,6 +6,7 @@
 
 #define TREES 3
 #define LINES 22
+#define TAGS 2
 
 static int add_line(struct table *table, const struct chosen_call *chosen, bool names_process)
 {
@@ -22,7 +23,7 @@ static int add_line(struct table *table, const struct chosen_call *chosen, bool 
 			append_process(table, chosen->entry, chosen->call);
 		table_number(table, format_time_of_day(chosen->call->time_ns));
 		table_text(table, "");
-		append_tags(table, &explanation, NO_PATH, 1);
+		append_tags(table, &explanation, NO_PATH, TAGS);
 		table_name(table, explanation.verdict);
 	}
 	explanation_clear(&explanation);

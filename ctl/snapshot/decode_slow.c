@@ -53,6 +53,7 @@ static struct call_scope *add_scope(struct decoder *decoder, const struct json_v
 	scope->value = number(decoder, object, "value");
 	scope->elapsed_ns = number(decoder, object, "elapsed_ns");
 	scope->estimated = flag(decoder, object, "estimated");
+	scope->resumed = flag(decoder, object, "resumed");
 	scope->off_cpu = decode_off_cpu(decoder, object);
 	scope->watched = complete_off_cpu(object, &scope->off_cpu);
 	scope->syscall = borrow(decoder, json_member(object, "syscall"), "syscall");

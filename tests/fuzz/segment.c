@@ -5,10 +5,14 @@
 #include <cyclestat.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/model/overdue.h"
+#include "common/model/slow_ration.h"
 #include "common/report/open.h"
+#include "common/segment/call_reader.h"
 #include "common/segment/open_reader.h"
+#include "ctl/slow/render.h"
 #include "libclient/arena.h"
 
 struct __attribute__((packed)) change {
@@ -18,6 +22,18 @@ struct __attribute__((packed)) change {
 
 static FILE *nowhere;
 static struct cyclestat_span open_call;
+
+/* The first call only sets the bar. */
+static void write_slow_call(int inner_scopes, useconds_t sleep)
+{
+	CYCLESTAT_SCOPE_ELAPSED("slow");
+	cyclestat_tag("text");
+	for (int i = 0; i < inner_scopes; i++) {
+		CYCLESTAT_SCOPE("inner");
+		cyclestat_tag_number((uint64_t)i);
+	}
+	usleep(sleep);
+}
 
 static void write_segment(void)
 {
@@ -29,8 +45,22 @@ static void write_segment(void)
 		cyclestat_count(cyclestat_get_counter("counter"), n);
 		cyclestat_allocated(cyclestat_get_pool("pool"), n);
 	}
+	write_slow_call(0, 0);
+	write_slow_call(3, 20000);
+	write_slow_call(300, 60000);
 	cyclestat_enter(&open_call, cyclestat_get("scope"));
 	nowhere = fopen("/dev/null", "we");
+}
+
+/* What the reader packs must unpack. */
+static void render_slow_calls(const struct entry *entry)
+{
+	for (const struct row *row = entry->rows; row && row < entry->rows + entry->row_count;
+	     row++)
+		for (size_t i = 0; i < row->slow.count; i++)
+			if (slow_call_render(nowhere, entry, row, row->slow.items[i],
+					     &(struct report_options){ 0 }))
+				abort();
 }
 
 static void read_segment(struct segment_view view)
@@ -51,6 +81,8 @@ static void read_segment(struct segment_view view)
 		entry.name = name;
 		report_table(nowhere, &snapshot,
 			     &(struct report_options){ .epilogue = section_open });
+		if (!segment_read_calls(view, &facts, 0, SLOW_BYTES_OF_PROCESS, &entry))
+			render_slow_calls(&entry);
 		entry.name = NULL;
 	}
 	entry_clear(&entry);

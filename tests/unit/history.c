@@ -3,6 +3,7 @@
 
 #include "common/clock/timer.h"
 #include "daemon/collector/prune.h"
+#include "daemon/collector/slice_calls.h"
 #include "tests/unit/made_up.h"
 
 #define SLICE (10 * NS_PER_SECOND)
@@ -14,6 +15,7 @@ struct simulation {
 	struct settings settings;
 	struct store store;
 	uint64_t now_ns;
+	size_t slow_calls; /* of a kilobyte each, in every slice */
 };
 
 static void begin(struct simulation *simulation, uint64_t user_bytes, uint64_t all_bytes)
@@ -40,6 +42,14 @@ static void record(struct simulation *simulation, uid_t uid, const char *program
 	entry->uid = uid;
 	for (uint64_t i = 0; i < stats; i++)
 		add_time(entry, format_integer(i).text, 1 + random_below(16), 1);
+	for (size_t i = 0; i < simulation->slow_calls; i++) {
+		struct slow_call *call = slow_call_new((uint8_t[1024]){ 0 }, 1024);
+
+		call->time_ns = simulation->now_ns - i;
+		call->elapsed_ns = 1 + random_below(1000);
+		ck_assert(!slow_calls_add(&entry->rows->slow, call));
+	}
+	ck_assert(!slice_calls_take(entry, &slice->calls, &(uint64_t){ 0 }));
 	ck_assert(!entry_pack(entry, &slice->figures));
 	slice->size_when_compact = slice->figures.size;
 	slice->period = (struct period){ simulation->now_ns - length * SLICE, simulation->now_ns };
@@ -200,9 +210,31 @@ START_TEST(a_slice_has_only_the_rows_and_paths_that_changed)
 }
 END_TEST
 
+START_TEST(slow_calls_give_way_before_slices_are_joined)
+{
+	struct simulation simulation;
+
+	begin(&simulation, 1 << 20, PLENTY);
+	simulation.slow_calls = 30;
+	for (uint64_t i = 0; i < HOUR / SLICE; i++) {
+		simulation.now_ns += SLICE;
+		record(&simulation, 0, "server", 1, 1);
+		ck_assert_uint_le(simulation.store.all.history_bytes, 1 << 20);
+	}
+
+	const struct slice_list *list = &simulation.store.series.records[0]->slices;
+
+	ck_assert_uint_eq(list->count, HOUR / SLICE);
+	for (size_t i = 0; i < list->count; i++)
+		ck_assert_msg(list->slices[i]->calls.size > 1024, "slice %zu has no slow call", i);
+	store_clear(&simulation.store);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-	return SUITE_OF("history", the_last_hour_is_fine_and_two_days_are_kept,
+	return SUITE_OF("history", slow_calls_give_way_before_slices_are_joined,
+			the_last_hour_is_fine_and_two_days_are_kept,
 			any_window_holds_exactly_what_it_says_that_it_covers,
 			a_large_program_is_thinned_oldest_first_and_spares_the_others,
 			a_slice_has_only_the_rows_and_paths_that_changed);

@@ -77,6 +77,48 @@ static void fill_histogram(struct histogram *histogram)
 	histogram->extremes_binned = histogram->count && !random_below(8);
 }
 
+struct slow_call *random_slow_call(enum clock_id clock)
+{
+	char *names[] = { random_name(), random_name(), random_name() };
+	struct call_tree tree = { .left_out = random_below(2) ? random_magnitude() : 0 };
+
+	for (uint32_t i = 0, count = 1 + (uint32_t)random_below(8); i < count; i++) {
+		struct call_scope *scope = call_tree_add_scope(&tree);
+
+		*scope = (struct call_scope){ .clock = clock,
+					      .value = random_magnitude(),
+					      .elapsed_ns = random_magnitude(),
+					      .estimated = random_below(2),
+					      .syscall = random_below(2) ? names[0] : NULL };
+		scope->watched = random_below(2);
+		if (scope->watched)
+			scope->off_cpu = (struct off_cpu){ random_magnitude(), random_magnitude(),
+							   random_magnitude(), random_magnitude() };
+		if (i) {
+			scope->name = names[random_below(ARRAY_SIZE(names))];
+			scope->depth = 1 + (uint32_t)random_below(scope[-1].depth + 1);
+			scope->start_ns = random_magnitude();
+			scope->resumed = !random_below(8);
+		}
+		while (!random_below(3))
+			*call_tree_add_tag(&tree) = (struct call_tag){ i, names[random_below(2)] };
+	}
+	if (tree.left_out)
+		*call_tree_add_child(&tree) = (struct call_child){
+			names[1], CLK_TICKS, { .count = 9, .sum = random_magnitude() }
+		};
+
+	struct slow_call *call = call_tree_pack(&tree);
+
+	call->time_ns = random_magnitude();
+	call->pid = (uint32_t)random_magnitude();
+	call->tid = (uint32_t)random_magnitude();
+	call_tree_clear(&tree);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		free(names[i]);
+	return call;
+}
+
 static void fill_time(struct row *row)
 {
 	uint64_t count = row->histogram.count;
@@ -105,6 +147,8 @@ static void fill_time(struct row *row)
 	row->event_count = (size_t)random_below(EVENTS_MAX + 1);
 	for (uint32_t i = 0; i < row->event_count; i++)
 		row->events[i] = (struct event_total){ i * 2, random_magnitude(), 1 + count };
+	for (uint64_t count = random_below(3); count; count--)
+		ck_assert(!slow_calls_add(&row->slow, random_slow_call(row->clock)));
 }
 
 static void add_random_row(struct entry *entry)
@@ -255,6 +299,24 @@ void assert_same_histogram(const struct histogram *a, const struct histogram *b)
 		SAME(bins[i].index), SAME(bins[i].count);
 }
 
+/* As they unpack, since a snapshot's scopes are made to nest. */
+static void assert_same_call(const struct slow_call *a, const struct slow_call *b)
+{
+	struct call_tree tree;
+	struct slow_call *packed[2];
+
+	SAME(time_ns), SAME(value), SAME(elapsed_ns), SAME(pid), SAME(tid);
+	for (int i = 0; i < 2; i++) {
+		ck_assert(!call_tree_unpack(&tree, i ? b : a));
+		packed[i] = call_tree_pack(&tree);
+		call_tree_clear(&tree);
+	}
+	ck_assert_uint_eq(packed[0]->size, packed[1]->size);
+	ck_assert_mem_eq(packed[0]->packed, packed[1]->packed, packed[0]->size);
+	free(packed[0]);
+	free(packed[1]);
+}
+
 static void assert_same_row(const struct row *a, const struct row *b)
 {
 	SAME_TEXT(name), SAME_TEXT(unit), SAME(kind), SAME(clock), SAME(hz), SAME_BYTES(dropped);
@@ -266,6 +328,9 @@ static void assert_same_row(const struct row *a, const struct row *b)
 	SAME_BYTES(slowest.off_cpu), SAME(event_count);
 	for (size_t i = 0; i < a->event_count; i++)
 		SAME(events[i].type), SAME(events[i].total), SAME(events[i].samples);
+	SAME(slow.count);
+	for (size_t i = 0; i < a->slow.count; i++)
+		assert_same_call(a->slow.items[i], b->slow.items[i]);
 }
 
 static void assert_same_scope(const struct open_call *a, const struct open_call *b)

@@ -1,6 +1,7 @@
 /* Snapshots for the tests of the model and its reports. Running out of memory fails the test. */
 #pragma once
 
+#include "common/codec/call_tree.h"
 #include "common/report/report.h"
 #include "tests/harness.h"
 
@@ -19,6 +20,9 @@ uint32_t add_path(struct entry *entry, uint32_t parent, const char *stat, uint64
 
 /* Any bytes but NUL, with a liking for those that formats trip over. The caller frees it. */
 char *random_name(void);
+
+/* Its scopes need not nest in time. The caller frees it. */
+struct slow_call *random_slow_call(enum clock_id clock);
 
 /* With every field of the model in use. */
 void add_random_entry(struct snapshot *snapshot);
