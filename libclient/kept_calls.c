@@ -6,8 +6,8 @@
 
 #define WORST_PER_STAT 3
 
-/* A recent call counts for half as much after about 2^this microseconds. */
-#define HALF_LIFE_BITS 23
+/* A recent call counts for half as much after this. */
+#define HALF_LIFE_US 10000000
 
 #define CAPTURE_INTERVAL_US 1000
 #define CAPTURES_AT_ONCE 64
@@ -39,28 +39,25 @@ static struct kept_call *least_of_worst(struct kept_calls *calls, uint32_t stat)
 	return own < WORST_PER_STAT ? least : least_own;
 }
 
-static uint64_t weight(const struct kept_call *kept, uint64_t now, int half_life_bits)
+/* On a log scale, a call's length and its age add up to a rank that time does not change. */
+static uint64_t rank_of(const struct segment_scope *call)
 {
-	return kept->elapsed >> min_u64((now - kept->ended_at) >> half_life_bits, 63);
+	return call->start + call->elapsed +
+	       log_bin(call->elapsed) * (HALF_LIFE_US * ticks_per_us() >> LOG_BITS);
 }
 
 /* NULL if it wins none. A call that loses its place among the worst may still be a recent one. */
 static struct kept_call *win_place(struct kept_calls *calls, const struct segment_scope *call)
 {
-	int bits = HALF_LIFE_BITS + 63 - __builtin_clzll(ticks_per_us());
-	uint64_t now = call->start + call->elapsed, lightest = UINT64_MAX;
 	struct kept_call *worst = least_of_worst(calls, call->item.subject);
 	struct kept_call *recent = calls->recent;
 
-	for (struct kept_call *kept = calls->recent; kept < calls->recent + RECENT_CALLS; kept++) {
-		if (weight(kept, now, bits) < lightest) {
-			lightest = weight(kept, now, bits);
+	for (struct kept_call *kept = calls->recent; kept < calls->recent + RECENT_CALLS; kept++)
+		if (kept->rank < recent->rank)
 			recent = kept;
-		}
-	}
 	if (call->elapsed <= worst->elapsed)
-		return call->elapsed > lightest ? recent : NULL;
-	if (weight(worst, now, bits) > lightest) {
+		return rank_of(call) > recent->rank ? recent : NULL;
+	if (worst->rank > recent->rank) {
 		struct kept_call loser = *recent;
 
 		*recent = *worst;
@@ -102,7 +99,7 @@ static void keep(struct thread *thread, struct kept_call *kept, const struct seg
 		return;
 	kept->stat = call->item.subject;
 	kept->elapsed = call->elapsed;
-	kept->ended_at = call->start + call->elapsed;
+	kept->rank = rank_of(call);
 	while (!capture_call(thread, call, kept->record,
 			     kept->size - (uint32_t)sizeof(struct segment_call)) &&
 	       grow(thread, kept))

@@ -11,7 +11,8 @@ struct kept_call {
 	struct segment_call *record;
 	uint32_t size; /* of the record, with the room for its items */
 	uint32_t stat;
-	uint64_t elapsed, ended_at; /* on `ticks` */
+	uint64_t elapsed; /* on `ticks` */
+	uint64_t rank;	  /* among the recent ones */
 };
 
 /* It passes to a later thread, with the shards. */

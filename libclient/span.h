@@ -47,6 +47,17 @@ void span_finish(struct thread *thread, struct span *span, uint64_t work);
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 		    const struct stamp *now);
 
+/*
+ * A background phase gets only the time that no region took. Regions nest, so one that has stopped
+ * adds just the part that those inside it have not, and no more than the phase has lasted.
+ */
+void span_add_foreground(struct thread *thread, const struct span *span, const struct stamp *now);
+
+/* Ends the span. Gives the shard that is to have its sample, or else counts the drop. */
+struct segment_shard *span_take_shard(struct thread *thread, struct span *span);
+
+void span_count_drop(struct thread *thread, const struct span *span, enum drop_reason reason);
+
 /* Ends the thread's lap, if it has one. The lap_guard is held. */
 void span_end_lap(struct thread *thread);
 

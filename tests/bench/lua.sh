@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A lap for each opcode of Lua 5.4, beside a profiler that takes one stamp and makes two additions.
+# Lua 5.4 with a lap for each opcode, beside a profiler that takes one stamp and makes two additions;
+# and with a scope for each function, beside a HdrHistogram_c for each.
 set -euo pipefail
 
 libraries=$BUILD_DIR/libclient/.libs
@@ -46,9 +47,35 @@ done
 [[ -x one_stamp ]] || build one_stamp
 [[ laps -nt $SOURCE_DIR/libclient/include/cyclestat.h ]] || build laps -DWITH_LAPS -L "$libraries" -Wl,-rpath,"$libraries" -lcyclestat
 
+# judge AT-MOST WHAT: the median of eleven ratios.
+judge() {
+	sort -g | awk -v most="$1" -v what="$2" 'NR == 6 {
+		printf "  %-6s %.3f (at most %s): %s\n", $1 <= most ? "met" : "MISSED", $1, most, what }'
+}
+
 for name in "${!programs[@]}"; do
 	for _ in {1..11}; do
 		echo "$(cpu_seconds laps "${programs[$name]}") $(cpu_seconds one_stamp "${programs[$name]}")"
-	done | awk '{ print $1 / $2 }' | sort -g | awk -v name="$name" 'NR == 6 {
-		printf "  %-6s %.3f (at most 1.1): laps / one stamp, on %s\n", $1 <= 1.1 ? "met" : "MISSED", $1, name }'
+	done | awk '{ print $1 / $2 }' | judge 1.1 "laps / one stamp, on $name"
 done
+
+if [[ -z ${HDR_LIBS:-} ]]; then
+	echo "  HdrHistogram_c is not installed"
+	exit
+fi
+sources=()
+for source in src/*.c; do
+	[[ $source == src/luac.c ]] || sources+=("$source")
+done
+[[ -d instrumented ]] || (mkdir instrumented && cd instrumented &&
+	${CC:-cc} -O2 -DLUA_USE_POSIX -DWITHOUT_HOOKS -I "$SOURCE_DIR" -finstrument-functions -c "${sources[@]/#/../}")
+# shellcheck disable=SC2086 # Each is several words.
+${CC:-cc} -O2 -I "$SOURCE_DIR" -I "$SOURCE_DIR/libclient/include" -DWITH_HDR $HDR_CFLAGS -o calls instrumented/*.o \
+	"$SOURCE_DIR/tests/bench/lua_calls.c" -lm $HDR_LIBS -L "$libraries" -Wl,-rpath,"$libraries" -lcyclestat
+
+mixed=$(<"$SOURCE_DIR/tests/bench/lua_mixed.lua")
+paths=$(WAY=scopes "$BUILD_DIR/ctl/cyclestatctl" run -o paths.json -- ./calls -e "$mixed" 2>/dev/null &&
+	jq '.entries[0].paths | length' paths.json)
+for _ in {1..11}; do
+	for way in scopes hdr none; do WAY=$way cpu_seconds calls "$mixed"; done | xargs
+done | awk '{ print ($1 - $3) / ($2 - $3) }' | judge 1 "scopes / HdrHistogram_c, time added, over $paths paths"

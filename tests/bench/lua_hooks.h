@@ -6,7 +6,9 @@
 #include "lopcodes.h"
 #include "lopnames.h"
 
-#ifdef WITH_LAPS
+#ifdef WITHOUT_HOOKS
+#define ON_DISPATCH(opcode)
+#elif defined(WITH_LAPS)
 #include <cyclestat.h>
 
 static struct cyclestat *opcode_stats[NUM_OPCODES];
