@@ -26,7 +26,8 @@ static void make_part(struct explanation *explanation, const struct usual_call *
 	const struct call_part *parent = index ? &explanation->parts[path->parent] : NULL;
 	struct call_part *part = &explanation->parts[index];
 
-	*part = (struct call_part){ NO_PATH, NO_PATH, .longest = NO_PATH, .usual_count = -1 };
+	part->first_child = part->next_sibling = NO_PATH;
+	part->usual_count = -1;
 	part->place = usual_place_of(usual, parent ? &parent->place : NULL, path);
 	part->usual = usual_times(usual, part->place, path,
 				  call_ns_per_unit(&explanation->tree, usual->row, path->clock));
@@ -35,8 +36,8 @@ static void make_part(struct explanation *explanation, const struct usual_call *
 	part->depth = parent->depth + 1;
 	/* The paths do not say how many of their calls were recursive. */
 	if (path->totals.count == path->totals.self)
-		part->usual_count = usual_count(usual, parent->place, part->place) *
-				    (double)explanation->paths.items[path->parent].totals.count;
+		part->usual_count =
+			usual_count(usual, parent->place, part->place) * (double)parent->kept;
 }
 
 static void link_parts(struct explanation *explanation)
@@ -49,15 +50,18 @@ static void link_parts(struct explanation *explanation)
 	}
 }
 
-static void find_longest(struct explanation *explanation)
+static void survey_scopes(struct explanation *explanation)
 {
 	const struct call_scope *scopes = explanation->tree.scopes;
 
+	for (uint32_t i = 0; i < explanation->paths.count; i++)
+		explanation->parts[i].longest = NO_PATH;
 	for (uint32_t i = 0; i < explanation->tree.scope_count; i++) {
 		struct call_part *part = &explanation->parts[explanation->places[i]];
 		bool is_longest = part->longest == NO_PATH ||
 				  scopes[i].elapsed_ns > scopes[part->longest].elapsed_ns;
 
+		part->kept += !scopes[i].resumed;
 		if (is_longest)
 			part->longest = i;
 		if (scopes[i].syscall && (is_longest || !part->syscall))
@@ -85,6 +89,7 @@ static double excess_ns(const struct explanation *explanation, uint32_t index)
 	return (double)explanation->paths.items[index].totals.sum - (usual_ns > 0 ? usual_ns : 0);
 }
 
+/* Not if nearly all of its time is that of one call. */
 static bool is_called_too_often(const struct explanation *explanation, uint32_t index)
 {
 	const struct call_part *part = &explanation->parts[index];
@@ -93,8 +98,7 @@ static bool is_called_too_often(const struct explanation *explanation, uint32_t 
 
 	return part->usual_count >= 0 && count >= part->usual_count * TOO_OFTEN &&
 	       count >= part->usual_count + TOO_OFTEN &&
-	       (part->longest == NO_PATH ||
-		explanation->tree.scopes[part->longest].elapsed_ns < totals->sum / 2);
+	       explanation_longest_ns(explanation, index) < totals->sum / 10 * 9;
 }
 
 /* The child that has over half of its parent's excess, or NO_PATH. */
@@ -105,8 +109,13 @@ static uint32_t child_to_blame(const struct explanation *explanation, uint32_t i
 
 	for (uint32_t child = explanation->parts[index].first_child; child != NO_PATH;
 	     child = explanation->parts[child].next_sibling) {
-		if (most_ns > 0 && excess_ns(explanation, child) > most_ns) {
-			most_ns = excess_ns(explanation, child);
+		double ns = excess_ns(explanation, child);
+
+		/* Its calls that are missing were most likely like those that were kept. */
+		if (index && is_called_too_often(explanation, child))
+			ns *= call_deep_scale(&explanation->tree, &explanation->paths);
+		if (most_ns > 0 && ns > most_ns) {
+			most_ns = ns;
 			blamed = child;
 		}
 	}
@@ -140,13 +149,12 @@ int explain_call(struct explanation *explanation, const struct usual_call *usual
 	explanation->parts = calloc(explanation->paths.count, sizeof(*explanation->parts));
 	if (!explanation->parts)
 		return -ENOMEM;
+	survey_scopes(explanation);
 	for (uint32_t i = 0; i < explanation->paths.count; i++)
 		make_part(explanation, usual, i);
 	link_parts(explanation);
-	find_longest(explanation);
 	explanation->culprit = find_culprit(explanation);
-	explanation->verdict = is_called_too_often(explanation, explanation->culprit)
-				       ? verdict_on_count(explanation)
-				       : verdict_on_time(explanation);
+	explanation->verdict =
+		verdict_make(explanation, is_called_too_often(explanation, explanation->culprit));
 	return explanation->verdict ? 0 : -ENOMEM;
 }

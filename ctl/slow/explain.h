@@ -7,6 +7,7 @@
 struct call_part {
 	uint32_t first_child, next_sibling; /* in the order of entry; NO_PATH for none */
 	uint32_t depth;
+	uint32_t kept;	     /* how many of its calls are in the tree */
 	uint32_t longest;    /* the longest of its scopes in the tree; NO_PATH if none was kept */
 	const char *syscall; /* that of the scope that slept longest; may be NULL */
 	struct usual_place place;
@@ -33,3 +34,11 @@ void explanation_clear(struct explanation *explanation);
 
 /* What that part usually takes for as many calls of its parent; negative if unknown. */
 double explanation_usual_ns(const struct explanation *explanation, uint32_t part);
+
+/* Of that part's scopes; 0 if none was kept. */
+static inline uint64_t explanation_longest_ns(const struct explanation *explanation, uint32_t part)
+{
+	uint32_t longest = explanation->parts[part].longest;
+
+	return longest == NO_PATH ? 0 : explanation->tree.scopes[longest].elapsed_ns;
+}

@@ -94,3 +94,16 @@ int call_tree_fold(const struct call_tree *tree, const struct row *row, struct p
 	free(open);
 	return whole ? 0 : -ENOMEM;
 }
+
+double call_deep_scale(const struct call_tree *tree, const struct paths *folded)
+{
+	double entered = (double)tree->left_out + (double)tree->scope_count, kept = 0;
+
+	for (size_t i = 0; i < folded->count; i++) {
+		if (path_is_deep(&folded->items[i]))
+			kept += (double)folded->items[i].totals.count;
+		else
+			entered -= (double)folded->items[i].totals.count;
+	}
+	return kept > 0 && entered > kept ? entered / kept : 1;
+}

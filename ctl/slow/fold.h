@@ -11,5 +11,14 @@
 int call_tree_fold(const struct call_tree *tree, const struct row *row, struct paths *paths,
 		   uint32_t *places);
 
+/* Whether a folded path is below the call's direct children, where scopes may be missing. */
+static inline bool path_is_deep(const struct path *path)
+{
+	return path->parent && path->parent != NO_PATH;
+}
+
+/* How many deep scopes were entered for each that was kept. */
+double call_deep_scale(const struct call_tree *tree, const struct paths *folded);
+
 /* What a count on that clock comes to in nanoseconds, going by the call; 0 if it gives no clue. */
 double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock);

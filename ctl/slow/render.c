@@ -82,17 +82,14 @@ static void add_remarks(struct renderer *renderer, uint32_t index)
 	const struct explanation *explanation = renderer->explanation;
 	const struct call_part *part = &explanation->parts[index];
 	const struct path_totals *totals = &explanation->paths.items[index].totals;
+	uint64_t longest_ns = explanation_longest_ns(explanation, index);
 	struct table *table = &renderer->table;
 
 	table_text(table, "");
 	if (part->syscall)
 		table_fact(table, "in ", part->syscall, "");
-	if (totals->self > 1 && part->longest != NO_PATH) {
-		uint64_t longest_ns = explanation->tree.scopes[part->longest].elapsed_ns;
-
-		if (longest_ns > totals->sum / 2)
-			table_fact(table, ", ", "one took ", format_ns((double)longest_ns).text);
-	}
+	if (totals->self > 1 && longest_ns > totals->sum / 2)
+		table_fact(table, ", ", "one took ", format_ns((double)longest_ns).text);
 	append_tags(table, explanation, index, renderer->options->details ? SIZE_MAX : TAGS_SHOWN);
 }
 
@@ -174,8 +171,8 @@ static bool print_heading(FILE *out, const struct entry *entry, const struct row
 	fputc('\n', out);
 	if (explanation->tree.left_out)
 		fprintf(out,
-			"It outran the ring or abandoned some: %s scopes are missing. Its "
-			"children's totals are exact.\n",
+			"%s scopes outran the ring or were abandoned: only the direct children's "
+			"totals are whole.\n",
 			format_count(explanation->tree.left_out).text);
 	return whole;
 }

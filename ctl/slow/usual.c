@@ -35,10 +35,15 @@ static int gather_slow_call(struct usual_call *usual, const struct slow_call *ca
 {
 	struct call_tree tree;
 	struct paths folded = { 0 };
-	int error = call_tree_unpack(&tree, call)
-			    ?: call_tree_fold(&tree, usual->row, &folded, NULL)
-				       ?: paths_merge(&usual->slow, &folded);
+	int error =
+		call_tree_unpack(&tree, call) ?: call_tree_fold(&tree, usual->row, &folded, NULL);
+	double scale = call_deep_scale(&tree, &folded);
 
+	for (size_t i = 0; i < folded.count; i++)
+		if (path_is_deep(&folded.items[i]))
+			folded.items[i].totals.count =
+				saturating_round((double)folded.items[i].totals.count * scale);
+	error = error ?: paths_merge(&usual->slow, &folded);
 	paths_clear(&folded);
 	call_tree_clear(&tree);
 	return error == -EBADMSG ? 0 : error;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ctl/slow/fold.h"
+
 /* A further way of spending the time is named if it has this part of the greatest's excess. */
 #define MENTION_SHARE 0.1
 
@@ -27,18 +29,19 @@ struct formatted format_usual_count(double count)
 	return format_decimal(count, 1);
 }
 
-char *verdict_on_count(const struct explanation *explanation)
+static void put_count(FILE *out, const struct explanation *explanation)
 {
 	const struct path *path = &explanation->paths.items[explanation->culprit];
-	char *text;
+	const struct call_part *part = &explanation->parts[explanation->culprit];
+	uint64_t longest_ns = explanation_longest_ns(explanation, explanation->culprit);
 
-	return asprintf(&text, "%s: %s calls in %s, usually %s", path->stat,
-			format_count(path->totals.count).text,
-			format_ns((double)path->totals.sum).text,
-			format_usual_count(explanation->parts[explanation->culprit].usual_count)
-				.text) < 0
-		       ? NULL
-		       : text;
+	if (explanation->tree.left_out && path_is_deep(path))
+		fputs("at least ", out);
+	fprintf(out, "%s calls in %s, usually %s", format_count(path->totals.count).text,
+		format_ns((double)path->totals.sum).text,
+		format_usual_count(part->usual_count).text);
+	if (longest_ns > path->totals.sum / 2)
+		fprintf(out, "; one took %s", format_ns((double)longest_ns).text);
 }
 
 static int order_spells(const void *a, const void *b)
@@ -90,26 +93,35 @@ static void put_spells(FILE *out, const struct explanation *explanation)
 	}
 }
 
-char *verdict_on_time(const struct explanation *explanation)
+static void put_time(FILE *out, const struct explanation *explanation)
 {
-	const struct path *path = &explanation->paths.items[explanation->culprit];
+	const struct path_totals *totals = &explanation->paths.items[explanation->culprit].totals;
 	double usual_count = explanation->parts[explanation->culprit].usual_count;
 	double usual_ns = explanation_usual_ns(explanation, explanation->culprit);
+
+	if (totals->unwatched < totals->count)
+		put_spells(out, explanation);
+	else
+		fputs(format_ns((double)totals->sum).text, out);
+	if (usual_count >= 0 && usual_count < 0.5)
+		fputs(", usually not called", out);
+	else if (usual_ns >= 0)
+		fprintf(out, ", usually %s", format_ns(usual_ns).text);
+}
+
+char *verdict_make(const struct explanation *explanation, bool was_called_too_often)
+{
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
 	if (!out)
 		return NULL;
-	fprintf(out, "%s: ", path->stat);
-	if (path->totals.unwatched < path->totals.count)
-		put_spells(out, explanation);
+	fprintf(out, "%s: ", explanation->paths.items[explanation->culprit].stat);
+	if (was_called_too_often)
+		put_count(out, explanation);
 	else
-		fputs(format_ns((double)path->totals.sum).text, out);
-	if (usual_count >= 0 && usual_count < 0.5)
-		fputs(", usually not called", out);
-	else if (usual_ns >= 0)
-		fprintf(out, ", usually %s", format_ns(usual_ns).text);
+		put_time(out, explanation);
 	if (!fclose(out))
 		return text;
 	free(text);

@@ -1,11 +1,11 @@
-/* Says in a line what the culprit did. The caller frees it; NULL when out of memory. */
+/* Says in a line what the culprit did. */
 #pragma once
 
 #include "common/report/format.h"
 #include "ctl/slow/explain.h"
 
-char *verdict_on_count(const struct explanation *explanation);
-char *verdict_on_time(const struct explanation *explanation);
+/* The caller frees it; NULL when out of memory. */
+char *verdict_make(const struct explanation *explanation, bool was_called_too_often);
 
 /* The time off the CPU that is known as neither waiting nor sleep. */
 static inline uint64_t unexplained_ns(const struct off_cpu *off)

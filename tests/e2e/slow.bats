@@ -32,7 +32,7 @@ faults_are_found() {
 	is 4 grep -cE '^lock: lock: .*(asleep in futex|off the CPU).*, usually [0-9]' verdicts
 	is 4 grep -c '^loop: parse: ' verdicts
 	is 4 grep -c '^crowd: render: .*waiting for a CPU' verdicts
-	is 4 grep -c '^retries: send: 2,000 calls in .*, usually 1$' verdicts
+	is 4 grep -c '^retries: send: 2,000 calls in .*, usually 1\(;\|$\)' verdicts
 	grep -q 'asleep in futex' verdicts
 }
 

@@ -246,11 +246,43 @@ START_TEST(the_verdict_names_the_culprit_and_what_it_did)
 }
 END_TEST
 
+/* Its one `db` took the lock 3,001 times, of which the ring kept 100. */
+START_TEST(what_outran_the_ring_is_blamed_and_is_not_taken_for_usual)
+{
+	struct snapshot snapshot = { 0 };
+	struct entry *entry = add_entry(&snapshot, "shop", 1);
+	struct row *row = add_time(entry, "request", 30000, 1000);
+	struct call_tree tree = { .left_out = 2901 };
+	struct usual_call usual;
+	struct explanation explanation;
+
+	add_path(entry, NO_PATH, "request", 1000, 30000000, 0);
+	add_path(entry, 0, "db", 1000, 4000000, 0);
+	add_path(entry, 1, "lock", 4000, 4000000, 0);
+	*call_tree_add_scope(&tree) =
+		(struct call_scope){ NULL, 0, CLK_CPUTICKS, .elapsed_ns = 3100000 };
+	*call_tree_add_scope(&tree) =
+		(struct call_scope){ "db", 1, CLK_CPUTICKS, .elapsed_ns = 3050000 };
+	for (int i = 0; i < 100; i++)
+		*call_tree_add_scope(&tree) =
+			(struct call_scope){ "lock", 2, CLK_CPUTICKS, .elapsed_ns = 1000 };
+	ck_assert(!slow_calls_add(&row->slow, call_tree_pack(&tree)));
+	ck_assert(!usual_call_make(&usual, entry, row));
+	ck_assert(!explain_call(&explanation, &usual, row->slow.items[0]));
+	ck_assert_str_eq(explanation.verdict, "lock: at least 100 calls in 100us, usually 1");
+	explanation_clear(&explanation);
+	usual_call_clear(&usual);
+	call_tree_clear(&tree);
+	snapshot_clear(&snapshot);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF(
 		"slow calls", the_longest_and_the_latest_outlast_any_merging,
 		an_old_flood_leaves_room_for_the_worst_recent_calls, rows_take_turns_at_the_bytes,
 		a_call_that_is_most_of_another_is_not_listed_again,
-		whatever_unpacks_nests_and_renders, the_verdict_names_the_culprit_and_what_it_did);
+		whatever_unpacks_nests_and_renders, the_verdict_names_the_culprit_and_what_it_did,
+		what_outran_the_ring_is_blamed_and_is_not_taken_for_usual);
 }
