@@ -47,8 +47,8 @@ static void weigh(struct line *lines, const struct tree *tree)
 		const struct branch *branch = &tree->branches[i];
 		const struct row *row = branch_whole_row(branch);
 		struct line *line = &lines[i];
-		double all_on_ns =
-			branch_rough_ns(branch, branch->ranked ? (double)branch->ranked->whole : 0);
+		double all_on_ns = row_rough_ns(branch->scale,
+						branch->ranked ? (double)branch->ranked->whole : 0);
 		double off = (double)blocked_ns(branch) / ((double)most_off_ns + all_on_ns);
 		double on = branch->total_share;
 

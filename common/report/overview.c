@@ -31,8 +31,8 @@ static void add_off_cpu(struct table *table, const struct branch *branch, double
 	uint64_t calls =
 		row ? saturating_sub(row->histogram.count, row->unwatched) : branch_watched(branch);
 
-	if (calls &&
-	    (double)off->off_ns > branch_rough_ns(branch, mean) * OFF_CPU_PART_MIN * (double)calls)
+	if (calls && (double)off->off_ns >
+			     row_rough_ns(branch->scale, mean) * OFF_CPU_PART_MIN * (double)calls)
 		table_number(table, format_off_cpu(off, calls));
 	else
 		table_skip(table, 1);

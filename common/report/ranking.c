@@ -206,6 +206,13 @@ struct formatted ranked_cost_of_work(const struct ranked *ranked)
 					  (double)row->work);
 }
 
+double row_rough_ns(const struct row *row, double time)
+{
+	const double cycles_per_ns = 3;
+
+	return row_has_rate(row) ? row_ns(row, time) : time / cycles_per_ns;
+}
+
 static double event_per_call(const struct row *row, const char *name)
 {
 	for (size_t i = 0; i < row->event_count; i++) {

@@ -63,6 +63,9 @@ struct formatted ranked_percentile(const struct ranked *ranked, uint32_t rank);
 struct formatted ranked_total(const struct ranked *ranked);
 struct formatted ranked_cost_of_work(const struct ranked *ranked); /* of a unit of it */
 
+/* Only for choosing what to show: it guesses at the length of a cycle. */
+double row_rough_ns(const struct row *row, double time);
+
 /* Negative unless both were counted. */
 double row_instructions_per_cycle(const struct row *row);
 

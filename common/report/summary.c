@@ -15,12 +15,11 @@ static struct formatted off_cpu_remark(const struct row *row)
 
 	uint64_t calls = row->histogram.count - row->unwatched;
 	double off_per_call = (double)off->off_ns / (double)calls;
-	/* Cycles cannot be compared with time, so there the guess is from the switches. */
-	bool mostly_off = off->switches > calls / 2;
+	bool mostly_off = off_per_call * (row->clock == CLK_TICKS ? 2 : 1) >
+			  row_rough_ns(row, histogram_mean(&row->histogram));
 
-	if (row_has_rate(row))
-		mostly_off = off_per_call * (row->clock == CLK_TICKS ? 2 : 1) >
-			     row_ns(row, histogram_mean(&row->histogram));
+	/* That was a guess on cycles, so there a call that mostly switches counts too. */
+	mostly_off |= !row_has_rate(row) && off->switches > calls / 2;
 	return mostly_off ? format_off_cpu(off, calls) : format_join("", "");
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define INDENT_DEPTH_MAX 16
-#define ROUGH_CYCLES_PER_NS 3
 
 /* What the paths that end in one stat have in common. */
 struct stat_use {
@@ -195,12 +194,6 @@ int tree_make(struct tree *tree, const struct ranking *ranking, const struct pat
 	free(builder.unsorted.branches);
 	free(descendants);
 	return whole ? 0 : -ENOMEM;
-}
-
-double branch_rough_ns(const struct branch *branch, double time)
-{
-	return row_has_rate(branch->scale) ? row_ns(branch->scale, time)
-					   : time / ROUGH_CYCLES_PER_NS;
 }
 
 struct formatted format_indent(uint32_t depth)

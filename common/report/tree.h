@@ -44,9 +44,6 @@ static inline const struct row *branch_whole_row(const struct branch *branch)
 	return branch->ranked && branch->is_whole_row ? branch->ranked->row : NULL;
 }
 
-/* Only for choosing what to show: it guesses at the length of a cycle. */
-double branch_rough_ns(const struct branch *branch, double time);
-
 /* The calls that its off_cpu covers. */
 static inline uint64_t branch_watched(const struct branch *branch)
 {

@@ -5,7 +5,11 @@
 
 #include "ctl/html/figure.h"
 #include "ctl/html/page.h"
+#include "ctl/slow/choice.h"
 #include "ctl/slow/explain.h"
+
+/* Each needs a pass over all the paths, to learn what is usual. */
+#define FIGURES_MAX 256
 
 /* What a stat's figure is written with. */
 struct writer {
@@ -41,9 +45,13 @@ static void write_child(struct writer *writer, const struct call_child *child)
 	FILE *out = writer->out;
 
 	scale.clock = child->clock;
+	html_number(out, totals->sum);
 	html_name_number(out, &writer->names, child->name);
 	html_number(out, totals->count);
-	html_name_number(out, &writer->names, format_sample(&scale, (double)totals->sum).text);
+	html_name_number(out, &writer->names,
+			 format_join(format_sample(&scale, (double)totals->sum).text,
+				     clock_counts_cycles(child->clock) ? " cycles" : "")
+				 .text);
 	html_number(out, totals->unwatched < totals->count && off_cpu_is_split(&totals->off_cpu));
 	html_number(out, totals->off_cpu.wait_ns);
 	html_number(out, totals->off_cpu.sleep_ns);
@@ -111,9 +119,8 @@ static bool write_call(struct writer *writer, const struct slow_call *call)
 	return whole;
 }
 
-static bool write_figure(FILE *out, const struct entry *entry, const struct ranked *ranked)
+static bool write_figure(FILE *out, const struct entry *entry, const struct row *row)
 {
-	const struct row *row = ranked->row;
 	struct writer writer = { .out = out, .row = row };
 	bool whole = html_begin_figure(out, "slow", "", row) &&
 		     !usual_call_make(&writer.usual, entry, row);
@@ -128,32 +135,59 @@ static bool write_figure(FILE *out, const struct entry *entry, const struct rank
 	return whole;
 }
 
+struct slow_stat {
+	const struct row *row;
+	uint64_t longest_ns; /* of its calls that are not most of another; or 0 */
+};
+
 static int order_by_longest(const void *a, const void *b)
 {
-	const struct row *first = (*(const struct ranked *const *)a)->row;
-	const struct row *second = (*(const struct ranked *const *)b)->row;
+	const struct slow_stat *first = a, *second = b;
 
-	return compare_u64(second->slow.items[0]->elapsed_ns, first->slow.items[0]->elapsed_ns)
-		       ?: row_compare(first, second);
+	return compare_u64(second->longest_ns, first->longest_ns)
+		       ?: row_compare(first->row, second->row);
 }
 
-bool html_slow_calls(FILE *out, const struct ranking *ranking)
+/* One for each row, in the order that they are shown. NULL if out of memory. */
+static struct slow_stat *rank_stats(const struct entry *entry)
 {
-	const struct ranked **rows =
-		(const struct ranked **)calloc(ranking->count + 1, sizeof(*rows));
-	size_t count = 0;
-	bool whole = rows;
+	const struct snapshot alone = { .entries = (struct entry *)entry, .entry_count = 1 };
+	struct slow_stat *stats = calloc(entry->row_count + 1, sizeof(*stats));
+	struct choice choice = { 0 };
 
-	for (size_t i = 0; whole && i < ranking->count; i++)
-		if (ranking->rows[i].row->slow.count)
-			rows[count++] = &ranking->rows[i];
-	if (count) {
-		qsort((void *)rows, count, sizeof(*rows), order_by_longest);
-		fputs("<h3>Slow calls</h3>\n<div class=timelines>\n", out);
-		for (size_t i = 0; whole && i < count; i++)
-			whole = write_figure(out, ranking->entry, rows[i]);
-		fputs("</div>\n", out);
+	if (stats && !choose_calls(&choice, &alone, NULL)) {
+		for (size_t i = 0; i < entry->row_count; i++)
+			stats[i].row = &entry->rows[i];
+		for (size_t i = choice.count; i--;)
+			stats[choice.calls[i].row - entry->rows].longest_ns =
+				choice.calls[i].call->elapsed_ns;
+		qsort(stats, entry->row_count, sizeof(*stats), order_by_longest);
+	} else {
+		free(stats);
+		stats = NULL;
 	}
-	free((void *)rows);
+	free(choice.calls);
+	return stats;
+}
+
+bool html_slow_calls(FILE *out, const struct entry *entry)
+{
+	struct slow_stat *stats = rank_stats(entry);
+	size_t count = 0;
+	bool whole = stats;
+
+	for (size_t i = 0; whole && i < entry->row_count; i++) {
+		if (!stats[i].row->slow.count)
+			continue;
+		fputs(count++ ? "" : "<h3>Slow calls</h3>\n<div class=timelines>\n", out);
+		whole = count > FIGURES_MAX || write_figure(out, entry, stats[i].row);
+	}
+	fputs(count ? "</div>\n" : "", out);
+	if (count > FIGURES_MAX)
+		fprintf(out,
+			"<p>More stats with slow calls: %s. <code>cyclestatctl slow</code> has "
+			"them.</p>\n",
+			format_count(count - FIGURES_MAX).text);
+	free(stats);
 	return whole;
 }

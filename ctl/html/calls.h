@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "common/report/ranking.h"
+#include "common/model/model.h"
 
-/* A figure for each stat that has slow calls, the longest first. False if out of memory. */
-bool html_slow_calls(FILE *out, const struct ranking *ranking);
+/* A figure for each stat that has slow calls. False if out of memory. */
+bool html_slow_calls(FILE *out, const struct entry *entry);

@@ -2,7 +2,8 @@
 // A stat's slow calls, from what calls.c wrote: a list, and the timeline of the one that is chosen.
 
 const SCOPE_SIZE = 12;
-const CHILD_SIZE = 6;
+const CHILD_SIZE = 7;
+const TAGS_LISTED = 6;
 
 /** @type {WeakMap<Element, SlowCalls>} */
 const slowCallsByFigure = new WeakMap();
@@ -71,9 +72,9 @@ class SlowCalls {
 		const shares = add(row, 'span', 'shares');
 
 		shares.style.width = cssPercent(call.elapsed / (longest.elapsed || 1));
-		paintShares(shares, call);
-		add(row, 'span', '', textOf(source, '.cause'));
-		add(row, 'span', 'tags', formatTags(scopes.flatMap(scope => scope.tags)));
+		paintShares(shares, call, 'right');
+		add(row, 'span', 'why', textOf(source, '.cause'));
+		add(row, 'span', 'tags', formatTags([...new Set(scopes.flatMap(scope => scope.tags))].slice(0, TAGS_LISTED)));
 		add(row, 'span', 'when', textOf(source, 'time'));
 		return row;
 	}
@@ -89,14 +90,14 @@ class SlowCalls {
 			add(key, 'i').style.background = colour;
 			key.append(state);
 		}
-		legend.append(seen.size ? 'Within a scope these are shares, and not an order.'
+		legend.append(seen.size ? 'Each fills its share of a scope\'s height.'
 			: 'Time waiting and asleep was not measured.');
 	}
 
 	/** @param {HTMLElement} source of a call that outran the ring */
 	addTotals({ dataset }) {
 		add(this.chosen, 'p', 'outran', 'This call outran the ring: the timeline lacks ' +
-			`${counted(Number(dataset.leftOut), 'scope')}.`);
+			`${counted(Number(dataset.leftOut), 'scope')}.${dataset.children ? ' These totals are exact.' : ''}`);
 		if (!dataset.children)
 			return;
 
@@ -108,8 +109,9 @@ class SlowCalls {
 			texts.forEach((text, i) => add(line, tag, i ? '' : 'text', text));
 		};
 
-		addLine('th', ['directly inside, in all', 'calls', 'total', 'waiting', 'asleep']);
-		for (const [name, count, total, watched, waiting, asleep] of records(dataset.children, CHILD_SIZE))
+		addLine('th', ['directly inside', 'calls', 'total', 'waiting', 'asleep']);
+		for (const [, name, count, total, watched, waiting, asleep] of
+			records(dataset.children, CHILD_SIZE).sort(([a], [b]) => b - a))
 			addLine('td', [this.names[name], count.toLocaleString('en'), this.names[total],
 				...[waiting, asleep].map(ns => watched ? formatTime(ns) : '')]);
 	}

@@ -104,7 +104,7 @@ static void write_parts(struct table *table, const struct ranking *ranking)
 			&(struct html_flames){ .program = "", .rankings = ranking, .count = 1 });
 	}
 	table->out_of_memory |= !write_plots(out, ((struct page *)table)->snapshot, ranking);
-	table->out_of_memory |= !html_slow_calls(out, ranking);
+	table->out_of_memory |= !html_slow_calls(out, ranking->entry);
 	fputs("<h3>Details</h3>\n", out);
 	section_details(table, ranking);
 	fputs("</section>\n", out);

@@ -40,13 +40,14 @@ function statesOf({ elapsed, isWatched, off, waiting, asleep }) {
 /**
  * @param {HTMLElement} box
  * @param {Spent} times
+ * @param {'top' | 'right'} direction
  */
-function paintShares(box, times) {
+function paintShares(box, times, direction) {
 	const states = statesOf(times), whole = sum(states.map(([, ns]) => ns));
 	let end = 0;
 	const stops = states.map(([state, ns]) => `${STATE_COLOURS[state]} 0 ${cssPercent((end += ns) / whole)}`);
 
-	box.style.background = stops.length ? `linear-gradient(90deg, ${stops})` : 'var(--plain)';
+	box.style.background = stops.length ? `linear-gradient(to ${direction}, ${stops})` : 'var(--plain)';
 }
 
 /** @type {(tags: string[]) => string} */
@@ -84,7 +85,8 @@ class Timeline {
 	 */
 	colour(box, scope) {
 		box.classList.toggle('culprit', scope === this.culprit);
-		paintShares(box, scope);
+		// Only the totals are known, and from left to right they would read as an order.
+		paintShares(box, scope, 'top');
 	}
 
 	/** @param {Scope} zoomed from whose start the axis counts */
@@ -104,11 +106,11 @@ class Timeline {
 	describe(readout, scope) {
 		const about = scope.isEstimate ? '~' : '', { syscall } = scope;
 		const facts = [
-			about + formatTime(scope.elapsed) + (scope.usual ? `, where a usual call takes ${formatTime(scope.usual)}` : ''),
-			...statesOf(scope).map(([state, ns]) => `${about}${formatTime(ns)} ${state}` +
+			about + formatTime(scope.elapsed) + (scope.usual ? `, where a usual call takes ${scope.cycles ? '~' : ''}${formatTime(scope.usual)}` : ''),
+			...statesOf(scope).map(([state, ns]) => `${state === 'running' ? about : ''}${formatTime(ns)} ${state}` +
 				(state === 'asleep' && syscall ? `, longest in ${syscall}` : '')),
 			scope.cycles && `${formatScaled(scope.cycles)} cycles`,
-			scope.parent && `began at ${about}${formatTime(scope.start)}`,
+			scope.start && `began at ${about}${formatTime(scope.start)}`,
 			formatTags(scope.tags),
 		];
 

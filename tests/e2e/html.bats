@@ -322,6 +322,25 @@ sort_by() {
 	expect "[$chosen, document.documentElement.scrollWidth <= innerWidth]" '["40.0ms",true]'
 }
 
+@test "slow calls that show inside another's come last, and on paper too they fit" {
+	report 'snapshot([troubled | .stats[2].slow = [call(1e3; 9e6; 3e7) + {time_ns: locked.time_ns}]
+		| .stats[3].slow = [call(1e6; 0; 0) + {tid: 9}]])' 700 light print
+	evaluate 'dispatchEvent(new Event("beforeprint"))'
+	expect '[texts(".slow figcaption b"), shown(".slow .graph").length]' '[["request","copy","db"],3]'
+	expect 'document.documentElement.scrollWidth <= innerWidth' true
+}
+
+@test "on cycles a rare long sleep shows in the table, and a timeline marks its estimates" {
+	report 'snapshot([troubled | .paths = [] | .stats[] |= on_cycles
+		| .stats[0] += {switches: 1, off_ns: 3e8, sleep_ns: 3e8, wait_ns: 0, unwatched: 0}
+		| .stats[0].slow[0].inside[1].estimated = true])'
+	expect 'texts("tbody tr")[0].includes("2.94ms asleep")' true
+	click 'named("a", "2 slow calls")'
+	hover 'scopeOf("db")'
+	expect 'texts(".slow .frame span")[0].split(" · ").slice(1, 5)' \
+		'["~1.00us running","9.00ms waiting for a CPU","30.0ms asleep, longest in futex","1000 cycles"]'
+}
+
 @test "a call that hangs leads its process's part, with the scopes that it is in" {
 	report 'snapshot([server(5e6) + {open: [{tid: 413, thread: "worker", state: "running", scopes: [
 		{name: "request", elapsed_ns: 3e9, usual_ns: 4e5, limit_ns: 1e7}, {name: "<db>", elapsed_ns: 2e9}]}]}])'
