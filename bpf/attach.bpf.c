@@ -150,8 +150,31 @@ enum ending {
 	MOVED,
 };
 
-/* A sample keeps the cost of one probe of its own, as an empty function's has. The rest comes off.
- */
+static __always_inline void add_off_time(struct off_time *into, const struct off_time *off)
+{
+	if (!off->switches)
+		return;
+	add(into->switches, off->switches);
+	add(into->off_ns, off->off_ns);
+	add(into->wait_ns, off->wait_ns);
+}
+
+static __always_inline void add_to_path(const struct call *call, const struct attach_stamp *span,
+					__u64 self)
+{
+	struct path_sums *sums = bpf_map_lookup_elem(&paths, &call->path);
+
+	if (!sums)
+		return;
+	add(sums->count, 1);
+	add(sums->self, self);
+	if (!call->is_folded) {
+		add(sums->sum, span->clock);
+		add_off_time(&sums->off, &span->off);
+	}
+}
+
+/* A sample keeps one probe of its own, as an empty function's does. The rest come off. */
 static __always_inline void record(const struct probe_hit *hit, const struct call *call,
 				   enum ending ending)
 {
@@ -169,6 +192,7 @@ static __always_inline void record(const struct probe_hit *hit, const struct cal
 
 	if (!total || !counts)
 		return;
+	hit->thread->stack.top = call->outer;
 	barrier_var(bin); /* the verifier must see the bound on the very register that is used */
 	if (span.faults || bin >= LOG_BIN_COUNT) {
 		add(total->not_counting, 1);
@@ -178,17 +202,19 @@ static __always_inline void record(const struct probe_hit *hit, const struct cal
 		add(total->reentered, 1);
 		return;
 	}
+
+	__u64 self = net - (hit->thread->self_sum - call->start.self_sum) + own_cost;
+
+	add_to_path(call, &span, self);
+	if (call->is_folded && call->path.function != NO_FUNCTION)
+		add(total->recursive, span.clock);
 	add(total->sum, span.clock);
-	add(total->self, net - (hit->thread->self_sum - call->start.self_sum));
+	add(total->self, self);
 	hit->thread->self_sum = call->start.self_sum + net;
 	add(total->nested_cost, span.probe_cost - own_cost);
 	if (ending == JUMPED)
 		add(total->ended_at_jump, 1);
-	if (span.off.switches) {
-		add(total->off.switches, span.off.switches);
-		add(total->off.off_ns, span.off.off_ns);
-		add(total->off.wait_ns, span.off.wait_ns);
-	}
+	add_off_time(&total->off, &span.off);
 	add(counts[bin], 1);
 }
 
@@ -202,10 +228,13 @@ static __always_inline struct call *find_call(const struct probe_hit *hit, __u32
 /* Inserting and deleting would cost more than all else here, hence the calls that are kept. */
 static __always_inline struct call *insert_call(const struct probe_hit *hit, __u32 link)
 {
-	struct call fresh = { .function = NO_FUNCTION, .is_kept = kept_calls < KEPT_CALLS_MAX };
+	static const struct call passing = { .function = NO_FUNCTION };
+	static const struct call kept = { .function = NO_FUNCTION, .is_kept = true };
 	struct call_key key = { hit->frame, link, hit->process };
 
-	if (!bpf_map_update_elem(&calls, &key, &fresh, BPF_NOEXIST) && fresh.is_kept)
+	if (kept_calls >= KEPT_CALLS_MAX)
+		bpf_map_update_elem(&calls, &key, &passing, BPF_NOEXIST);
+	else if (!bpf_map_update_elem(&calls, &key, &kept, BPF_NOEXIST))
 		add(kept_calls, 1);
 	return find_call(hit, link);
 }
@@ -254,7 +283,7 @@ static __always_inline struct call *begin_call(const struct probe_hit *hit, stru
 	}
 	call->start = hit->now;
 	call->function = function;
-	call->stepped = hit->site->stepped;
+	call->stepped = (__u8)hit->site->stepped;
 	call->task = hit->task;
 	call->links = 1;
 	call->entry = hit->index;
@@ -269,29 +298,71 @@ static __always_inline bool is_arrival(const struct probe_hit *hit, const struct
 	       first->jump_return_address == return_address(hit);
 }
 
+/* Whether no exception or longjmp has left it, and its exits are still probed. */
+static __always_inline bool is_open(const struct stacked_call *call, __u64 lowest_frame)
+{
+	const struct site *entry = bpf_map_lookup_elem(&sites, &call->site);
+	__u32 address = call->return_address;
+
+#ifdef __TARGET_ARCH_x86 /* on ARM it has no fixed place */
+	bpf_probe_read_user(&address, sizeof(address), (word *)call->frame - 1);
+#endif
+	return call->frame >= lowest_frame && address == call->return_address && entry &&
+	       !entry->is_off;
+}
+
+static __always_inline void enter_path(const struct probe_hit *hit, struct call *call,
+				       bool is_tail_call)
+{
+	struct call_stack *stack = &hit->thread->stack;
+
+#pragma nounroll
+	for (int round = 0; round <= PATH_DEPTH_MAX; round++) {
+		if (!stack->top.call.frame || is_open(&stack->top.call, hit->frame + !is_tail_call))
+			break;
+		stack_pop(stack);
+	}
+	call->outer = stack->top;
+	stack_push(stack, call->function, hit->frame, hit->index, (__u32)return_address(hit));
+	call->path = stack->top.call.path;
+	call->is_folded = (__u8)stack->top.is_folded;
+}
+
+/* Gives the call that begins, if any does. */
+static __always_inline struct call *arrive(const struct probe_hit *hit, struct call *first)
+{
+	__u32 function = hit->site->function, link = first->links;
+	struct call *call = NULL;
+
+	if (function != NO_FUNCTION && !(first->jump_roles & SITE_LOOP))
+		call = begin_call(hit, link < CHAIN_MAX ? find_call(hit, link) : NULL, function,
+				  link);
+	if (call)
+		first->links++;
+	first->jump_roles = 0;
+	return call;
+}
+
 static __always_inline void on_entry(const struct probe_hit *hit)
 {
-	struct call *first = find_call(hit, 0);
+	struct call *first = find_call(hit, 0), *call = NULL;
 	__u32 function = hit->site->function;
+	bool has_jumped = first && first->links && is_arrival(hit, first);
 
-	if (first && first->links && is_arrival(hit, first)) {
-		__u32 link = first->links;
-
-		if (function != NO_FUNCTION && !(first->jump_roles & SITE_LOOP) &&
-		    begin_call(hit, link < CHAIN_MAX ? find_call(hit, link) : NULL, function, link))
-			first->links++;
-		first->jump_roles = 0;
+	if (has_jumped) {
+		call = arrive(hit, first);
+	} else {
+		if (first && first->links) {
+			end_calls(hit, first, ABANDONED);
+			first = find_call(hit, 0);
+		}
 		if (function != NO_FUNCTION)
-			add(hit->site->calls, 1);
-		return;
+			call = begin_call(hit, first, function, 0);
 	}
-	if (first && first->links) {
-		end_calls(hit, first, ABANDONED);
-		first = find_call(hit, 0);
-	}
-	if (function != NO_FUNCTION)
-		begin_call(hit, first, function, 0);
-	add(hit->site->calls, 1);
+	if (function != NO_FUNCTION || !has_jumped)
+		add(hit->site->calls, 1);
+	if (call)
+		enter_path(hit, call, has_jumped);
 }
 
 static __always_inline void on_jump(const struct probe_hit *hit)

@@ -10,6 +10,9 @@
 #define KEPT_CALLS_MAX 2048
 /* How many timed functions can share one frame, by tail-calling one another. */
 #define CHAIN_MAX 4
+#define PATHS_MAX 4096
+/* How many different timed functions a path can hold. */
+#define PATH_DEPTH_MAX 32
 #define NO_FUNCTION 0xffffffffU
 #define ANY_SITE 0xffffffffU
 #define SITE_INDEX_BITS 20
@@ -68,6 +71,7 @@ struct totals {
 	__u64 sum;
 	__u64 self;	   /* with a sign, since errors in the probes' cost must cancel */
 	__u64 nested_cost; /* of the probes inside, which is not in the sum */
+	__u64 recursive;
 	__u64 ended_at_jump;
 	struct off_time off;
 
@@ -109,12 +113,52 @@ struct attach_stamp {
 	struct off_time off;
 };
 
+/* With NO_FUNCTION, it stands for the children that its parent had no room for. */
+struct path_key {
+	__u64 parent; /* its id; 0 at depth 1 */
+	__u32 function;
+	__u32 depth;
+};
+
+/* A hash, since BPF cannot hand out serial numbers on every supported machine. */
+static inline __u64 path_id(const struct path_key *key)
+{
+	__u64 id = (key->parent + key->function + 1) * 0x9e3779b97f4a7c15ULL;
+
+	return (id ^ id >> 29) * 0xbf58476d1ce4e5b9ULL;
+}
+
+struct path_sums {
+	__u64 count;
+	__u64 sum;
+	__u64 self; /* with a sign */
+	struct off_time off;
+};
+
+/* A call as its thread's stack has it. */
+struct stacked_call {
+	struct path_key path;
+	__u64 frame;
+	__u32 site;	      /* of its entry */
+	__u32 return_address; /* the lower half */
+};
+
+/* A thread's innermost call. Zeroed, there is none. */
+struct stack_top {
+	struct stacked_call call;
+	__u32 unfolded_count; /* of the open calls, this one included */
+	__u32 is_folded;
+};
+
 /* A call in progress. */
 struct call {
 	struct attach_stamp start;
 	__u32 function; /* NO_FUNCTION once it has ended */
 	__u16 is_kept;
-	__u16 stepped; /* as its entry site is */
+	__u8 stepped; /* as its entry site is */
+	__u8 is_folded;
+	struct path_key path;
+	struct stack_top outer;
 
 	/* The rest counts only in link 0. */
 	__u64 task;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/attach.h"
+#include "bpf/attach_paths.h"
 
 #ifdef __TARGET_ARCH_arm
 typedef __u32 word;
@@ -26,6 +26,7 @@ struct attach_thread {
 	__u64 runnable_ns;
 	__u64 was_preempted;
 	__u64 outermost_frame;
+	struct call_stack stack;
 };
 
 /* Keyed by the address of the task_struct, which the scheduler's tracepoints give. */

@@ -1,5 +1,6 @@
 #include "ctl/attach/family.h"
 
+#include <fts.h>
 #include <glob.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -35,25 +36,40 @@ void family_add(struct family *family, pid_t pid, pid_t task)
 	family->ever_count++;
 }
 
+static void add_listed(struct family *family, const char *path)
+{
+	FILE *list = fopen(path, "re");
+	pid_t pid;
+
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+	while (list && fscanf(list, "%d", &pid) == 1)
+		family_add(family, pid, pid);
+	if (list)
+		fclose(list);
+}
+
 /* Each thread lists the children that it forked. */
 static void add_children(struct family *family, pid_t parent)
 {
 	char *pattern = formatted("/proc/%d/task/*/children", parent);
 	glob_t lists = { 0 };
-	pid_t child;
 
 	glob(pattern, GLOB_NOSORT, NULL, &lists);
-	for (size_t i = 0; i < lists.gl_pathc; i++) {
-		FILE *list = fopen(lists.gl_pathv[i], "re");
-
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-		while (list && fscanf(list, "%d", &child) == 1)
-			family_add(family, child, child);
-		if (list)
-			fclose(list);
-	}
+	for (size_t i = 0; i < lists.gl_pathc; i++)
+		add_listed(family, lists.gl_pathv[i]);
 	globfree(&lists);
 	free(pattern);
+}
+
+static void add_cgroup(struct family *family)
+{
+	FTS *walk = must(fts_open((char *[]){ (char *)family->cgroup, NULL },
+				  FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
+
+	for (const FTSENT *file; (file = fts_read(walk));)
+		if (!strcmp(file->fts_name, "cgroup.procs"))
+			add_listed(family, file->fts_path);
+	fts_close(walk);
 }
 
 void family_refresh(struct family *family)
@@ -67,8 +83,20 @@ void family_refresh(struct family *family)
 			family->members[kept++] = family->members[i];
 	}
 	family->count = kept;
+	if (family->cgroup)
+		add_cgroup(family);
 	for (size_t i = 0; i < family->count; i++)
 		add_children(family, family->members[i].pid);
+}
+
+pid_t family_lowest(const struct family *family)
+{
+	pid_t lowest = 0;
+
+	for (size_t i = 0; i < family->count; i++)
+		if (!lowest || family->members[i].pid < lowest)
+			lowest = family->members[i].pid;
+	return lowest;
 }
 
 bool family_has_task(const struct family *family, pid_t task)

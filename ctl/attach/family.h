@@ -1,4 +1,4 @@
-/* The processes that are being probed: those that were named, and their descendants. */
+/* The processes that are being probed: those named or in a unit, and their descendants. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +16,7 @@ struct member {
 };
 
 struct family {
+	const char *cgroup; /* the directory of one whose processes all belong, or NULL */
 	struct member *members;
 	size_t count;
 	size_t ever_count; /* with those that have ended */
@@ -24,8 +25,10 @@ struct family {
 
 void family_add(struct family *family, pid_t pid, pid_t task);
 
-/* Adds the children that are new, and forgets the members that have ended. */
+/* Adds the processes that are new, and forgets the members that have ended. */
 void family_refresh(struct family *family);
 
+/* The process with the lowest id; 0 if there is none. */
+pid_t family_lowest(const struct family *family);
 bool family_has_task(const struct family *family, pid_t task);
 void family_clear(struct family *family);

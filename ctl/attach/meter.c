@@ -52,6 +52,7 @@ static bool load(struct meter *meter, const struct target_process *process)
 		bpf_program__set_expected_attach_type(bpf->progs.on_probe, UPROBE_MULTI);
 		/* Kernels this recent can allocate safely from any probe. */
 		bpf_map__set_map_flags(bpf->maps.calls, BPF_F_NO_PREALLOC);
+		bpf_map__set_map_flags(bpf->maps.paths, BPF_F_NO_PREALLOC);
 		bpf_map__set_map_flags(bpf->maps.threads, BPF_F_NO_PREALLOC);
 	}
 	if (attach_bpf__load(bpf) || attach_bpf__attach(bpf))

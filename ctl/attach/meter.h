@@ -1,6 +1,7 @@
 /* The BPF programs, loaded for one plan, and the figures that they keep. */
 #pragma once
 
+#include "common/base/saturate.h"
 #include "common/model/model.h"
 #include "ctl/attach/budget.h"
 #include "ctl/attach/clock.h"
@@ -47,6 +48,15 @@ bool meter_calibrate(struct meter *meter);
 int meter_read_function(const struct meter *meter, uint32_t function, struct histogram *histogram,
 			struct totals *totals);
 int meter_read(const struct meter *meter, struct entry *entry);
+/* In call_paths.c. */
+int meter_read_paths(const struct meter *meter, struct paths *paths);
+
+static inline struct off_cpu off_cpu_from(struct off_time off)
+{
+	uint64_t wait_ns = min_u64(off.wait_ns, off.off_ns);
+
+	return (struct off_cpu){ off.switches, off.off_ns, wait_ns, off.off_ns - wait_ns };
+}
 
 /* Where some of the tool's own code is. */
 static inline struct location meter_locate(const struct meter *meter, uintptr_t code)

@@ -15,6 +15,7 @@ static void add_totals(struct totals *into, const struct totals *from)
 	into->sum = saturating_add(into->sum, from->sum);
 	into->self += from->self;
 	into->nested_cost += from->nested_cost;
+	into->recursive += from->recursive;
 	into->ended_at_jump += from->ended_at_jump;
 	into->off.switches += from->off.switches;
 	into->off.off_ns += from->off.off_ns;
@@ -82,13 +83,6 @@ int meter_read_function(const struct meter *meter, uint32_t function, struct his
 	return 0;
 }
 
-static struct off_cpu off_cpu_from(struct off_time off)
-{
-	uint64_t wait_ns = min_u64(off.wait_ns, off.off_ns);
-
-	return (struct off_cpu){ off.switches, off.off_ns, wait_ns, off.off_ns - wait_ns };
-}
-
 static void fill_row(struct row *row, const struct totals *totals)
 {
 	row->dropped[DROP_UNMATCHED] += totals->unmatched;
@@ -102,9 +96,8 @@ static void fill_row(struct row *row, const struct totals *totals)
 	row->resolution =
 		row->overhead + totals->nested_cost / row->histogram.count / COST_PRECISION;
 	row->has_self = true;
-	row->self = (int64_t)(totals->self + row->probe_cost) < 0
-			    ? 0
-			    : min_u64(totals->self + row->probe_cost, row->histogram.sum);
+	row->self = (int64_t)totals->self < 0 ? 0 : min_u64(totals->self, row->histogram.sum);
+	row->recursive = min_u64(totals->recursive, row->histogram.sum - row->self);
 	row->ends_at_jump = totals->ended_at_jump;
 	row->off_cpu = off_cpu_from(totals->off);
 	row->slowest = (struct slowest){
@@ -162,8 +155,12 @@ static int add_row(const struct meter *meter, uint32_t index, uint64_t open_call
 		   struct entry *entry)
 {
 	const struct function *function = &meter->plan->functions[index];
-	struct totals totals = { .unmatched = open_calls };
-	struct row row = { .kind = KIND_TIME, .clock = meter->clock.id, .hz = meter->clock.hz };
+	struct row row = { .kind = KIND_TIME,
+			   .clock = meter->clock.id,
+			   .hz = meter->clock.hz,
+			   .is_partial = is_off(meter, index) };
+	/* A call that the budget cut off is no more a drop than the later ones are. */
+	struct totals totals = { .unmatched = row.is_partial ? 0 : open_calls };
 	int error = meter_read_function(meter, index, &row.histogram, &totals);
 
 	row.overhead = meter->bpf->bss->hit_cost[function->has_stepped_entry];
@@ -172,7 +169,6 @@ static int add_row(const struct meter *meter, uint32_t index, uint64_t open_call
 		row_clear(&row);
 		return error;
 	}
-	row.is_partial = is_off(meter, index);
 	row.name = must(strdup(function->name));
 	*(struct row *)must(entry_add_row(entry)) = row;
 	note_distortions(entry, &row, function);
@@ -229,5 +225,5 @@ int meter_read(const struct meter *meter, struct entry *entry)
 		entry_add_note(entry, "matching functions that were never called: %zu",
 			       count - entry->row_count);
 	free(open_calls);
-	return error;
+	return error ?: meter_read_paths(meter, &entry->paths);
 }

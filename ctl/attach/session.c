@@ -13,6 +13,7 @@
 #include "ctl/attach/launch.h"
 #include "ctl/attach/memory.h"
 #include "ctl/attach/meter.h"
+#include "ctl/attach/systemd.h"
 #include "ctl/client.h"
 #include "ctl/command.h"
 
@@ -22,6 +23,7 @@
 
 struct session {
 	const struct attach_options *options;
+	struct systemd_unit unit;
 	struct target_process process;
 	struct plan plan;
 	struct meter meter;
@@ -203,8 +205,28 @@ static bool start(struct session *session)
 	return true;
 }
 
+/* Gives the process whose files the names are looked for in; 0, with the cause printed. */
+static pid_t join_unit(struct session *session)
+{
+	struct family members = { 0 };
+
+	if (!systemd_find_unit(session->options->unit, &session->unit))
+		return 0;
+	members.cgroup = session->meter.family.cgroup = session->unit.cgroup;
+	family_refresh(&members);
+
+	pid_t first = session->unit.main_pid ?: family_lowest(&members);
+
+	family_clear(&members);
+	if (!first)
+		complain("cannot attach to %s: it has no process", session->options->unit);
+	return first;
+}
+
 static bool make_plan(struct session *session, pid_t pid)
 {
+	if (session->options->unit && !(pid = join_unit(session)))
+		return false;
 	return process_open(&session->process, pid) &&
 	       plan_make(&session->process, &session->options->request, &session->plan);
 }
@@ -231,6 +253,7 @@ static void session_close(struct session *session)
 	plan_clear(&session->plan);
 	process_close(&session->process);
 	entry_clear(&session->identity);
+	free(session->unit.cgroup);
 	if (session->signal_fd >= 0)
 		close(session->signal_fd);
 }

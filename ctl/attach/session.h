@@ -5,9 +5,10 @@
 #include "ctl/output.h"
 
 struct attach_options {
-	pid_t *pids; /* none with a command, or to list functions of files */
+	pid_t *pids; /* none with a command or a unit, or to list functions of files */
 	size_t pid_count;
-	char **command; /* or NULL */
+	const char *unit; /* systemd's name for it, or NULL */
+	char **command;	  /* or NULL */
 	struct plan_request request;
 	enum clock_id clock;
 	uint64_t duration_ns; /* 0 for no limit */

@@ -21,7 +21,7 @@
 
 static const char usage[] =
 	"Usage: cyclestatctl attach [OPTION...] [[FILE:]FUNCTION...] -- COMMAND [ARGUMENT...]\n"
-	"       cyclestatctl attach [OPTION...] -p PID [FILE:]FUNCTION...\n"
+	"       cyclestatctl attach [OPTION...] {-p PID | -u UNIT} [FILE:]FUNCTION...\n"
 	"\n"
 	"Times the functions of a program that was not built with cyclestat: all of them, or\n"
 	"those named. FUNCTION is a symbol, a C++ or Rust name, or a glob. FILE is a loaded\n"
@@ -29,6 +29,7 @@ static const char usage[] =
 	"x86-64 and arm64. All else takes kernel probes, which need root and named functions.\n"
 	"\n"
 	"  -p, --pid PID[,PID...]   running processes of one program, and their children\n"
+	"  -u, --unit UNIT          all the processes of a systemd unit\n"
 	"      --budget PERCENT     the most slowdown to allow: 5, another number, or none\n"
 	"  -d, --duration TIME      stop after this long, such as 10s or 500ms\n"
 	"      --clock CLOCK        " CLOCK_CHOICES "\n"
@@ -45,6 +46,7 @@ enum {
 
 static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
+	{ "unit", required_argument, NULL, 'u' },
 	{ "budget", required_argument, NULL, OPTION_BUDGET },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "clock", required_argument, NULL, OPTION_CLOCK },
@@ -98,6 +100,10 @@ static bool parse_option(int option, struct attach_options *options)
 	switch (option) {
 	case 'p':
 		return parse_pids(optarg, options);
+	case 'u':
+		if (options->unit)
+			warnx("--unit takes one unit; a slice holds several");
+		return !options->unit && (options->unit = optarg);
 	case 'd':
 		return duration_option("--duration", optarg, &options->duration_ns);
 	case OPTION_BUDGET:
@@ -126,16 +132,21 @@ static bool patches(const struct attach_options *options)
 	return patch_arch_of(native_isa) && options->command && !options->wants_uprobes;
 }
 
+static int count_targets(const struct attach_options *options)
+{
+	return (options->pid_count != 0) + (options->unit != NULL) + (options->command != NULL);
+}
+
 static const char *find_mistake(const struct attach_options *options)
 {
 	if (!options->request.pattern_count && !patches(options))
 		return "for kernel probes, name at least one function";
 	if (options->command && !*options->command)
 		return "a command must follow --";
-	if (options->pid_count && options->command)
-		return "give -p PID or a command, not both";
-	if (!options->pid_count && !options->command && !options->lists_only)
-		return "give -p PID, or a command after --";
+	if (count_targets(options) > 1)
+		return "give only one of -p, --unit and a command";
+	if (!count_targets(options) && !options->lists_only)
+		return "give -p PID, --unit UNIT, or a command after --";
 	return NULL;
 }
 
@@ -150,7 +161,7 @@ int verb_attach(int argc, char **argv)
 	while (own < argc && strcmp(argv[own], "--") != 0)
 		own++;
 	options.command = own < argc ? &argv[own + 1] : NULL;
-	while ((option = getopt_long(own, argv, "p:d:lh" OUTPUT_SHORT_OPTIONS, long_options,
+	while ((option = getopt_long(own, argv, "p:u:d:lh" OUTPUT_SHORT_OPTIONS, long_options,
 				     NULL)) != -1) {
 		if (option == 'h') {
 			fputs(usage, stdout);
@@ -165,7 +176,7 @@ int verb_attach(int argc, char **argv)
 		warnx("%s; see `cyclestatctl attach --help`", find_mistake(&options));
 		return EXIT_USAGE;
 	}
-	if (geteuid() && (options.pid_count || options.command) && !patches(&options)) {
+	if (geteuid() && count_targets(&options) && !patches(&options)) {
 		warnx("this needs root, for kernel probes; use sudo");
 		return EXIT_FAILURE;
 	}

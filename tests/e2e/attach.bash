@@ -28,6 +28,13 @@ holds() {
 	return 1
 }
 
+# Each call path in out.json and its count, as "a;b 3", in order.
+counted_paths() {
+	jq -r '.entries[0].paths as $all |
+		def name: (if .parent then ($all[.parent] | name) + ";" else "" end) + .stat;
+		$all[] | "\(name) \(.count)"' out.json | LC_ALL=C sort
+}
+
 # time_scenario SCENARIO COUNT ARGUMENT...: with kernel probes.
 time_scenario() {
 	is_unchanged --uprobes --clock cputicks "${@:3}" -- "$PROGRAMS/probed" "$1" "$2"

@@ -47,6 +47,36 @@ elapse() {
 	holds run_descend '.count == 3 and ms(.sum - .self) >= 29'
 }
 
+@test "calls make paths, with recursion folded and tail calls inside their callers" {
+	time_scenario descend 3 run_descend descend
+	diff <(counted_paths) <(printf '%s\n' 'run_descend 3' 'run_descend;descend 15')
+	jq -e '.entries[0] | (.stats[] | select(.name == "descend")) as $row | .paths[1] |
+		.self == $row.self and .sum >= $row.sum - $row.recursive and .sum < $row.sum' out.json
+	time_scenario busy-callee 2 tick_often tail_to_tick tick
+	diff <(counted_paths) <(printf '%s\n' 'tail_to_tick 2' 'tail_to_tick;tick 2' 'tick_often 2' \
+		'tick_often;tick 2000')
+	cyclestatctl dump --file out.json --format folded | grep 'tick_often;tick '
+}
+
+@test "a call that longjmp left is nobody's caller" {
+	time_scenario leap 20 main leap_if_odd work
+	diff <(counted_paths) <(printf '%s\n' 'main 1' 'main;leap_if_odd 10' 'main;work 10')
+}
+
+@test "paths that are too deep or too many go to (other), and no call is lost" {
+	{
+		for i in {40..1}; do echo "void f$i(void) { $( ((i == 40)) || echo "f$((i + 1))();") }"; done
+		echo 'void g13(void) {} void h13(void) {}'
+		for i in {12..1}; do printf "void %s$i(void) { g$((i + 1))(); h$((i + 1))(); }\n" g h; done
+		echo 'int main(void) { f1(); g1(); return 0; }'
+	} >app.c
+	gcc app.c -o app
+	cyclestatctl attach --uprobes --budget none -o out.json 'app:[fgh][0-9]*' -- ./app 2>report
+	counted_paths | grep -x 'f1;f2;.*;f32;(other) 8'
+	jq -e '.entries[0] | ([.paths[].count] | add) == 40 + 8191 and
+		(.paths | map(select(.stat != "(other)")) | length < 4100)' out.json
+}
+
 # How well their cost is known is tested in the guests, whose clock is exact.
 @test "the probes of nested functions are taken out of a sample" {
 	took=$(elapse busy-callee 1 tick_often tick)
@@ -58,6 +88,7 @@ elapse() {
 @test "the budget takes out the probes of busy functions, but of none that is named" {
 	calls=$(cyclestatctl attach --uprobes -o out.json 'tic*' choose -- "$PROGRAMS/probed" outlast 1)
 	holds tick ".partial and .count < $calls"
+	holds tick '.dropped == {}'
 	holds tick_often '.partial == null and .count == 1'
 	holds choose ".partial == null and .count == $calls"
 }

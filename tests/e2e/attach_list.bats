@@ -130,7 +130,9 @@ symbol_is_named() {
 
 @test "mistakes on the command line are named" {
 	run -2 cyclestatctl attach tick
-	[[ $output == *"give -p PID, or a command"* ]]
+	[[ $output == *"give -p PID, --unit UNIT, or a command"* ]]
+	run -2 cyclestatctl attach -p 1 --unit web tick
+	[[ $output == *"only one of"* ]]
 	run -2 cyclestatctl attach -p 12x tick
 	[[ $output == *"not '12x'"* ]]
 	run -2 cyclestatctl attach --clock sundial tick -- true

@@ -1,5 +1,6 @@
 # attach on ARM: patches on arm64; cycles read from BPF, each instruction set's probes, and kernels with no BTF.
 # One instruction is one cycle here.
+# shellcheck disable=SC2016 # The guest expands what is quoted.
 load guest
 load ../e2e/attach
 
@@ -41,11 +42,13 @@ time_scenario() {
 	time_scenario descend 2 descend
 	holds descend '.count == 10 and .min > 1.9e6 and .min < 2.5e6 and .max > 9.9e6 and .max < 11e6'
 	holds descend '.self > 19e6 and .self < 23e6'
+	[ "$(counted_paths)" = 'descend 10' ]
 	guest 'cyclestatctl attach --uprobes -o /tmp/out.json "tic*" -- probed outlast 1'
 	guest cat /tmp/out.json >out.json
 	holds tick .partial
 	time_scenario busy-callee 3 tick_often tick
 	holds tick_often '.count == 3 and .p50 <= .resolution and .resolution > 100 * .overhead'
+	counted_paths | grep -x 'tick_often;tick 3000'
 	time_scenario threads 1 tick
 	holds tick '.count == 4000 and .dropped == {}'
 	time_scenario leap 6 leap_if_odd
@@ -82,6 +85,27 @@ time_scenario() {
 	[ "$(guest 'cyclestatctl attach --uprobes -o /tmp/out.json "shop::*" -- thrower')" = "caught 100" ]
 	guest cat /tmp/out.json >out.json
 	holds 'shop::recover(int)' '.count == 300 and .dropped == {}'
+}
+
+# bats test_tags=arm64-once
+@test "a unit's processes are timed together, related or not" {
+	guest 'mkfifo /run/pace1 /run/pace2 && systemd-run --quiet --collect --unit paced sh -c "
+		exec >>/run/said
+		($(command -v probed) tick 20 paced <>/run/pace2 &)
+		exec $(command -v probed) tick 3 paced <>/run/pace1"'
+	guest_until '[ "$(grep -c ready /run/said)" = 2 ]'
+	guest_spawn root 'cyclestatctl attach --unit paced --format json tick >/run/unit.json 2>/run/unit.log'
+	guest_until 'grep -q Ctrl-C /run/unit.log'
+	guest 'echo >/run/pace1; echo >/run/pace2'
+	guest_until '[ "$(grep -c done /run/said)" = 2 ]'
+	guest systemctl stop paced
+	guest_until 'test -s /run/unit.json'
+	guest cat /run/unit.json >out.json
+	holds tick '.count == 23'
+	run -1 guest cyclestatctl attach --unit paced tick
+	[[ $output == *"there is no such unit"* ]]
+	run -1 guest cyclestatctl attach --unit rescue tick
+	[[ $output == *"it is not running"* ]]
 }
 
 # patch OPTIONS COMMAND: as a user without privilege, and fails if it prints anything else.
