@@ -36,11 +36,22 @@ static int spawn(struct private_daemon *daemon, const char *path, int input_fd)
 	return error;
 }
 
+static bool give_up(struct private_daemon *daemon, int error)
+{
+	char path[PATH_MAX];
+
+	find_sibling("cyclestatd", path);
+	warnx("no cyclestatd is running, and %s could not be started%s%s", path, error ? ": " : "",
+	      error ? strerror(error) : "");
+	private_daemon_stop(daemon);
+	rmdir(daemon->directory);
+	return false;
+}
+
 bool private_daemon_start(struct private_daemon *daemon)
 {
 	char path[PATH_MAX];
 	int sockets[2];
-	char ready = 0;
 
 	find_sibling("cyclestatd", path);
 	/* Not $TMPDIR: a socket's path must be short, and the command may change user. */
@@ -55,13 +66,23 @@ bool private_daemon_start(struct private_daemon *daemon)
 
 	close(sockets[1]);
 	daemon->socket_fd = sockets[0];
-	if (!error && read(daemon->socket_fd, &ready, 1) == 1)
-		return true;
-	warnx("no cyclestatd is running, and %s could not be started%s%s", path, error ? ": " : "",
-	      error ? strerror(error) : "");
-	private_daemon_stop(daemon);
-	rmdir(daemon->directory);
-	return false;
+	return !error || give_up(daemon, error);
+}
+
+bool private_daemon_await(struct private_daemon *daemon)
+{
+	char ready;
+
+	if (!daemon->is_ready && daemon->pid > 0)
+		daemon->is_ready = TEMP_FAILURE_RETRY(read(daemon->socket_fd, &ready, 1)) == 1 ||
+				   give_up(daemon, 0);
+	return daemon->is_ready;
+}
+
+void private_daemon_dismiss(struct private_daemon *daemon)
+{
+	if (private_daemon_await(daemon))
+		shutdown(daemon->socket_fd, SHUT_RDWR);
 }
 
 void private_daemon_stop(struct private_daemon *daemon)

@@ -8,10 +8,14 @@
 struct private_daemon {
 	pid_t pid;
 	int socket_fd; /* to its standard input: it exits once this is closed */
+	bool is_ready;
 	char directory[sizeof("/tmp/cyclestat-XXXXXX")];
 };
 
-/* Gives whether it is ready, and else prints why not. */
+/* These give false with the cause printed. The second waits until it is ready. */
 bool private_daemon_start(struct private_daemon *daemon);
+bool private_daemon_await(struct private_daemon *daemon);
 
+/* Ending takes it some milliseconds, which the first lets pass while the caller works. */
+void private_daemon_dismiss(struct private_daemon *daemon);
 void private_daemon_stop(struct private_daemon *daemon);

@@ -84,13 +84,22 @@ static int refuse_input(int error)
 	return EXIT_OWN_FAILURE;
 }
 
+bool recorder_await(struct recorder *recorder)
+{
+	return !*recorder->daemon.directory || private_daemon_await(&recorder->daemon);
+}
+
 int recorder_open(struct recorder *recorder)
 {
 	int error = recorder->repeats ? replay_open(&recorder->input) : 0;
 
 	if (error)
 		return refuse_input(error);
-	return reach_daemon(recorder) ? check_machine_has(recorder->clock) : EXIT_OWN_FAILURE;
+	if (!reach_daemon(recorder))
+		return EXIT_OWN_FAILURE;
+	if (recorder->attend && recorder->clock == CLK_NONE)
+		return 0;
+	return recorder_await(recorder) ? check_machine_has(recorder->clock) : EXIT_OWN_FAILURE;
 }
 
 static uint64_t set_environment(enum clock_id clock)
@@ -157,7 +166,9 @@ static int execute(struct recorder *recorder, char *const command[])
 	if (recorder->attend)
 		recorder->attend(pid, recorder->context);
 	recorder->wait_status = command_wait(pid);
-	return error ? refuse_input(error) : 0;
+	if (error)
+		return refuse_input(error);
+	return recorder_await(recorder) ? 0 : EXIT_OWN_FAILURE;
 }
 
 /* Before Linux 6.15, only a parent is sure to learn it. */

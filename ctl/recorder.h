@@ -14,7 +14,8 @@ struct recorder {
 	bool by_program;
 	bool repeats; /* so each command gets the same input */
 	FILE *log;    /* takes stderr, and then stdout and a terminal's input are null; or NULL */
-	void (*attend)(pid_t command, void *context); /* while it runs; or NULL */
+	/* Called while it runs, or NULL. It must hold the command back until recorder_await(). */
+	void (*attend)(pid_t command, void *context);
 	void *context;
 
 	struct private_daemon daemon;
@@ -26,6 +27,9 @@ struct recorder {
 
 /* These give 0, or print the cause and give the status to exit with. Close it either way. */
 int recorder_open(struct recorder *recorder);
+
+/* Waits for a private daemon to be ready. False, with the cause printed. */
+bool recorder_await(struct recorder *recorder);
 
 /* Appends the entries as those of run `number`, and marks the snapshot if the command failed. */
 int recorder_run(struct recorder *recorder, char *const command[], uint32_t number,

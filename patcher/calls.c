@@ -77,8 +77,11 @@ static RARELY void abandon_below(uintptr_t limit)
 	while (top->frame < limit) {
 		struct call *call = top--;
 
-		if (call->is_timed)
-			record_abandon(&call->recording);
+		if (!call->is_timed)
+			continue;
+		record_abandon(&call->recording);
+		if (!PEEK(functions[call->id].is_on))
+			ADD(board->outcomes[call->id].cut_off, 1);
 	}
 }
 

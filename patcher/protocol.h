@@ -99,6 +99,7 @@ struct patch_plan {
 struct patch_outcome {
 	uint64_t too_deep;
 	uint64_t reentered; /* calls from a signal handler that interrupted a hook */
+	uint64_t cut_off;   /* calls that were open when it was patched out */
 	uint32_t is_off;    /* the budget has patched it out, in some process */
 	uint32_t ends_at_jump;
 };

@@ -27,6 +27,12 @@ static inline void *room_for_another(void *array, size_t count, size_t size)
 		(array)[(count)++] = __VA_ARGS__;                           \
 	} while (0)
 
+/* Over such an array, which must not move meanwhile. Even adding 0 to NULL is undefined. */
+#define FOR_EACH(item, array, count)                                              \
+	for (__typeof__(*(array)) *(item) = (array),                              \
+				  *item##_end = (item) ? (item) + (count) : NULL; \
+	     (item) != item##_end; (item)++)
+
 __attribute__((format(printf, 1, 2))) static inline char *formatted(const char *format, ...)
 {
 	va_list arguments;

@@ -1,16 +1,5 @@
 /* Functions of an exact shape, for the patcher: see patched_x86_64.S for what each is for. */
-.macro begin name
-	.globl \name
-	.type \name, %function
-	.balign 16
-\name:
-	.cfi_startproc
-.endm
-
-.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-.endm
+#include "tests/programs/patched_macros.S"
 
 .macro open_frame
 	stp x29, x30, [sp, -32]!

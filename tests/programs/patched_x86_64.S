@@ -1,18 +1,7 @@
 /* Functions of an exact shape, for the patcher. Those named unfit_* must be left as they are. */
 #include <cet.h>
 
-.macro begin name
-	.globl \name
-	.type \name, @function
-	.balign 16
-\name:
-	.cfi_startproc
-.endm
-
-.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-.endm
+#include "tests/programs/patched_macros.S"
 
 	.text
 /* It changes nothing, and goes by a tail call so that all three hooks run. */

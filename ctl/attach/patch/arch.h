@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/attach/isa.h"
+#include "patcher/protocol.h"
 
 struct step {
 	uint64_t address;
@@ -35,9 +36,14 @@ struct patch_arch {
 	/* Whether it follows an epilogue; NULL where the unwind tables always say so. */
 	bool (*follows_epilogue)(const struct placed_step *jump, size_t preceding);
 
-	/* These add to a trampoline: a displaced step with its hooks, and a plain jump. */
-	void (*emit_step)(struct trampolines *out, const struct placed_step *placed, uint32_t id);
+	/* These add to a trampoline. */
+	void (*emit_hook)(struct trampolines *out, enum patch_hook hook,
+			  const struct placed_step *placed, uint32_t id);
+	void (*emit_copy)(struct trampolines *out, const struct step *step); /* of no direct jump */
 	void (*emit_jump)(struct trampolines *out, uint64_t target);
+	/* What comes between these two is skipped unless a conditional jump would be taken. */
+	size_t (*begin_condition)(struct trampolines *out, const struct step *jump);
+	void (*end_condition)(struct trampolines *out, size_t begun);
 };
 
 extern const struct patch_arch patch_x86_64, patch_arm64;

@@ -129,38 +129,26 @@ static void emit_hook(struct trampolines *out, enum patch_hook hook,
 	emit_32(out, 0xa8c27bf0);			 /* ldp x16, x30, [sp], 32 */
 }
 
-/* A conditional one is aimed past a branch that skips the hook and a plain jump. */
-static void emit_direct_jump(struct trampolines *out, const struct placed_step *placed, uint32_t id)
+/* The jump itself, aimed past a branch that does the skipping. */
+static size_t begin_condition(struct trampolines *out, const struct step *jump)
 {
-	const struct step *step = &placed->step;
-	uint32_t word = word_of(step);
+	uint32_t word = word_of(jump);
 	uint32_t offset_mask = encodes(word, 0x7e000000, 0x36000000) ? 0x3fff : 0x7ffff; /* tbz */
-	size_t skip_at = out->size + sizeof(word);
 
-	if (step->is_conditional) {
-		emit_32(out, (word & ~(offset_mask << 5)) | 2 << 5);
-		emit_32(out, 0x14000000);
-	}
-	if (placed->roles & ROLE_EXIT)
-		emit_hook(out, HOOK_JUMP, placed, id);
-	emit_jump(out, step->target);
-	if (step->is_conditional)
-		out->code[skip_at] = (uint8_t)((out->size - skip_at) / sizeof(word));
+	emit_32(out, (word & ~(offset_mask << 5)) | 2 << 5);
+	emit_32(out, 0x14000000);
+	return out->size - sizeof(word);
 }
 
-static void emit_step(struct trampolines *out, const struct placed_step *placed, uint32_t id)
+static void end_condition(struct trampolines *out, size_t begun)
 {
-	const struct step *step = &placed->step;
+	out->code[begun] = (uint8_t)((out->size - begun) / sizeof(uint32_t));
+}
+
+static void emit_copy(struct trampolines *out, const struct step *step)
+{
 	uint32_t word = word_of(step);
 
-	if (placed->roles & ROLE_ENTRY)
-		emit_hook(out, HOOK_ENTER, placed, id);
-	if (step->flow == FLOW_JUMP) {
-		emit_direct_jump(out, placed, id);
-		return;
-	}
-	if (placed->roles & ROLE_EXIT)
-		emit_hook(out, step->flow == FLOW_RETURN ? HOOK_RETURN : HOOK_JUMP, placed, id);
 	if (is_adrp(word))
 		emit_page(out, bit_field(word, 0, 5),
 			  arm64_page_of((struct code){ step->bytes, step->length, step->address }));
@@ -174,6 +162,9 @@ const struct patch_arch patch_arm64 = {
 	.is_landing_mark = is_landing_mark,
 	.is_switch = is_switch,
 	.follows_epilogue = follows_epilogue,
-	.emit_step = emit_step,
+	.emit_hook = emit_hook,
+	.emit_copy = emit_copy,
 	.emit_jump = emit_jump,
+	.begin_condition = begin_condition,
+	.end_condition = end_condition,
 };

@@ -90,9 +90,8 @@ void image_add(struct image *image, struct code code, const char *name, uint32_t
 		       .name = write_aligned(image->file, name, strlen(name) + 1, 1),
 		       .flags = flags | (sites->loops ? PATCH_LOOPS : 0),
 	       });
-	for (const struct window *window = sites->windows;
-	     window && window < sites->windows + sites->window_count; window++)
-		add_window(image, sites, window, index);
+	FOR_EACH(window, sites->windows, sites->window_count)
+	add_window(image, sites, window, index);
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -104,8 +103,7 @@ static int compare_sites(const void *left, const void *right)
 
 static void order_sites(struct image *image)
 {
-	if (image->site_count)
-		qsort(image->sites, image->site_count, sizeof(*image->sites), compare_sites);
+	qsort(image->sites, image->site_count, sizeof(*image->sites), compare_sites);
 	for (uint32_t i = 0; i < image->site_count; i++) {
 		struct patch_function *function = &image->functions[image->sites[i].function];
 

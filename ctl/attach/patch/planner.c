@@ -68,6 +68,18 @@ static size_t add_candidate(struct draft *draft, struct candidate candidate)
 	return planner->candidate_count - 1;
 }
 
+/* Matches of one symbol come in a row: by several patterns, or from both of a file's tables. */
+static bool repeats_last(const struct draft *draft, const struct candidate *candidate)
+{
+	const struct planner *planner = draft->planner;
+	const struct candidate *last = planner->candidate_count
+					       ? &planner->candidates[planner->candidate_count - 1]
+					       : NULL;
+
+	return last && last->module == draft->survey.module &&
+	       last->address == candidate->address && last->refusal == candidate->refusal;
+}
+
 /* The first to ask for a function names it. */
 static void want(struct draft *draft, struct candidate candidate)
 {
@@ -77,9 +89,9 @@ static void want(struct draft *draft, struct candidate candidate)
 	if (!candidate.refusal &&
 	    (!unit || !unit->is_entry || unit->code.address != candidate.address))
 		candidate.refusal = "no unwind table describes it as a function";
-	if (candidate.refusal)
+	if (candidate.refusal && !repeats_last(draft, &candidate))
 		add_candidate(draft, candidate);
-	else if (draft->wanted[unit - draft->survey.units] == UNWANTED)
+	else if (!candidate.refusal && draft->wanted[unit - draft->survey.units] == UNWANTED)
 		draft->wanted[unit - draft->survey.units] = add_candidate(draft, candidate);
 	else
 		free(candidate.name);
@@ -95,8 +107,8 @@ static void want_all(struct draft *draft)
 		return;
 	}
 	gelf_getehdr(survey->module->elf, &header);
-	for (const struct unit *unit = survey->units;
-	     unit && unit < survey->units + survey->unit_count; unit++) {
+	FOR_EACH(unit, survey->units, survey->unit_count)
+	{
 		uint64_t address = unit->code.address;
 
 		/* The program's start has no caller to return to. */

@@ -103,7 +103,7 @@ static enum verdict judge(struct server *server)
 	for (size_t i = 0; i < request->pattern_count; i++)
 		if (!is_served(planner, i))
 			return VERDICT_REFUSED;
-	return VERDICT_RUN;
+	return recorder_await(server->recorder) ? VERDICT_RUN : VERDICT_NO_DAEMON;
 }
 
 static bool answer(int socket_fd, int fd)

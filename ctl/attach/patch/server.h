@@ -3,6 +3,7 @@
 
 #include "common/clock/timer.h"
 #include "ctl/attach/patch/planner.h"
+#include "ctl/recorder.h"
 
 enum verdict {
 	VERDICT_NONE, /* no process has asked yet */
@@ -10,12 +11,14 @@ enum verdict {
 	/* With these, the command was ended before it ran any code of its own. */
 	VERDICT_LISTED,
 	VERDICT_NO_MATCH,
+	VERDICT_NO_DAEMON,
 	VERDICT_REFUSED, /* a function that was named cannot be patched */
 };
 
-/* Set the planner's request and the next three, and zero the rest. */
+/* Set the planner's request and the next four, and zero the rest. */
 struct server {
 	struct planner planner;
+	struct recorder *recorder; /* whose daemon may still be starting */
 	uint32_t budget_ppm;
 	uint64_t duration_ns; /* 0 for no limit */
 	bool lists_only;

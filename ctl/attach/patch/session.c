@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "ctl/attach/complain.h"
-#include "ctl/attach/patch/findings.h"
 #include "ctl/attach/patch/preload.h"
+#include "ctl/attach/patch/report.h"
 #include "ctl/command.h"
 #include "ctl/recorder.h"
 
@@ -62,30 +62,26 @@ static int report(struct patch_session *session)
 	if (!snapshot->entry_count)
 		add_idle_entry(session);
 	snapshot->time_ns = clock_ns(CLOCK_REALTIME);
-	findings_add(&session->server, session->cpu_ns, snapshot);
-
+	patch_annotate(&session->server, session->cpu_ns, snapshot);
 	/* The command keeps stdout to itself. */
-	int error = output_write(&session->options->output, stderr, snapshot);
-
-	return command_exit_status(session->recorder.wait_status) ?: error ? EXIT_FAILURE : 0;
+	return output_write(&session->options->output, stderr, snapshot) ? EXIT_FAILURE : 0;
 }
 
 static int conclude(struct patch_session *session)
 {
 	switch (session->server.verdict) {
 	case VERDICT_RUN:
-		return session->is_nested ? command_exit_status(session->recorder.wait_status)
-					  : report(session);
+		return session->is_nested ? EXIT_SUCCESS : report(session);
 	case VERDICT_LISTED:
-		findings_list(&session->server.planner);
+		patch_list(&session->server.planner);
 		return EXIT_SUCCESS;
 	case VERDICT_REFUSED:
-		findings_print_refusals(&session->server.planner);
+		patch_print_refusals(&session->server.planner);
 		return fall_back(session->options);
 	case VERDICT_NONE:
 		complain("nothing was timed, because %s never loaded the patcher",
 			 *session->options->command);
-		return command_exit_status(session->recorder.wait_status) ?: EXIT_FAILURE;
+		return EXIT_FAILURE;
 	default:
 		return EXIT_FAILURE;
 	}
@@ -131,6 +127,7 @@ int patch_session(const struct attach_options *options)
 			      .attend = server_serve,
 			      .context = &session.server },
 		.server = { .planner.request = &options->request,
+			    .recorder = &session.recorder,
 			    .budget_ppm = options->budget_ppm,
 			    .duration_ns = options->duration_ns,
 			    .lists_only = options->lists_only },
@@ -143,11 +140,14 @@ int patch_session(const struct attach_options *options)
 	}
 
 	int status = run(&session);
+	enum verdict verdict = session.server.verdict;
+	bool has_run = !status && (verdict == VERDICT_RUN || verdict == VERDICT_NONE);
 
+	private_daemon_dismiss(&session.recorder.daemon);
+	status = status == EXIT_OWN_FAILURE ? EXIT_FAILURE : status ?: conclude(&session);
 	if (!session.is_nested)
 		recorder_close(&session.recorder);
-	status = status == EXIT_OWN_FAILURE ? EXIT_FAILURE : status ?: conclude(&session);
 	server_clear(&session.server);
 	snapshot_clear(&session.snapshot);
-	return status;
+	return has_run ? command_exit_status(session.recorder.wait_status) ?: status : status;
 }

@@ -69,8 +69,8 @@ static void sweep_section(struct sweep *sweep, struct code code)
 {
 	struct survey *survey = sweep->survey;
 
-	for (struct unit *unit = survey->units; unit && unit < survey->units + survey->unit_count;
-	     unit++) {
+	FOR_EACH(unit, survey->units, survey->unit_count)
+	{
 		size_t gap = (size_t)(unit->code.address - code.address);
 
 		if (!code_holds(code, unit->code.address) || unit->code.size > code.size - gap)

@@ -27,6 +27,28 @@ void emit_fixup(struct trampolines *out)
 	APPEND(out->fixups, out->fixup_count, (uint32_t)out->size);
 }
 
+/* A conditional exit meets its hook only if it is taken. */
+static void emit_step(struct trampolines *out, const struct patch_arch *arch,
+		      const struct placed_step *placed, uint32_t id)
+{
+	const struct step *step = &placed->step;
+
+	if (placed->roles & ROLE_ENTRY)
+		arch->emit_hook(out, HOOK_ENTER, placed, id);
+
+	size_t condition = step->is_conditional ? arch->begin_condition(out, step) : 0;
+
+	if (placed->roles & ROLE_EXIT)
+		arch->emit_hook(out, step->flow == FLOW_RETURN ? HOOK_RETURN : HOOK_JUMP, placed,
+				id);
+	if (step->flow == FLOW_JUMP)
+		arch->emit_jump(out, step->target);
+	else
+		arch->emit_copy(out, step);
+	if (step->is_conditional)
+		arch->end_condition(out, condition);
+}
+
 uint32_t trampoline_add(struct trampolines *out, const struct sites *sites,
 			const struct window *window, uint32_t id)
 {
@@ -38,7 +60,7 @@ uint32_t trampoline_add(struct trampolines *out, const struct sites *sites,
 	uint32_t start = (uint32_t)out->size;
 
 	for (size_t i = window->first; i < window->end; i++)
-		sites->arch->emit_step(out, &sites->steps[i], id);
+		emit_step(out, sites->arch, &sites->steps[i], id);
 	if (step_flows_on(last))
 		sites->arch->emit_jump(out, last->address + last->length);
 	return start;

@@ -92,37 +92,19 @@ static void emit_hook(struct trampolines *out, enum patch_hook hook,
 	emit_32(out, RED_ZONE + WORD_SIZE * (hook == HOOK_JUMP ? 2 : 1));
 }
 
-/* A conditional one becomes its opposite, over the hook and a plain jump. */
-static void emit_direct_jump(struct trampolines *out, const struct placed_step *placed, uint32_t id)
+/* The opposite jump, in its short form. */
+static size_t begin_condition(struct trampolines *out, const struct step *jump)
 {
-	const struct step *step = &placed->step;
-	const uint8_t *opcode = step->bytes + step->opcode_at;
-	size_t skip_at = out->size + 1;
+	const uint8_t *opcode = jump->bytes + jump->opcode_at;
 
-	if (step->is_conditional) {
-		emit_byte(out, 0x70 | ((opcode[opcode[0] == 0x0f] & 0xfU) ^ 1));
-		emit_byte(out, 0);
-	}
-	if (placed->roles & ROLE_EXIT)
-		emit_hook(out, HOOK_JUMP, placed, id);
-	emit_jump(out, step->target);
-	if (step->is_conditional)
-		out->code[skip_at] = (uint8_t)(out->size - skip_at - 1);
+	emit_byte(out, 0x70 | ((opcode[opcode[0] == 0x0f] & 0xfU) ^ 1));
+	emit_byte(out, 0);
+	return out->size;
 }
 
-static void emit_step(struct trampolines *out, const struct placed_step *placed, uint32_t id)
+static void end_condition(struct trampolines *out, size_t begun)
 {
-	const struct step *step = &placed->step;
-
-	if (placed->roles & ROLE_ENTRY)
-		emit_hook(out, HOOK_ENTER, placed, id);
-	if (step->flow == FLOW_JUMP) {
-		emit_direct_jump(out, placed, id);
-		return;
-	}
-	if (placed->roles & ROLE_EXIT)
-		emit_hook(out, step->flow == FLOW_RETURN ? HOOK_RETURN : HOOK_JUMP, placed, id);
-	emit_copy(out, step);
+	out->code[begun - 1] = (uint8_t)(out->size - begun);
 }
 
 const struct patch_arch patch_x86_64 = {
@@ -130,6 +112,9 @@ const struct patch_arch patch_x86_64 = {
 	.skim = skim_x86_64,
 	.is_landing_mark = is_landing_mark,
 	.is_switch = is_switch,
-	.emit_step = emit_step,
+	.emit_hook = emit_hook,
+	.emit_copy = emit_copy,
 	.emit_jump = emit_jump,
+	.begin_condition = begin_condition,
+	.end_condition = end_condition,
 };

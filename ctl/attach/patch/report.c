@@ -1,4 +1,4 @@
-#include "ctl/attach/patch/findings.h"
+#include "ctl/attach/patch/report.h"
 
 #include <inttypes.h>
 
@@ -9,14 +9,18 @@
 
 /* The library keeps at least this much of a long name. */
 #define NAME_KEPT (SEGMENT_NAME_SIZE - 16)
-#define NAMES_SHOWN 5
+/* So that a note that names functions fits a line. */
+#define NAMES_WIDTH 44
 
 static bool is_timed(const struct candidate *candidate)
 {
 	return candidate->name && !candidate->refusal;
 }
 
-/* Counts go to the first row of the name, and marks to them all. */
+/*
+ * Counts go to the first row of the name, and marks to them all. A call that the budget cut off is
+ * no more a drop than the later ones are.
+ */
 static bool mark_rows(const struct candidate *candidate, struct patch_outcome outcome,
 		      struct snapshot *snapshot)
 {
@@ -25,13 +29,18 @@ static bool mark_rows(const struct candidate *candidate, struct patch_outcome ou
 	for (size_t i = 0; i < snapshot->entry_count; i++) {
 		const struct entry *entry = &snapshot->entries[i];
 
-		for (struct row *row = entry->rows; row && row < entry->rows + entry->row_count;
-		     row++) {
+		FOR_EACH(row, entry->rows, entry->row_count)
+		{
 			if (row->kind != KIND_TIME ||
 			    strncmp(row->name, candidate->name, NAME_KEPT) != 0)
 				continue;
 			row->is_partial |= outcome.is_off != 0;
 			row->ends_at_jump |= outcome.ends_at_jump != 0;
+
+			uint64_t cut_off = min_u64(outcome.cut_off, row->dropped[DROP_UNMATCHED]);
+
+			row->dropped[DROP_UNMATCHED] -= cut_off;
+			outcome.cut_off -= cut_off;
 			if (has_row)
 				continue;
 			row->dropped[DROP_LIMIT] += outcome.too_deep;
@@ -55,29 +64,30 @@ static void add_outcome(const struct candidate *candidate, struct patch_outcome 
 	mark_rows(candidate, outcome, snapshot);
 }
 
-/* How many functions have something in common, and the first few. */
-struct roll {
-	size_t count;
-	char *names;
+/* How many functions have something in common, and the names of the first few. */
+struct function_list {
+	size_t count, named_count;
+	char names[NAMES_WIDTH + 1];
 };
 
-static void roll_add(struct roll *roll, const char *name)
+static void list_add(struct function_list *list, const char *name)
 {
-	char *before = roll->names;
+	size_t length = strlen(list->names);
+	const char *separator = length ? ", " : ": ";
 
-	if (++roll->count > NAMES_SHOWN + 1)
+	list->count++;
+	if (length + strlen(separator) + strlen(name) > NAMES_WIDTH)
 		return;
-	roll->names = formatted("%s%s%s", before ?: "", before ? ", " : "",
-				roll->count > NAMES_SHOWN ? "..." : name);
-	free(before);
+	stpcpy(stpcpy(list->names + length, separator), name);
+	list->named_count++;
 }
 
-static void note_roll(struct entry *entry, const char *what, struct roll *roll)
+static void note_list(struct entry *entry, const char *what, const struct function_list *list)
 {
-	if (roll->count)
-		entry_add_note(entry, "%zu function%s %s: %s", roll->count,
-			       roll->count == 1 ? "" : "s", what, roll->names);
-	free(roll->names);
+	if (list->count)
+		entry_add_note(entry, "%zu function%s %s%s%s", list->count,
+			       list->count == 1 ? "" : "s", what, list->names,
+			       list->named_count && list->named_count < list->count ? ", ..." : "");
 }
 
 static void note_cost(const struct server *server, uint64_t cpu_ns, struct entry *entry)
@@ -88,13 +98,13 @@ static void note_cost(const struct server *server, uint64_t cpu_ns, struct entry
 
 	if (rest_ns > spent_ns / 10)
 		entry_add_note(entry,
-			       "timing slowed the command by about %s (%s), and planning took %s",
+			       "timing slowed the command by about %s (%s), and setting up took %s",
 			       format_percent(spent_ns / rest_ns).text, format_ns(spent_ns).text,
 			       format_ns((double)server->planning_ns).text);
 	else /* The estimate is too rough to divide by what it leaves. */
-		entry_add_note(entry, "timing slowed the command by about %s, and planning took %s",
-			       format_ns(spent_ns).text,
-			       format_ns((double)server->planning_ns).text);
+		entry_add_note(
+			entry, "timing slowed the command by about %s, and setting up took %s",
+			format_ns(spent_ns).text, format_ns((double)server->planning_ns).text);
 }
 
 static void note_mishaps(uint32_t mishaps, struct entry *entry)
@@ -109,37 +119,36 @@ static void note_mishaps(uint32_t mishaps, struct entry *entry)
 		entry_add_note(entry, "a process was timed only until it began to confine itself");
 }
 
-void findings_add(const struct server *server, uint64_t cpu_ns, struct snapshot *snapshot)
+void patch_annotate(const struct server *server, uint64_t cpu_ns, struct snapshot *snapshot)
 {
 	const struct planner *planner = &server->planner;
-	struct roll off = { 0 }, refused = { 0 };
+	struct function_list off = { 0 }, refused = { 0 };
 
-	for (const struct candidate *candidate = planner->candidates;
-	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++) {
+	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
+	{
 		if (is_timed(candidate)) {
 			struct patch_outcome outcome = server->board->outcomes[candidate->id];
 
 			add_outcome(candidate, outcome, snapshot);
 			if (outcome.is_off)
-				roll_add(&off, candidate->name);
+				list_add(&off, candidate->name);
 		} else if (candidate->name) {
-			roll_add(&refused, candidate->name);
+			list_add(&refused, candidate->name);
 		} else if (candidate->refusal && candidate->watches_loader) {
 			entry_add_note(snapshot->entries,
 				       "libraries that were loaded later were not patched");
 		}
 	}
 	note_cost(server, cpu_ns, snapshot->entries);
-	note_roll(snapshot->entries,
-		  "patched out for the budget, and from then on in callers' time", &off);
-	note_roll(snapshot->entries, "not safe to patch (`attach --list` says why)", &refused);
+	note_list(snapshot->entries, "patched out for the budget", &off);
+	note_list(snapshot->entries, "not safe to patch (see --list)", &refused);
 	note_mishaps(server->board->mishaps, snapshot->entries);
 }
 
-void findings_list(const struct planner *planner)
+void patch_list(const struct planner *planner)
 {
-	for (const struct candidate *candidate = planner->candidates;
-	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++) {
+	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
+	{
 		if (!candidate->name)
 			continue;
 
@@ -153,11 +162,10 @@ void findings_list(const struct planner *planner)
 	}
 }
 
-void findings_print_refusals(const struct planner *planner)
+void patch_print_refusals(const struct planner *planner)
 {
-	for (const struct candidate *candidate = planner->candidates;
-	     candidate && candidate < planner->candidates + planner->candidate_count; candidate++)
-		if (candidate->name && candidate->refusal)
-			complain("cannot patch %s in %s: %s", candidate->name,
-				 candidate->module->name, candidate->refusal);
+	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
+	if (candidate->name && candidate->refusal)
+		complain("cannot patch %s in %s: %s", candidate->name, candidate->module->name,
+			 candidate->refusal);
 }

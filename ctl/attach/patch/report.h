@@ -5,10 +5,10 @@
 #include "ctl/attach/patch/server.h"
 
 /* Marks rows and adds notes. `cpu_ns` is the time of all the command's processes. */
-void findings_add(const struct server *server, uint64_t cpu_ns, struct snapshot *snapshot);
+void patch_annotate(const struct server *server, uint64_t cpu_ns, struct snapshot *snapshot);
 
 /* A line for each function, on standard output. */
-void findings_list(const struct planner *planner);
+void patch_list(const struct planner *planner);
 
 /* Says why each function that was named is not patched. */
-void findings_print_refusals(const struct planner *planner);
+void patch_print_refusals(const struct planner *planner);
