@@ -45,6 +45,10 @@ generated_counts() {
 	jq -r '.entries[0].stats[] | select(.name | test("^f[0-9]+$")) | "\(.name) \(.count)"' out.json
 }
 
+redis_answers() {
+	redis-cli -s socket ping >/dev/null 2>&1
+}
+
 compile() {
 	# shellcheck disable=SC2086 # CC may be several words.
 	${CC:-cc} "$@"

@@ -189,14 +189,23 @@ elapse() {
 	holds f '.count == 1 and .dropped == {}'
 }
 
+@test "a program that uses musl is timed" {
+	echo 'int f(int n) { return n; } int main(void) { return f(0) + f(0); }' >app.c
+	musl-gcc app.c -o app
+	cyclestatctl attach --uprobes -o out.json f -- ./app
+	holds f '.count == 2 and .dropped == {}'
+}
+
 @test "an IFUNC is timed in a static program, and refused if it leads to the vDSO" {
 	echo '#include <math.h>
 		int main(int argc, char **argv) { return sin(argc) > 1; }' >app.c
 	gcc -static app.c -lm -o app
 	cyclestatctl attach -o out.json sin -- ./app
 	holds sin '.count == 1'
-	run -1 cyclestatctl attach --uprobes gettimeofday -- true
-	[[ $output == *vDSO* ]]
+	for name in gettimeofday libc:time; do
+		run -1 cyclestatctl attach --uprobes "$name" -- true
+		[[ $output == *vDSO* ]]
+	done
 }
 
 @test "an IFUNC's implementation is timed, whether or not it is bound yet" {
@@ -219,6 +228,18 @@ elapse() {
 	diff rows <(seq 1000)
 	holds sqlite3_step '.count == 1001 and .dropped == {}'
 	holds sqlite3_finalize '.count == 1'
+}
+
+@test "a sample of sqlite3_prepare_v2 states the error that probes on sqlite3_free add" {
+	cyclestatctl attach --uprobes -o out.json sqlite3_prepare_v2 sqlite3_free -- \
+		sqlite3 -init /dev/null :memory: 'select 1'
+	holds sqlite3_prepare_v2 '.count >= 1 and .dropped == {} and .resolution > .overhead'
+	counted_paths | grep '^sqlite3_prepare_v2;sqlite3_free '
+}
+
+@test "OpenSSL's EVP_DigestUpdate, which jumps through a pointer, is counted and marked" {
+	cyclestatctl attach --uprobes -o out.json EVP_DigestUpdate -- openssl dgst -sha256 "$PROGRAMS/probed"
+	holds EVP_DigestUpdate '.count > 0 and .dropped == {} and .ends_at_jump'
 }
 
 @test "a program whose every function is probed gives the same output" {

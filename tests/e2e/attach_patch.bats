@@ -61,8 +61,8 @@ has_note() {
 		its entry has no room for a jump	unfit_early_call
 		its code cannot be told from the data in it	unfit_overlap
 	EOF
-	patch patched shapes 1
-	has_note 'not safe to patch.*unfit_'
+	patch patched shapes 1 'patched:*' 'patched:[uw]*'
+	has_note 'not safe to patch'
 }
 
 @test "exceptions, longjmp, coroutines and backtraces pass through patched functions" {
@@ -86,7 +86,7 @@ has_note() {
 
 @test "a call that is open when its function is patched out is nobody's caller" {
 	patch patched linger 1
-	holds linger '.partial'
+	holds linger '.partial and .dropped == {}'
 	cyclestatctl dump --file out.json --format folded >stacks
 	grep 'run_linger;work' stacks
 	run ! grep ';linger;work' stacks
@@ -120,6 +120,17 @@ has_note() {
 	compile main.c "$PWD/libf.so" -o app
 	cyclestatctl attach -o out.json f -- ./app
 	holds f '.count == 2'
+}
+
+@test "patched functions get slow calls, with what ran inside them" {
+	patch patched stall 1000 --budget none --clock ticks
+	jq -e '.entries[0].stats[] | select(.name == "stall").slow |
+		any(.elapsed_ns >= 2e6 and any(.inside[]; .name == "work"))' out.json
+}
+
+@test "libraries come and go, and threads fork, while functions are patched out" {
+	patch patched churn 1 --budget 0.1
+	holds mix .partial
 }
 
 @test "a stripped function is named by its file and address" {

@@ -33,13 +33,18 @@ stop_attach() {
 	wait "$TOOL"
 }
 
-# Whether the target's code is just as in its file.
-is_unprobed() {
+# has_probes COUNT: whether the target's code differs from its file in so many words.
+has_probes() {
 	local range offset start
 	read -r range _ offset _ < <(grep -m1 ' r-xp .*/probed$' "/proc/$TARGET/maps")
 	start=$((0x${range%-*}))
-	dd if="/proc/$TARGET/mem" iflag=skip_bytes skip="$start" bs=1M count=1 status=none |
-		cmp -s -n $((0x${range#*-} - start)) -i "0:$((0x$offset))" - "$PROGRAMS/probed"
+	dd if="/proc/$TARGET/mem" iflag=skip_bytes skip="$start" bs=1M count=1 status=none of=code
+	[[ -s code ]] && cmp -l -n $((0x${range#*-} - start)) -i "0:$((0x$offset))" code "$PROGRAMS/probed" |
+		awk -v wanted="$1" '!seen[int(($1 - 1) / 4)]++ { words++ } END { exit words != wanted }'
+}
+
+is_unprobed() {
+	has_probes 0
 }
 
 @test "another user's running process is timed until Ctrl-C, new threads too" {
@@ -172,6 +177,37 @@ is_unprobed() {
 	resume
 	stop_attach
 	holds tick '.count == 100'
+}
+
+@test "a child that is forked later joins" {
+	mkfifo pace
+	exec {PACE}<>pace
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	spawn sh -c 'echo started; read -r _; "$0" idle 100 paced; true' "$PROGRAMS/probed" <pace >said
+	TARGET=$!
+	eventually grep -q started said
+	start_attach -o out.json "$PROGRAMS/probed:idle"
+	echo >&"$PACE"
+	eventually grep -q ready said
+	TARGET=$(pgrep -P "$TARGET")
+	track "$TARGET"
+	eventually has_probes 2
+	resume
+	stop_attach
+	holds idle '.count == 100'
+}
+
+@test "Redis's getCommand is counted alike, with or without pingCommand" {
+	ln -s "$(command -v redis-check-rdb)" redis-server
+	spawn ./redis-server --port 0 --unixsocket socket --save '' >log
+	TARGET=$!
+	eventually redis_answers
+	for other in getCommand pingCommand; do
+		start_attach -o out.json --budget none getCommand "$other"
+		redis-benchmark -s socket -q -n 200 -c 1 -t get >/dev/null
+		stop_attach
+		holds getCommand '.count == 200 and .dropped == {}'
+	done
 }
 
 @test "several processes of one program are timed together" {

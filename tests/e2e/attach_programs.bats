@@ -46,8 +46,10 @@ survives() {
 print(zlib.crc32(json.dumps([str(decimal.Decimal(i).sqrt()) for i in range(5000)]).encode()))'
 }
 
-redis_answers() {
-	redis-cli -s socket ping >/dev/null 2>&1
+@test "a program in Go is refused" {
+	command -v promtool >/dev/null || skip "needs promtool"
+	run -1 cyclestatctl attach -- promtool --version
+	[[ $output == *"it is built with Go"* ]]
 }
 
 # Debian's redis-server is a link to this file, which does as its name says.

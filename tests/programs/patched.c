@@ -1,4 +1,5 @@
 /* What patching must not disturb: `patched SCENARIO COUNT` prints the same with it as without. */
+#include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -14,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/programs/probed.h"
@@ -226,6 +228,44 @@ static long run_linger(long round)
 	return linger(0) + round;
 }
 
+PROBED long stall(long round)
+{
+	return total = round % 250 == 249 ? work(round) : mix(round);
+}
+
+static void *load_often(void *unused)
+{
+	for (int i = 0; i < 20; i++) {
+		void *zlib = dlopen("libz.so.1", RTLD_NOW);
+		unsigned long (*bound)(unsigned long) = dlsym(zlib, "compressBound");
+
+		for (unsigned long size = 0; size < 3000; size++)
+			total = (long)bound(size);
+		dlclose(zlib);
+	}
+	return unused;
+}
+
+/* Gives the children's statuses, which should all be 0. */
+static long run_churn(long round)
+{
+	pthread_t loaders[2];
+	long value = round, statuses = 0;
+	int status;
+
+	for (int i = 0; i < 2; i++)
+		pthread_create(&loaders[i], NULL, load_often, NULL);
+	for (int i = 0; i < 10; i++) {
+		if (!fork())
+			_exit(mix_often(&value) != NULL);
+		wait(&status);
+		statuses |= status;
+	}
+	for (int i = 0; i < 2; i++)
+		pthread_join(loaders[i], NULL);
+	return statuses;
+}
+
 static const struct scenario {
 	const char *name;
 	long (*run)(long round);
@@ -233,7 +273,8 @@ static const struct scenario {
 	{ "registers", run_registers }, { "shapes", run_shapes },   { "backtrace", count_frames },
 	{ "threads", run_threads },	{ "signals", run_signals }, { "sandbox", run_sandbox },
 	{ "crash", run_crash },		{ "exit", leave_by_exit },  { "mix", mix_twice },
-	{ "spins", run_spins },		{ "linger", run_linger },
+	{ "spins", run_spins },		{ "linger", run_linger },   { "stall", stall },
+	{ "churn", run_churn },
 };
 
 int main(int argc, char **argv)
