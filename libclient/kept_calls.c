@@ -93,6 +93,26 @@ static bool grow(struct thread *thread, struct kept_call *kept)
 	return true;
 }
 
+/* With no more memory, a larger record comes from the least of the recent calls that have one. */
+static bool trade_up(struct kept_calls *calls, struct kept_call *kept)
+{
+	struct kept_call *loser = kept;
+
+	for (struct kept_call *other = calls->recent; other < calls->recent + RECENT_CALLS; other++)
+		if (other->size > kept->size && other->rank < loser->rank)
+			loser = other;
+	if (loser == kept)
+		return false;
+
+	struct kept_call emptied = { .record = kept->record, .size = kept->size };
+
+	STORE(kept->record->length, 0);
+	kept->record = loser->record;
+	kept->size = loser->size;
+	*loser = emptied;
+	return true;
+}
+
 static void keep(struct thread *thread, struct kept_call *kept, const struct segment_scope *call)
 {
 	if (!kept->record && !grow(thread, kept))
@@ -102,7 +122,7 @@ static void keep(struct thread *thread, struct kept_call *kept, const struct seg
 	kept->rank = rank_of(call);
 	while (!capture_call(thread, call, kept->record,
 			     kept->size - (uint32_t)sizeof(struct segment_call)) &&
-	       grow(thread, kept))
+	       (grow(thread, kept) || trade_up(&thread->kept_calls, kept)))
 		continue;
 }
 

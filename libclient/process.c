@@ -162,7 +162,7 @@ static bool set_up(void)
 	if (!arena_create())
 		return false;
 	process->start = ticks_pair_now();
-	process->first_serial = thread_next_serial();
+	process->first_serial = last_serial + 1;
 	write_header(arena_header());
 	note_bad_settings();
 	link_start();

@@ -31,7 +31,7 @@ struct lasting_state {
 
 	/* These are copied. */
 	struct process *process;
-	uint32_t last_generation;
+	uint32_t last_generation, last_serial;
 	struct arena arena;
 	struct link link;
 	struct environment settings;
@@ -88,6 +88,7 @@ static void take_over(struct lasting_state *state)
 	process = state->process;
 	state->process = NULL;
 	last_generation = state->last_generation;
+	last_serial = state->last_serial;
 	arena = state->arena;
 	daemon_link = state->link;
 	settings = state->settings;
@@ -95,7 +96,7 @@ static void take_over(struct lasting_state *state)
 		process_forget(); /* it has forked meanwhile, with no handler of ours */
 	if (process_is_ready()) {
 		thread_retire_all();
-		process->first_serial = thread_next_serial();
+		process->first_serial = last_serial + 1;
 		STORE(arena_header()->wall_ns, 0);
 	}
 }
@@ -142,6 +143,7 @@ void reload_save(void)
 		return;
 	own_state->process = process;
 	own_state->last_generation = last_generation;
+	own_state->last_serial = last_serial;
 	own_state->arena = arena;
 	own_state->link = daemon_link;
 	own_state->settings = settings;

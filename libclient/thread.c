@@ -30,14 +30,10 @@ THREAD_LOCAL struct thread *now_thread = &idle_thread;
 /* Set-up that failed is not tried again, or each sample would cost system calls. */
 static THREAD_LOCAL bool has_failed;
 
-static uint32_t last_serial;
+uint32_t last_serial;
+
 static pthread_key_t ending_key;
 static bool has_ending_key;
-
-uint32_t thread_next_serial(void)
-{
-	return last_serial + 1;
-}
 
 void thread_forget(void)
 {

@@ -90,7 +90,8 @@ void thread_wind_up(struct thread *thread);
 /* Frees every thread's state for new threads. No thread may be using the library. */
 void thread_retire_all(void);
 
-uint32_t thread_next_serial(void);
+/* It only grows, even over a fork, so that no scope has the id of an earlier one. */
+INTERNAL uint32_t last_serial;
 
 /* For a child, whose thread is not the one that forked. */
 void thread_forget(void);

@@ -68,7 +68,7 @@ for source in src/*.c; do
 	[[ $source == src/luac.c ]] || sources+=("$source")
 done
 [[ -d instrumented ]] || (mkdir instrumented && cd instrumented &&
-	${CC:-cc} -O2 -DLUA_USE_POSIX -DWITHOUT_HOOKS -I "$SOURCE_DIR" -finstrument-functions -c "${sources[@]/#/../}")
+	${CC:-cc} -O2 -DLUA_USE_POSIX -DWITHOUT_HOOKS -I ../src -I "$SOURCE_DIR" -finstrument-functions -c "${sources[@]/#/../}")
 # shellcheck disable=SC2086 # Each is several words.
 ${CC:-cc} -O2 -I "$SOURCE_DIR" -I "$SOURCE_DIR/libclient/include" -DWITH_HDR $HDR_CFLAGS -o calls instrumented/*.o \
 	"$SOURCE_DIR/tests/bench/lua_calls.c" -lm $HDR_LIBS -L "$libraries" -Wl,-rpath,"$libraries" -lcyclestat
