@@ -14,11 +14,6 @@
 /* A type of item that only the copy has. */
 #define LATER_STRETCH UINT8_MAX
 
-/* What a CPU may run at, for scopes that were timed in cycles alone. */
-#define CYCLES_PER_NS_MIN 0.25
-#define CYCLES_PER_NS_USUAL 3.0
-#define CYCLES_PER_NS_MAX 7.0
-
 struct builder {
 	struct call_copy *copy;
 	struct call_tree *tree;
@@ -175,16 +170,6 @@ static enum clock_id clock_of(struct segment_item item)
 	return item.clock < CLK_COUNT ? (enum clock_id)item.clock : CLK_NONE;
 }
 
-/* The rate at which the call itself ran, if it shows one. */
-static double cycles_per_ns(const struct call_scope *call)
-{
-	double rate = (double)call->value / (double)(call_scope_run_ns(call) ?: 1);
-
-	if (!clock_counts_cycles(call->clock) || rate < CYCLES_PER_NS_MIN)
-		return CYCLES_PER_NS_USUAL;
-	return rate < CYCLES_PER_NS_MAX ? rate : CYCLES_PER_NS_MAX;
-}
-
 static void set_times(struct builder *builder, const struct segment_scope *item,
 		      struct call_scope *scope)
 {
@@ -196,10 +181,10 @@ static void set_times(struct builder *builder, const struct segment_scope *item,
 	scope->start_ns =
 		ticks_to_ns(saturating_sub(item->start, builder->copy->scopes->start), builder->hz);
 	if (item->item.size < sizeof(*item)) {
-		scope->elapsed_ns =
-			scope->estimated
-				? saturating_round((double)item->value / cycles_per_ns(call))
-				: ticks_to_ns(item->value, builder->hz);
+		scope->elapsed_ns = scope->estimated
+					    ? saturating_round((double)item->value /
+							       builder->copy->cycles_per_ns)
+					    : ticks_to_ns(item->value, builder->hz);
 		scope->watched = call->watched;
 		return;
 	}

@@ -19,6 +19,7 @@ bool stat_text_read(struct segment_view view, uint32_t offset, struct stat_text 
 
 /* It is large, and only what a call needs of it is touched. */
 struct call_copy {
+	double cycles_per_ns; /* for brief scopes that were timed in cycles alone */
 	uint64_t entered;
 	uint32_t word_size, length;
 	uint64_t items[SEGMENT_CALL_SIZE_MAX / sizeof(uint64_t)];

@@ -11,11 +11,17 @@
 #include "common/model/slow_ration.h"
 #include "common/segment/call_items.h"
 
+/* What a CPU may run at. */
+#define CYCLES_PER_NS_MIN 0.1
+#define CYCLES_PER_NS_USUAL 3.0
+#define CYCLES_PER_NS_MAX 7.0
+
 struct call_reader {
 	struct walk walk;
 	struct entry *entry;
 	uint64_t hz;
-	struct call_copy *copy; /* made at the first need */
+	struct segment_scope most_cycles; /* of the calls that were seen */
+	struct call_copy *copy;		  /* made at the first need */
 };
 
 /* What a stub has for packed bytes. */
@@ -78,6 +84,9 @@ static void add_stub(struct call_reader *reader, const struct segment_call *reco
 	place.items = walk_tail(&reader->walk, &record->record, place.length);
 	if (!place.items || !copy_items(&place, &own, sizeof(own)))
 		return;
+	if (own.watched && clock_counts_cycles(own.item.clock) &&
+	    own.value > reader->most_cycles.value)
+		reader->most_cycles = own;
 
 	struct row *row = find_row(reader, own.item);
 	struct slow_call *stub = row ? slow_call_new((const uint8_t *)&place, sizeof(place)) : NULL;
@@ -93,6 +102,17 @@ static void add_stub(struct call_reader *reader, const struct segment_call *reco
 		walk_fail(&reader->walk, stub ? slow_calls_add(&row->slow, stub) : -ENOMEM);
 }
 
+/* A call's start may be early, which skews its rate the less the longer it ran. */
+static double cycles_per_ns(const struct call_reader *reader)
+{
+	const struct segment_scope *call = &reader->most_cycles;
+	uint64_t run_ns =
+		saturating_sub(ticks_to_ns(call->elapsed, reader->hz), call->off_cpu.off_ns);
+	double rate = run_ns ? (double)call->value / (double)run_ns : 0;
+
+	return rate >= CYCLES_PER_NS_MIN && rate <= CYCLES_PER_NS_MAX ? rate : CYCLES_PER_NS_USUAL;
+}
+
 static struct slow_call *read_whole(struct call_reader *reader, const struct call_place *place)
 {
 	struct call_copy *copy = reader->copy ?: (reader->copy = malloc(sizeof(*copy)));
@@ -105,6 +125,7 @@ static struct slow_call *read_whole(struct call_reader *reader, const struct cal
 	}
 	copy->entered = ACQUIRE(place->record->entered);
 	copy->word_size = ACQUIRE(place->record->word_size);
+	copy->cycles_per_ns = cycles_per_ns(reader);
 	copy->length = place->length;
 	if (!copy_items(place, copy->items, place->length))
 		return NULL;

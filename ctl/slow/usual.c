@@ -43,6 +43,10 @@ static int gather_slow_call(struct usual_call *usual, const struct slow_call *ca
 		if (path_is_deep(&folded.items[i]))
 			folded.items[i].totals.count =
 				saturating_round((double)folded.items[i].totals.count * scale);
+	if (!error && tree.scopes->value > usual->most_value) {
+		usual->most_value = tree.scopes->value;
+		usual->ns_per_unit = call_ns_per_unit(&tree, usual->row, usual->row->clock);
+	}
 	error = error ?: paths_merge(&usual->slow, &folded);
 	paths_clear(&folded);
 	call_tree_clear(&tree);
@@ -140,6 +144,8 @@ struct usual_times usual_times(const struct usual_call *usual, struct usual_plac
 	else if (row)
 		totals = (struct path_totals){ row->histogram.count, row->histogram.sum, 0,
 					       row->unwatched, row->off_cpu };
+	if (scope->clock == usual->row->clock && usual->most_value)
+		ns_per_unit = usual->ns_per_unit;
 	if (!totals.count || ns_per_unit <= 0)
 		return times;
 

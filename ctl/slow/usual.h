@@ -7,8 +7,10 @@
 struct usual_call {
 	const struct entry *entry;
 	const struct row *row;
-	struct paths paths; /* from the stat down, wherever it was called; the first is itself */
-	struct paths slow;  /* the part of those that is due to its slow calls */
+	struct paths paths;  /* from the stat down, wherever it was called; the first is itself */
+	struct paths slow;   /* the part of those that is due to its slow calls */
+	uint64_t most_value; /* of those calls */
+	double ns_per_unit;  /* of its clock, by that call: on cycles the longest errs least */
 };
 
 /* Overwrites `usual`, which must be cleared even after a failure. 0 or -ENOMEM. */
