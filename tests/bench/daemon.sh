@@ -53,7 +53,7 @@ peak_kib() {
 
 add_processes() {
 	rm -f ready
-	busy "$1" >ready &
+	busy "$1" scopes >ready &
 	crowds+=($!)
 	await test -s ready
 }
@@ -122,7 +122,7 @@ show "  dump of one, beside its time alone ($alone us)" \
 ps_line_us="$(median_us 5 ps aux) / $(ps aux | wc -l)"
 show "  table, per line, beside ps aux" \
 	"${table[1000]} / $(cyclestatctl dump | wc -l) / ($ps_line_us)" x 0.5
-show "  the same per stat, which takes several lines" "${table[1000]} / 20000 / ($ps_line_us)" x
+show "  the same per stat, which takes several lines" "${table[1000]} / 22000 / ($ps_line_us)" x
 show "  table ($((table[1000] / 1000)) ms), beside that of 100" \
 	"${table[1000]} / ${table[100]}" x 10
 show "  its memory ($((peak[1000] / 1024)) MiB), beside that of 100" \
