@@ -274,6 +274,18 @@ static void drop_from_user(struct store *store, const struct usage *user, uint64
 	}
 }
 
+/* A series that is gone cannot keep a window from claiming its time, so the others do. */
+static void pass_on_drops(struct store *store, const struct usage *user)
+{
+	for (size_t i = 0; i < store->series.count; i++) {
+		struct record *series = store->series.records[i];
+
+		if (series->user == user)
+			series->dropped_until_ns =
+				max_u64(series->dropped_until_ns, user->series_dropped_until_ns);
+	}
+}
+
 static void shrink_user(struct store *store, const struct usage *user, uint64_t bytes_max,
 			uint64_t now_ns)
 {
@@ -283,6 +295,7 @@ static void shrink_user(struct store *store, const struct usage *user, uint64_t 
 		store_refuse(store, user->uid, REFUSED_HISTORY);
 	while (user->history_bytes > bytes_max)
 		drop_from_user(store, user, bytes_max);
+	pass_on_drops(store, user);
 }
 
 void history_trim(struct store *store, struct usage *user, uint64_t now_ns)

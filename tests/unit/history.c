@@ -186,6 +186,29 @@ START_TEST(a_large_program_is_thinned_oldest_first_and_spares_the_others)
 }
 END_TEST
 
+START_TEST(no_window_claims_the_time_of_a_program_that_was_dropped_whole)
+{
+	struct simulation simulation;
+	struct store *store = &simulation.store;
+
+	begin(&simulation, 16 * sizeof(struct record), PLENTY);
+	while (!store->all.refused[REFUSED_HISTORY]) {
+		simulation.now_ns += SLICE;
+		record(&simulation, 0, format_integer(simulation.now_ns).text, 1, 1);
+	}
+
+	struct period covered =
+		history_cover(store, &store->series, (struct period){ 0, simulation.now_ns }, 0);
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < store->series.count; i++)
+		samples += samples_within(store->series.records[i], covered);
+	ck_assert_uint_gt(samples, 0);
+	ck_assert_uint_eq(samples, (covered.end_ns - covered.start_ns) / SLICE);
+	store_clear(store);
+}
+END_TEST
+
 START_TEST(a_slice_has_only_the_rows_and_paths_that_changed)
 {
 	struct snapshot snapshot = { 0 };
@@ -237,5 +260,6 @@ Suite *test_suite(void)
 			the_last_hour_is_fine_and_two_days_are_kept,
 			any_window_holds_exactly_what_it_says_that_it_covers,
 			a_large_program_is_thinned_oldest_first_and_spares_the_others,
+			no_window_claims_the_time_of_a_program_that_was_dropped_whole,
 			a_slice_has_only_the_rows_and_paths_that_changed);
 }
