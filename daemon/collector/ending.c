@@ -87,6 +87,7 @@ static void await_reaping(struct collector *collector, struct record *process, i
 	bool has_room = records[RECORD_RUNNING] + records[RECORD_EXITED] < collector->processes_max;
 	int fd = has_room ? fcntl(pidfd, F_DUPFD_CLOEXEC, 0) : -1;
 
+	process->ending.watch = sd_event_source_disable_unref(process->ending.watch);
 	if (fd < 0)
 		return;
 	if (sd_event_add_io(collector->loop, &process->ending.watch, fd, EPOLLHUP, on_reaped,
@@ -116,11 +117,11 @@ void ending_settle(struct collector *collector, struct record *process)
 	date(collector, process, pidfd >= 0 && news != EXIT_NOT_DYING);
 }
 
-void ending_forget(struct record *process)
+void ending_note_life(struct record *process)
 {
 	sd_event_source_disable_unref(process->ending.watch);
 	open_calls_clear(&process->ending.open);
-	process->ending = (struct ending){ 0 };
+	process->ending = (struct ending){ .alive_ns = clock_ns(CLOCK_REALTIME) };
 }
 
 int ending_show(const struct record *process, struct entry *reading)

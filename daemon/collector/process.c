@@ -1,35 +1,22 @@
 #include "daemon/collector/process.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
-#include "common/model/overdue.h"
 #include "common/model/slow_ration.h"
-#include "common/segment/call_reader.h"
-#include "common/segment/open_reader.h"
 #include "daemon/collector/ending.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
 #include "daemon/collector/slicer.h"
 #include "daemon/collector/sweep.h"
 
-#define READ_ATTEMPTS 16
-#define EXACT_ATTEMPTS 2
-
 /* A client can make segment_file_has_ended() block. One that does is watched by pidfd alone. */
 #define PROBE_NS_MAX (NS_PER_SECOND / 10)
 #define SLOW_PROBES_MAX 2
-
-/* What a reading has beside the figures. */
-enum extras {
-	WITH_OPEN = 1,
-	WITH_THREADS = 2,
-};
 
 enum refusal refusal_for(int error)
 {
@@ -52,111 +39,14 @@ enum refusal refusal_for(int error)
 	}
 }
 
-static bool has_segment(const struct record *record)
-{
-	return record->segment.fd >= 0;
-}
-
-static int map(struct collector *collector, struct record *process, bool ahead)
-{
-	uint64_t others = process->user->bytes[RECORD_RUNNING] - process->counted_bytes;
-	uint64_t limit = saturating_sub(collector->settings->user_segment_bytes, others);
-	int error = segment_file_map(&process->segment, max_u64(limit, process->segment.view.size),
-				     ahead);
-
-	store_recount(&collector->store, process);
-	return error;
-}
-
-static int read_segment(struct collector *collector, struct record *process, unsigned extras,
-			struct entry *entry)
-{
-	int error = -ERANGE;
-
-	for (int attempt = 0; error == -ERANGE && attempt < READ_ATTEMPTS; attempt++) {
-		entry_clear(entry);
-		error = map(collector, process, attempt >= EXACT_ATTEMPTS);
-		error = error ?: entry_copy(entry, &process->identity);
-		error = error ?: segment_read(process->segment.view, &collector->facts, entry);
-		if (!error && extras & WITH_OPEN)
-			error = segment_read_open(process->segment.view, &collector->facts, entry);
-		if (!error && extras & WITH_THREADS)
-			error = segment_read_threads(process->segment.view, &collector->facts,
-						     entry);
-	}
-	if (!error && !entry->wall_ns)
-		entry->wall_ns = saturating_sub(clock_ns(CLOCK_REALTIME), entry->start_ns);
-	return error ?: entry_judge_open(entry);
-}
-
-/* The identity may have changed since the figures were packed. */
-static int unpack(const struct record *record, const struct buffer *packed, struct entry *entry)
-{
-	const struct entry *identity = &record->identity;
-	int error = packed->size ? entry_unpack(entry, packed) : entry_copy(entry, identity);
-
-	if (error)
-		return error;
-	free(entry->name);
-	free(entry->service);
-	entry->name = strdup(identity->name);
-	entry->service = identity->service ? strdup(identity->service) : NULL;
-	memcpy(entry->id, identity->id, sizeof(entry->id));
-	entry->pid = identity->pid;
-	entry->ns_pid = identity->ns_pid;
-	entry->uid = identity->uid;
-	return entry->name && !entry->service == !identity->service ? 0 : -ENOMEM;
-}
-
-/* After a crash, a running process's last cut may be all that is left of it. */
-static const struct buffer *latest_reading(const struct record *record)
-{
-	return record->reading.size ? &record->reading : &record->cut.reading;
-}
-
-static int read_lifetime(struct collector *collector, struct record *record, unsigned extras,
-			 struct entry *entry)
-{
-	if (has_segment(record))
-		return read_segment(collector, record, extras, entry);
-
-	int error = unpack(record, latest_reading(record), entry);
-
-	return !error && extras & WITH_OPEN ? ending_show(record, entry) : error;
-}
-
-int process_peek(struct collector *collector, struct record *record, struct entry *entry)
-{
-	int error = read_lifetime(collector, record, 0, entry);
-
-	entry_drop_threads(entry);
-	return error;
-}
-
-void process_read_slow_calls(struct collector *collector, struct record *record, uint64_t after_ns,
-			     size_t bytes, struct entry *entry)
-{
-	int error = -ERANGE;
-
-	if (!has_segment(record)) {
-		entry_keep_slow_calls_after(entry, after_ns);
-		entry_ration_slow_calls(entry, bytes, NULL, NULL);
-		return;
-	}
-	for (int attempt = 0; error == -ERANGE && attempt < READ_ATTEMPTS; attempt++) {
-		error = attempt ? map(collector, record, attempt >= EXACT_ATTEMPTS) : 0;
-		error = error
-				?: segment_read_calls(record->segment.view, &collector->facts,
-						      after_ns, bytes, entry);
-	}
-}
-
 /* Gives whether that has its figures, rather than a note on why not. */
 static bool pack_last_reading(struct collector *collector, struct record *process, int fault)
 {
 	struct entry entry = { 0 };
 	struct buffer packed = { 0 };
-	int error = fault ?: read_lifetime(collector, process, WITH_OPEN | WITH_THREADS, &entry);
+	int error = fault
+			    ?: process_read_lifetime(collector, process, WITH_OPEN | WITH_THREADS,
+						     &entry);
 	enum refusal refusal = refusal_for(error);
 
 	if (error) {
@@ -221,7 +111,7 @@ void process_end(struct collector *collector, struct record *process)
 
 void process_check(struct collector *collector, struct record *process)
 {
-	if (!has_segment(process) || process->slow_probes >= SLOW_PROBES_MAX)
+	if (!record_has_segment(process) || process->slow_probes >= SLOW_PROBES_MAX)
 		return;
 
 	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
@@ -230,7 +120,7 @@ void process_check(struct collector *collector, struct record *process)
 		process_end(collector, process);
 		return;
 	}
-	process->ending.alive_ns = clock_ns(CLOCK_REALTIME);
+	ending_note_life(process);
 	if (clock_ns(CLOCK_MONOTONIC) - start_ns > PROBE_NS_MAX)
 		process->slow_probes++;
 }
@@ -247,15 +137,11 @@ static int on_process_exit(sd_event_source *source, int fd, uint32_t events, voi
 void process_watch(struct collector *collector, struct record *process)
 {
 	pid_t pid = (pid_t)process->identity.pid;
-
-	if (has_segment(process))
-		ending_forget(process);
-
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	/* Without a pidfd, as for a process outside the daemon's namespace, the sweep notices. */
 	if (pidfd < 0) {
-		if (errno == ESRCH || !has_segment(process))
+		if (errno == ESRCH || !record_has_segment(process))
 			process_end(collector, process);
 		return;
 	}
@@ -267,25 +153,6 @@ void process_watch(struct collector *collector, struct record *process)
 		sd_event_source_set_io_fd_own(process->exit_watch, true);
 }
 
-bool process_has_changed(struct collector *collector, struct record *process, uint64_t *fingerprint)
-{
-	uint64_t before = *fingerprint;
-
-	/* After an error, a full reading decides what becomes of it. */
-	return has_segment(process) &&
-	       (map(collector, process, false) ||
-		segment_fingerprint(process->segment.view, fingerprint) || *fingerprint != before);
-}
-
-bool process_has_moved(const struct record *process, uint64_t *fingerprint)
-{
-	uint64_t before = *fingerprint;
-
-	return has_segment(process) &&
-	       (segment_open_fingerprint(process->segment.view, fingerprint) ||
-		*fingerprint != before);
-}
-
 static int read_record(struct collector *collector, struct record *record, enum view view,
 		       bool by_thread, struct entry *entry)
 {
@@ -293,18 +160,18 @@ static int read_record(struct collector *collector, struct record *record, enum 
 
 	unsigned extras = WITH_OPEN | (by_thread ? WITH_THREADS : 0);
 	bool is_recent_total = record->state == RECORD_TOTAL && view == VIEW_RECENT;
-	int error = is_recent_total ? unpack(record, &record->recent, entry)
-				    : read_lifetime(collector, record, extras, entry);
+	int error = is_recent_total ? process_unpack(record, &record->recent, entry)
+				    : process_read_lifetime(collector, record, extras, entry);
 
-	if (has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
+	if (record_has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
 		retire(collector, record, error);
 		entry_clear(entry);
-		error = read_lifetime(collector, record, extras, entry);
+		error = process_read_lifetime(collector, record, extras, entry);
 	}
 	/* One process that cannot be read just now must not fail a report on all of them. */
 	if (error == -EAGAIN) {
 		entry_clear(entry);
-		error = unpack(record, latest_reading(record), entry)
+		error = process_unpack_latest(record, entry)
 				?: entry_add_note(entry,
 						  "it records faster than it can be read, so these "
 						  "figures are old or missing");
@@ -356,7 +223,7 @@ static int pack_now(struct collector *collector, struct record *process, struct 
 
 void process_save(struct collector *collector, struct record *process)
 {
-	if (has_segment(process))
+	if (record_has_segment(process))
 		pack_now(collector, process, &process->reading);
 }
 

@@ -1,7 +1,7 @@
 /* A record's life. Those that return int give 0 or a negative errno. */
 #pragma once
 
-#include "daemon/collector/collector.h"
+#include "daemon/collector/process_reader.h"
 
 enum view {
 	VIEW_RECENT, /* since the last reset */
@@ -22,16 +22,6 @@ void process_check(struct collector *collector, struct record *process);
 /* Takes its last reading. */
 void process_end(struct collector *collector, struct record *process);
 
-/* Says whether a running process may have recorded since the call that left `fingerprint`. */
-bool process_has_changed(struct collector *collector, struct record *process,
-			 uint64_t *fingerprint);
-
-/* The same for entering or leaving a scope. Call it after process_has_changed(). */
-bool process_has_moved(const struct record *process, uint64_t *fingerprint);
-
-/* Its lifetime's figures, in an empty entry. Unlike the others, this never ends a process. */
-int process_peek(struct collector *collector, struct record *record, struct entry *entry);
-
 /* Fills `entry` from any kind of record. A faulty segment ends its process, with a note. */
 int process_read(struct collector *collector, struct record *record, enum view view,
 		 struct entry *entry);
@@ -39,13 +29,6 @@ int process_read(struct collector *collector, struct record *record, enum view v
 /* The same, with a part for each thread name where those are known. */
 int process_read_by_thread(struct collector *collector, struct record *record, enum view view,
 			   struct entry *entry);
-
-/*
- * Completes a reading of that record with the slow calls that ended after that time, in at most so
- * many bytes. Those that cannot be read are left out. This never ends a process either.
- */
-void process_read_slow_calls(struct collector *collector, struct record *record, uint64_t after_ns,
-			     size_t bytes, struct entry *entry);
 
 /* Starts any kind of record afresh. */
 int process_reset(struct collector *collector, struct record *record);

@@ -174,6 +174,23 @@ step_and_ask() {
 	is 200 "$ROGUE" lifetime
 }
 
+@test "with an fd store, a process that dies between two daemons shows where it was" {
+	start_keeper
+	touch hang
+	spawn "$PROGRAMS/hung" recovers
+	local pid=$!
+	eventually test -e hung
+	eventually test -e "$CYCLESTAT_DIR/$pid.txt"
+	strike 0
+	kill -STOP "$DAEMON_PID"
+	strike 3
+	kill -KILL "$pid"
+	wait "$pid" || true
+	kill -CONT "$DAEMON_PID"
+	soon '["cut off",true,3]' dumped '.entries[].open[] | select(.thread == "hung") |
+		[.state, .at_least, (.scopes | length)]'
+}
+
 descriptors() {
 	find "/proc/$COLLECTOR/fd" -mindepth 1 | wc -l
 }
