@@ -203,12 +203,10 @@ int report_cacao_row(FILE *out, const struct row *row, uint64_t overhead_halves)
 }
 
 /* As in CACAO, a program's own overhead stat is subtracted unasked. */
-static void write_stats(struct table *table, const struct ranking *ranking,
-			const struct report_options *options)
+void section_cacao(struct table *table, const struct ranking *ranking)
 {
 	const struct row *overhead_rows[CLK_COUNT];
 
-	(void)options;
 	find_overhead_rows(ranking->entry, overhead_rows);
 	for (size_t i = 0; i < ranking->count; i++) {
 		const struct row *row = ranking->rows[i].row;
@@ -219,11 +217,4 @@ static void write_stats(struct table *table, const struct ranking *ranking,
 		else if (row_has_histogram(row))
 			print_stat(table, row, whole(ranking->rows[i].subtracted));
 	}
-	section_summary(table, ranking);
-	section_details(table, ranking);
-}
-
-int report_cacao(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
-{
-	return report_entries(&(struct table){ .out = out }, snapshot, options, write_stats);
 }

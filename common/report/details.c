@@ -323,3 +323,17 @@ int report_details(FILE *out, const struct snapshot *snapshot, const struct repo
 {
 	return report_entries(&(struct table){ .out = out }, snapshot, options, write_tables);
 }
+
+static void write_cacao(struct table *table, const struct ranking *ranking,
+			const struct report_options *options)
+{
+	(void)options;
+	section_cacao(table, ranking);
+	section_summary(table, ranking);
+	section_details(table, ranking);
+}
+
+int report_cacao(FILE *out, const struct snapshot *snapshot, const struct report_options *options)
+{
+	return report_entries(&(struct table){ .out = out }, snapshot, options, write_cacao);
+}

@@ -18,6 +18,7 @@ const struct percentiles *summary_percentiles(const struct ranking *ranking);
 
 /* All the rest: waiting, outliers, work, events, counters, pools, drops, clocks and notes. */
 void section_details(struct table *table, const struct ranking *ranking);
+void section_cacao(struct table *table, const struct ranking *ranking);
 
 /* Begins a table with the percentiles' headings between the others. */
 void begin_with_percentiles(struct table *table, const char *before,
