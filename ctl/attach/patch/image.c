@@ -91,7 +91,7 @@ void image_add(struct image *image, struct code code, const char *name, uint32_t
 		       .flags = flags | (sites->loops ? PATCH_LOOPS : 0),
 	       });
 	FOR_EACH(window, sites->windows, sites->window_count)
-	add_window(image, sites, window, index);
+		add_window(image, sites, window, index);
 }
 
 static int compare_sites(const void *left, const void *right)

@@ -107,8 +107,7 @@ static void want_all(struct draft *draft)
 		return;
 	}
 	gelf_getehdr(survey->module->elf, &header);
-	FOR_EACH(unit, survey->units, survey->unit_count)
-	{
+	FOR_EACH(unit, survey->units, survey->unit_count) {
 		uint64_t address = unit->code.address;
 
 		/* The program's start has no caller to return to. */

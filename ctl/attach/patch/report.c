@@ -29,8 +29,7 @@ static bool mark_rows(const struct candidate *candidate, struct patch_outcome ou
 	for (size_t i = 0; i < snapshot->entry_count; i++) {
 		const struct entry *entry = &snapshot->entries[i];
 
-		FOR_EACH(row, entry->rows, entry->row_count)
-		{
+		FOR_EACH(row, entry->rows, entry->row_count) {
 			if (row->kind != KIND_TIME ||
 			    strncmp(row->name, candidate->name, NAME_KEPT) != 0)
 				continue;
@@ -124,8 +123,7 @@ void patch_annotate(const struct server *server, uint64_t cpu_ns, struct snapsho
 	const struct planner *planner = &server->planner;
 	struct function_list off = { 0 }, refused = { 0 };
 
-	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
-	{
+	FOR_EACH(candidate, planner->candidates, planner->candidate_count) {
 		if (is_timed(candidate)) {
 			struct patch_outcome outcome = server->board->outcomes[candidate->id];
 
@@ -147,8 +145,7 @@ void patch_annotate(const struct server *server, uint64_t cpu_ns, struct snapsho
 
 void patch_list(const struct planner *planner)
 {
-	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
-	{
+	FOR_EACH(candidate, planner->candidates, planner->candidate_count) {
 		if (!candidate->name)
 			continue;
 
@@ -165,7 +162,7 @@ void patch_list(const struct planner *planner)
 void patch_print_refusals(const struct planner *planner)
 {
 	FOR_EACH(candidate, planner->candidates, planner->candidate_count)
-	if (candidate->name && candidate->refusal)
-		complain("cannot patch %s in %s: %s", candidate->name, candidate->module->name,
-			 candidate->refusal);
+		if (candidate->name && candidate->refusal)
+			complain("cannot patch %s in %s: %s", candidate->name,
+				 candidate->module->name, candidate->refusal);
 }

@@ -69,8 +69,7 @@ static void sweep_section(struct sweep *sweep, struct code code)
 {
 	struct survey *survey = sweep->survey;
 
-	FOR_EACH(unit, survey->units, survey->unit_count)
-	{
+	FOR_EACH(unit, survey->units, survey->unit_count) {
 		size_t gap = (size_t)(unit->code.address - code.address);
 
 		if (!code_holds(code, unit->code.address) || unit->code.size > code.size - gap)

@@ -31,8 +31,7 @@ static void name_units(struct survey *survey)
 {
 	const struct module *module = survey->module;
 
-	FOR_EACH(symbol, module->symbols, module->symbol_count)
-	{
+	FOR_EACH(symbol, module->symbols, module->symbol_count) {
 		struct unit *unit = survey_unit_at(survey, symbol->address);
 
 		survey_mark(survey, symbol->address, BYTE_CALLED);
@@ -48,8 +47,7 @@ void units_find(struct survey *survey)
 	uint64_t end = survey->text.address;
 
 	module_read_unwind_ranges(module);
-	FOR_EACH(range, module->unwind_ranges, module->unwind_range_count)
-	{
+	FOR_EACH(range, module->unwind_ranges, module->unwind_range_count) {
 		if (range->start < end || !code_holds(survey->text, range->start) ||
 		    !code_holds(survey->text, range->start + range->size - 1) ||
 		    module_is_stub(module, range->start))
@@ -160,8 +158,7 @@ static void choose_heads(struct survey *survey)
 
 void units_group(struct survey *survey, const struct crossing *crossings, size_t count)
 {
-	FOR_EACH(unit, survey->units, survey->unit_count)
-	{
+	FOR_EACH(unit, survey->units, survey->unit_count) {
 		unit->head = unit;
 		unit->is_entry = looks_like_entry(survey, unit);
 	}
