@@ -33,7 +33,7 @@ int explain_call(struct explanation *explanation, const struct usual_call *usual
 void explanation_clear(struct explanation *explanation);
 
 /* What that part usually takes for as many calls of its parent; negative if unknown. */
-double explanation_usual_ns(const struct explanation *explanation, uint32_t part);
+double explanation_usual_ns(const struct explanation *explanation, uint32_t index);
 
 /* Of that part's scopes; 0 if none was kept. */
 static inline uint64_t explanation_longest_ns(const struct explanation *explanation, uint32_t part)

@@ -135,6 +135,9 @@ static const struct row *row_of(const struct usual_call *usual, const struct pat
 struct usual_times usual_times(const struct usual_call *usual, struct usual_place place,
 			       const struct path *scope, double ns_per_unit)
 {
+	if (scope->clock == usual->row->clock && usual->most_value)
+		ns_per_unit = usual->ns_per_unit;
+
 	const struct row *row = row_of(usual, scope);
 	struct usual_times times = { 0 };
 	struct path_totals totals = { 0 };
@@ -144,8 +147,6 @@ struct usual_times usual_times(const struct usual_call *usual, struct usual_plac
 	else if (row)
 		totals = (struct path_totals){ row->histogram.count, row->histogram.sum, 0,
 					       row->unwatched, row->off_cpu };
-	if (scope->clock == usual->row->clock && usual->most_value)
-		ns_per_unit = usual->ns_per_unit;
 	if (!totals.count || ns_per_unit <= 0)
 		return times;
 
