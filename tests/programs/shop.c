@@ -167,7 +167,9 @@ static void finish(void)
 
 static void faults(void)
 {
-	in_threads(THREADS, serve_with_faults, &(atomic_uint){ 0 });
+	static atomic_uint threads_started;
+
+	in_threads(THREADS, serve_with_faults, &threads_started);
 	finish();
 }
 

@@ -69,24 +69,25 @@ static struct segment_call *add_call(enum clock_id clock, uint64_t value, uint64
 
 	call->time_ns = time_ns;
 	call->word_size = sizeof(long);
-	add_item(call, &(struct segment_scope){
-			       .item = { sizeof(struct segment_scope), ITEM_SCOPE, clock, request },
-			       .last = UINT32_MAX,
-			       .start = 1000,
-			       .value = value,
-			       .elapsed = elapsed,
-			       .watched = true });
+	add_item(call, &(struct segment_scope){ .item = { sizeof(struct segment_scope), ITEM_SCOPE,
+							  (uint8_t)clock, request },
+						.last = UINT32_MAX,
+						.start = 1000,
+						.value = value,
+						.elapsed = elapsed,
+						.watched = true });
 	return call;
 }
 
 static void add_brief(struct segment_call *call, enum clock_id clock, uint32_t number,
 		      uint32_t last, uint64_t start, uint64_t value)
 {
-	add_item(call, &(struct segment_scope){ .item = { BRIEF_SCOPE_SIZE, ITEM_SCOPE, clock, db },
-						.number = number,
-						.last = last,
-						.start = 1000 + start,
-						.value = value });
+	add_item(call, &(struct segment_scope){
+			       .item = { BRIEF_SCOPE_SIZE, ITEM_SCOPE, (uint8_t)clock, db },
+			       .number = number,
+			       .last = last,
+			       .start = 1000 + start,
+			       .value = value });
 }
 
 static void add_number(struct segment_call *call, uint32_t scope, uint64_t number)

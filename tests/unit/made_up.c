@@ -147,7 +147,7 @@ static void fill_time(struct row *row)
 	row->event_count = (size_t)random_below(EVENTS_MAX + 1);
 	for (uint32_t i = 0; i < row->event_count; i++)
 		row->events[i] = (struct event_total){ i * 2, random_magnitude(), 1 + count };
-	for (uint64_t count = random_below(3); count; count--)
+	for (uint64_t calls = random_below(3); calls; calls--)
 		ck_assert(!slow_calls_add(&row->slow, random_slow_call(row->clock)));
 }
 
