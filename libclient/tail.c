@@ -54,7 +54,8 @@ static bool clears(struct segment_bar *bar, uint64_t count, uint64_t value, uint
 /* The bar learns nothing from calls on the quick path, so it must not sink below those. */
 static uint64_t least_value_bar(const struct segment_shard *shard)
 {
-	uint64_t least = shard->clock == CLK_CYCLES ? BAR_MIN_CYCLES : BAR_MIN_US * ticks_per_us();
+	uint64_t least =
+		clock_counts_cycles(shard->clock) ? BAR_MIN_CYCLES : BAR_MIN_US * ticks_per_us();
 	uint64_t highest = 0;
 
 	/* The second highest of the batch, or one outlier would hold the bar up. */
