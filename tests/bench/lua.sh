@@ -73,7 +73,7 @@ done
 ${CC:-cc} -O2 -I "$SOURCE_DIR" -I "$SOURCE_DIR/libclient/include" -DWITH_HDR $HDR_CFLAGS -o calls instrumented/*.o \
 	"$SOURCE_DIR/tests/bench/lua_calls.c" -lm $HDR_LIBS -L "$libraries" -Wl,-rpath,"$libraries" -lcyclestat
 
-mixed=$(<"$SOURCE_DIR/tests/bench/lua_mixed.lua")
+mixed="dofile('$SOURCE_DIR/tests/bench/lua_mixed.lua')"
 paths=$(WAY=scopes "$BUILD_DIR/ctl/cyclestatctl" run -o paths.json -- ./calls -e "$mixed" 2>/dev/null &&
 	jq '.entries[0].paths | length' paths.json)
 for _ in {1..11}; do
