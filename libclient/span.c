@@ -82,7 +82,7 @@ static bool is_slow(const struct frame *frame, struct segment_shard *shard,
 		    const struct sample *sample)
 {
 	return frame && !frame->is_folded && !frame->is_resumed &&
-	       tail_is_slow(shard, sample, ticks_now() - frame->started_at);
+	       tail_is_slow(shard, sample, frame->started_at, ticks_now());
 }
 
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,

@@ -17,6 +17,16 @@
 #define BAR_MIN_CYCLES 16384
 #define OFF_BAR_MIN_NS 20000
 
+/* While an incident lasts, the bar stays up. One of its calls is still slow in each of these. */
+#define INCIDENT_PERIOD_US 4000000
+#define INCIDENT_FACTOR 8
+
+enum height {
+	UNDER_BAR,
+	OVER_BAR,
+	OVER_RAISED_BAR
+};
+
 /* The first calls are often the slowest, and are forgotten soonest. */
 static uint64_t period_after(uint64_t count)
 {
@@ -35,20 +45,20 @@ static void lower(struct segment_bar *bar, uint64_t count, uint64_t least)
 	}
 }
 
-static bool clears(struct segment_bar *bar, uint64_t count, uint64_t value, uint64_t least)
+static enum height measure(struct segment_bar *bar, uint64_t count, uint64_t value, uint64_t least)
 {
 	if (!bar->height)
 		*bar = (struct segment_bar){ max_u64(value, least), count, count };
 	lower(bar, count, least);
 	if (value <= bar->height)
-		return false;
+		return UNDER_BAR;
 
 	uint64_t raised = bar->height + bar->height / 2;
 
 	if (count - bar->raised_at < CLOSE_TOGETHER && value / 2 > raised)
 		raised *= 2;
 	*bar = (struct segment_bar){ raised, count, count };
-	return value > raised;
+	return value > raised ? OVER_RAISED_BAR : OVER_BAR;
 }
 
 /* The bar learns nothing from calls on the quick path, so it must not sink below those. */
@@ -66,11 +76,26 @@ static uint64_t least_value_bar(const struct segment_shard *shard)
 	return least;
 }
 
-bool tail_is_slow(struct segment_shard *shard, const struct sample *sample, uint64_t elapsed_ticks)
+bool tail_is_slow(struct segment_shard *shard, const struct sample *sample, uint64_t start,
+		  uint64_t end)
 {
 	uint64_t count = shard->count, off_ns = sample->off_cpu.off_ns;
-	bool ran_long = clears(&shard->value_bar, count, sample->value, least_value_bar(shard));
-	bool was_long_away = clears(&shard->off_bar, count, off_ns, OFF_BAR_MIN_NS);
+	uint64_t usual = least_value_bar(shard);
+	enum height running = measure(&shard->value_bar, count, sample->value, usual);
+	enum height away = measure(&shard->off_bar, count, off_ns, OFF_BAR_MIN_NS);
 
-	return ran_long || (was_long_away && off_ns / 1000 * ticks_per_us() >= elapsed_ticks / 4);
+	if (away && off_ns / 1000 * ticks_per_us() < (end - start) / 4)
+		away = UNDER_BAR;
+	if (!running && !away)
+		return false;
+
+	uint32_t period = (uint32_t)(end / (INCIDENT_PERIOD_US * ticks_per_us()));
+	bool stands_out = (running && sample->value / INCIDENT_FACTOR > usual) ||
+			  (away && off_ns / INCIDENT_FACTOR > shard->off_cpu.off_ns / (count + 1));
+
+	if (running != OVER_RAISED_BAR && away != OVER_RAISED_BAR &&
+	    (!stands_out || period == shard->slow_period))
+		return false;
+	shard->slow_period = period;
+	return true;
 }

@@ -217,7 +217,7 @@ struct segment_shard {
 	struct segment_slowest slowest[2]; /* the latest is slowest[slowest_count % 2] */
 	uint64_t recursive; /* the part of the sum that was inside another call of this scope */
 	uint32_t thread;
-	uint32_t reserved;
+	uint32_t slow_period; /* the writer's own: when a call was last found slow */
 	struct segment_bar value_bar, off_bar;
 };
 

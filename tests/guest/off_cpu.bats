@@ -56,6 +56,12 @@ expect_waiting() {
 	expect_naps after
 }
 
+# bats test_tags=arm64,x86
+@test "a slow call names the system call that it slept in" {
+	record known_work doze:1 doze:1 doze:1 doze:100
+	expect_stat doze '.slow[0].syscall == "clock_nanosleep"'
+}
+
 # bats test_tags=arm64-once
 @test "without BPF, timing goes on and the split is unknown" {
 	configure_daemon bpf=no

@@ -62,6 +62,12 @@ static void sleep_ms(unsigned long ms)
 	usleep((useconds_t)ms * 1000);
 }
 
+static void sleep_in_scope(unsigned long ms)
+{
+	CYCLESTAT_SCOPE("doze");
+	sleep_ms(ms);
+}
+
 static void move_to_cpu(unsigned long cpu)
 {
 	cpu_set_t cpus;
@@ -174,6 +180,7 @@ static const struct action actions[] = {
 	{ .name = "loop", .run = loop },
 	{ .name = "work", .run = work_ms },
 	{ .name = "sleep", .run = sleep_ms },
+	{ .name = "doze", .run = sleep_in_scope },
 	{ .name = "cpu", .run = move_to_cpu },
 	{ .name = "stop", .run = stop_self },
 	{ .name = "waited", .run = print_wait_ns },

@@ -127,6 +127,27 @@ START_TEST(a_change_of_regime_is_kept_a_few_times)
 }
 END_TEST
 
+START_TEST(a_lasting_incident_has_slow_calls_all_through)
+{
+	const struct segment_call *latest = NULL;
+	const uint64_t ten_seconds = 10000000 * ticks_per_us();
+
+	set_up();
+	usual_requests(5000, 20);
+	for (int slice = 0; slice < 10; slice++) {
+		uint64_t start = own_ticks;
+
+		while (own_ticks - start < ten_seconds) {
+			usual_requests(40, 20);
+			call_for(request, 30000);
+		}
+		ck_assert_uint_gt(kept_calls(request, &latest), 0);
+		ck_assert_uint_ge(own_scope(latest)->start, start);
+	}
+	ck_assert_uint_lt(kept_count(request), RECENT_CALLS);
+}
+END_TEST
+
 START_TEST(a_slow_warm_up_hides_nothing_for_long)
 {
 	set_up();
@@ -165,7 +186,7 @@ struct totals {
 /* Some calls recurse, some have calls inside, and some are paused. Gives the scopes entered. */
 static uint64_t call_a_child(struct totals totals[CHILDREN])
 {
-	size_t child = random_below(CHILDREN - 1);
+	size_t child = (size_t)random_below(CHILDREN - 1);
 	uint64_t start = own_ticks, shape = random_below(8);
 	struct cyclestat_span scope;
 
@@ -279,6 +300,7 @@ END_TEST
 Suite *test_suite(void)
 {
 	Suite *suite = SUITE_OF("slow capture", a_change_of_regime_is_kept_a_few_times,
+				a_lasting_incident_has_slow_calls_all_through,
 				a_slow_warm_up_hides_nothing_for_long,
 				the_worst_stay_while_recent_ones_come_and_go,
 				a_call_has_all_its_scopes_or_exact_totals_of_its_children,
