@@ -231,22 +231,27 @@ static void *echo(void *unused)
 	return unused;
 }
 
-/* What the regions read, over the CPU time that the kernel gave to the work inside them. */
+/*
+ * What the regions read, over the CPU time that the kernel gave them. That is read around them all,
+ * since a reading inside would leave out the catching up at each region's end.
+ */
 static double share_of_round_trips(const char *name, int regions, int trips)
 {
 	struct cyclestat *stat = cyclestat_get(name);
-	uint64_t total_before = figures_of(stat).total, cpu_ns = 0;
+	uint64_t total_before = figures_of(stat).total;
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	char byte = 0;
 
 	while (regions--) {
 		struct cyclestat_span span = cyclestat_begin(stat);
-		uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		for (int i = 0; i < trips; i++)
 			REQUIRE(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
-		cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 		cyclestat_end(&span);
 	}
+
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
 	return (double)(figures_of(stat).total - total_before) / (double)cpu_ns;
 }
 
