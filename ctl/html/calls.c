@@ -45,13 +45,15 @@ static void write_child(struct writer *writer, const struct call_child *child)
 	FILE *out = writer->out;
 
 	scale.clock = child->clock;
+
+	struct formatted total = format_sample(&scale, (double)totals->sum);
+
+	if (!row_has_rate(&scale) || child->clock != writer->row->clock)
+		total = format_join(total.text, format_join(" ", clock_names[child->clock]).text);
 	html_number(out, totals->sum);
 	html_name_number(out, &writer->names, child->name);
 	html_number(out, totals->count);
-	html_name_number(out, &writer->names,
-			 format_join(format_sample(&scale, (double)totals->sum).text,
-				     clock_counts_cycles(child->clock) ? " cycles" : "")
-				 .text);
+	html_name_number(out, &writer->names, total.text);
 	html_number(out, totals->unwatched < totals->count && off_cpu_is_split(&totals->off_cpu));
 	html_number(out, totals->off_cpu.wait_ns);
 	html_number(out, totals->off_cpu.sleep_ns);

@@ -40,6 +40,7 @@ class SlowCalls {
 
 	/** @param {HTMLElement} figure */
 	constructor(figure) {
+		this.clock = figure.dataset.clock;
 		this.names = all(figure, '.names li').map(item => item.textContent ?? '');
 		this.calls = all(figure, '[data-scopes]')
 			.map(source => ({ source, scopes: readScopes(source, this.names) }));
@@ -96,7 +97,7 @@ class SlowCalls {
 
 	/** @param {HTMLElement} source of a call that outran the ring */
 	addTotals({ dataset }) {
-		add(this.chosen, 'p', 'outran', 'This call outran the ring: the timeline lacks ' +
+		add(this.chosen, 'p', 'outran', 'This call outran the ring, or abandoned some scopes: the timeline lacks ' +
 			`${counted(Number(dataset.leftOut), 'scope')}.${dataset.children ? ' These totals are exact.' : ''}`);
 		if (!dataset.children)
 			return;
@@ -109,7 +110,7 @@ class SlowCalls {
 			texts.forEach((text, i) => add(line, tag, i ? '' : 'text', text));
 		};
 
-		addLine('th', ['directly inside', 'calls', 'total', 'waiting', 'asleep']);
+		addLine('th', ['directly inside', 'calls', this.clock === 'ticks' ? 'elapsed' : 'running', 'waiting', 'asleep']);
 		for (const [, name, count, total, watched, waiting, asleep] of
 			records(dataset.children, CHILD_SIZE).sort(([a], [b]) => b - a))
 			addLine('td', [this.names[name], count.toLocaleString('en'), this.names[total],

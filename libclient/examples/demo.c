@@ -108,6 +108,7 @@ static void check_file(const char *path)
 
 	if (!file)
 		err(1, "%s", path);
+	cyclestat_tag(path);
 	while (read_block(file, &block)) {
 		round_trip(&block, Z_BEST_SPEED, "deflate level 1");
 		round_trip(&block, Z_BEST_COMPRESSION, "deflate level 9");

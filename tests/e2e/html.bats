@@ -371,11 +371,18 @@ sort_by() {
 	expect 'shown(".cells").some(cells => cells.getTotalLength())' true
 }
 
-@test "the demo's page has its recorded paths" {
-	cyclestatctl run -o report.html -- "$EXAMPLES/demo" "$SOURCE_DIR/README.md"
+@test "the demo's page has its recorded paths, and leads to the file that was slow" {
+	echo small >small
+	seq 100000 >large
+	local -a files
+	mapfile -t files < <(yes small | head -300)
+	cyclestatctl run -o report.html -- "$EXAMPLES/demo" "${files[@]}" large "${files[@]}" large
 	visit report.html
 	expect 'texts(".graph div").slice(0, 2)' '["all scopes","check_file"]'
 	click 'frameOf("deflate level 9")'
 	press h
 	expect 'texts(":target b")' '["deflate level 9"]'
+	evaluate 'plotOf("check_file").scrollIntoView()'
+	click 'shown("figcaption a", plotOf("check_file"))[0]'
+	expect 'texts(":target .tags").includes("“large”")' true
 }
