@@ -36,7 +36,8 @@ struct open_call {
 	char name[OPEN_NAME_SIZE];
 	uint64_t elapsed_ns;
 	uint64_t usual_ns; /* the mean elapsed time of its stat's calls; 0 if unknown */
-	uint64_t limit_ns; /* what is unusually long for its stat; 0 if no call has ended */
+	uint64_t limit_ns; /* what is unusually long for its stat; 0 if nothing tells */
+	uint64_t ended_ns; /* at least, of this thread's ended calls on this path; not stored */
 };
 
 /* Thread by thread, each from its outermost scope. Zeroed, it is empty. */

@@ -98,6 +98,16 @@ static const struct row *fullest_row(const struct entry *entry, size_t first)
 	return fullest;
 }
 
+/*
+ * An interpreter's outermost call is a main loop too, though calls of its stat end inside it. That
+ * shows once they have taken far longer than the process had run before it, give or take 1%.
+ */
+static bool holds_most_ended_calls(const struct entry *entry, const struct open_call *scope)
+{
+	return scope->ended_ns / 2 >
+	       saturating_sub(entry->wall_ns, scope->elapsed_ns) + scope->elapsed_ns / 100;
+}
+
 int entry_judge_open(struct entry *entry)
 {
 	if (!entry->open.count)
@@ -115,7 +125,9 @@ int entry_judge_open(struct entry *entry)
 		struct open_call *scope = &entry->open.items[i];
 		size_t first = first_row_named(entry, scope->name);
 
-		if (first == entry->row_count || strcmp(entry->rows[first].name, scope->name) != 0)
+		if (first == entry->row_count ||
+		    strcmp(entry->rows[first].name, scope->name) != 0 ||
+		    holds_most_ended_calls(entry, scope))
 			continue;
 
 		const struct row *row = stats[first].is_measured ? NULL : fullest_row(entry, first);

@@ -6,7 +6,11 @@
 
 #include "common/base/buffer.h"
 #include "common/clock/timer.h"
+#include "common/segment/call_items.h"
 #include "common/segment/path_reader.h"
+
+/* No CPU is faster. */
+#define CYCLES_HZ_MAX UINT64_C(8000000000)
 
 struct open_path {
 	const struct segment_thread *thread;
@@ -102,11 +106,14 @@ static void add_scopes(struct walk *walk, const struct open_paths *list, uint64_
 {
 	for (size_t i = 0; !walk->error && i < list->count; i++) {
 		const struct open_path *path = &list->items[i];
-		double ticks = (double)saturating_sub(now, path->opened_at);
+		uint32_t clock = LOAD(path->record->record.type);
+		bool is_in_cycles = clock < CLK_COUNT && clock_counts_cycles((enum clock_id)clock);
 		struct open_call scope = {
 			.thread.tid = path->tid,
 			.is_outermost = !i || path[-1].tid != path->tid,
-			.elapsed_ns = saturating_round(ticks * 1e9 / (double)hz),
+			.elapsed_ns = ticks_to_ns(saturating_sub(now, path->opened_at), hz),
+			.ended_ns = ticks_to_ns(LOAD(path->record->sum),
+						is_in_cycles ? CYCLES_HZ_MAX : hz),
 		};
 
 		memcpy(scope.thread.name, path->thread->name, sizeof(scope.thread.name) - 1);

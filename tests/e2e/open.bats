@@ -85,6 +85,12 @@ kernel_keeps_status() {
 	eventually file_shows_no_hang
 }
 
+@test "a main loop whose own stat is called inside it has no limit" {
+	start_daemon
+	spawn "$PROGRAMS/hung" interprets
+	soon '[true,null]' dumped '.entries[] | [.stats[0].count > 0, .open[].scopes[].limit_ns]'
+}
+
 @test "after kill -9 it shows where each thread was, as of then, also after a restart" {
 	local earliest latest kept
 	start_daemon

@@ -81,6 +81,22 @@ static void become_another(void)
 	execlp("sleep", "sleep", "600", NULL);
 }
 
+static void evaluate(void)
+{
+	CYCLESTAT_SCOPE("evaluate");
+
+	compute_us(200);
+}
+
+/* Its outermost call never ends, but others of the same stat do. */
+static void interprets(void)
+{
+	CYCLESTAT_SCOPE("evaluate");
+
+	for (;; usleep(1000))
+		evaluate();
+}
+
 static void recovers(void)
 {
 	serve(carry_on);
@@ -104,7 +120,8 @@ static void execs(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = { SCENARIO(recovers), SCENARIO(aborts),
-						     SCENARIO(quits), SCENARIO(execs) };
+						     SCENARIO(quits), SCENARIO(execs),
+						     SCENARIO(interprets) };
 
 	return play(argc, argv, scenarios, ARRAY_SIZE(scenarios));
 }
