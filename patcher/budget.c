@@ -55,20 +55,26 @@ void budget_charge(uint64_t ticks)
 	window.charged += min_u64(ticks, board->hz / 2000);
 }
 
+static bool may_patch_out(const struct function *function)
+{
+	return PEEK(function->is_on) && !(function->flags & PATCH_IS_PINNED) &&
+	       PEEK(function->samples) >= SAMPLES_MIN;
+}
+
 static struct function *most_called(void)
 {
 	struct function *most = NULL;
 	uint32_t most_count = 0;
 
-	for (uint32_t i = 0; i < window.count; i++) {
+	for (uint32_t i = 0; i + most_count < window.count; i++) {
 		struct function *function = &functions[window.ids[i]];
 		uint32_t count = 0;
 
+		if (!may_patch_out(function))
+			continue;
 		for (uint32_t j = i; j < window.count; j++)
 			count += window.ids[j] == window.ids[i];
-		if (count > most_count && PEEK(function->is_on) &&
-		    !(function->flags & PATCH_IS_PINNED) &&
-		    PEEK(function->samples) >= SAMPLES_MIN) {
+		if (count > most_count) {
 			most = function;
 			most_count = count;
 		}

@@ -190,11 +190,10 @@ static void note_circumstances(const struct meter *meter, struct entry *entry)
 	entry_add_note(entry, "timing slowed the program by about %s",
 		       format_ns((double)meter->budget.spent_ns).text);
 	if (meter->bpf->bss->missed_returns && meter->clock.hz)
-		entry_add_note(
-			entry,
-			"returns to a CPU that the kernel did not report, so that a sample may "
-			"hold some waiting: %llu",
-			meter->bpf->bss->missed_returns);
+		entry_add_note(entry,
+			       "switches that the kernel did not report, so that a sample may "
+			       "hold some waiting: %llu",
+			       meter->bpf->bss->missed_returns);
 	if (is_off(meter, NO_FUNCTION))
 		entry_add_note(entry,
 			       "tail calls led to code that is busy with other callers, so "
