@@ -83,7 +83,7 @@ struct cyclestat *cyclestat_lap(struct cyclestat *next)
 
 	INCREASE(shard->self, self);
 	path_add(path, 1, self, self, unwatched);
-	/* The claim has brought the unclaimed time back to the mark, which so holds for the next. */
+	/* The claim has brought the unclaimed time back to the mark, so the mark stays. */
 	lap->stat = next;
 	lap->value = now;
 	guard_release(&thread->lap_guard);

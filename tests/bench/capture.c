@@ -58,7 +58,10 @@ static int compare(const void *a, const void *b)
 static double median_us(uint64_t *ns, size_t count)
 {
 	qsort(ns, count, sizeof(*ns), compare);
-	return (double)ns[count / 2] / 1000;
+
+	uint64_t median = ns[count / 2];
+
+	return (double)median / 1000;
 }
 
 /* Each is longer than the last, so that it wins a place. */
