@@ -182,6 +182,7 @@ step_and_ask() {
 	eventually test -e hung
 	eventually test -e "$CYCLESTAT_DIR/$pid.txt"
 	strike 0
+	eventually find_halves
 	kill -STOP "$DAEMON_PID"
 	strike 3
 	kill -KILL "$pid"
