@@ -112,8 +112,9 @@ static uint32_t child_to_blame(const struct explanation *explanation, uint32_t i
 		double ns = excess_ns(explanation, child);
 
 		/* Its calls that are missing were most likely like those that were kept. */
-		if (index && is_called_too_often(explanation, child))
-			ns *= call_deep_scale(&explanation->tree, &explanation->paths);
+		if (is_called_too_often(explanation, child))
+			ns *= path_scale(&explanation->paths, child,
+					 call_deep_scale(&explanation->tree, &explanation->paths));
 		if (most_ns > 0 && ns > most_ns) {
 			most_ns = ns;
 			blamed = child;

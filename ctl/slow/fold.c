@@ -6,6 +6,9 @@
 
 #include "common/report/format.h"
 
+/* A scope that was kept this often was in a loop, so more of it are likely among the missing. */
+#define LOOP_CALLS_MIN 8
+
 double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock)
 {
 	if (!clock_counts_cycles(clock) && row_has_rate(row))
@@ -106,4 +109,16 @@ double call_deep_scale(const struct call_tree *tree, const struct paths *folded)
 			entered -= (double)folded->items[i].totals.count;
 	}
 	return kept > 0 && entered > kept ? entered / kept : 1;
+}
+
+double path_scale(const struct paths *folded, size_t index, double deep_scale)
+{
+	const struct path *path = &folded->items[index];
+
+	/* Long scopes are kept apart from the ring, so that many of them may not fit in the call.
+	 */
+	if (!path_is_deep(path) || path->totals.count < LOOP_CALLS_MIN ||
+	    (double)path->totals.sum * deep_scale > 2 * (double)folded->items->totals.sum)
+		return 1;
+	return deep_scale;
 }

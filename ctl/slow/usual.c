@@ -7,6 +7,9 @@
 #include "common/report/format.h"
 #include "ctl/slow/fold.h"
 
+/* Fewer calls than this say nothing of how often a child is usually entered. */
+#define USUAL_CALLS_MIN 5
+
 static bool is_of(const struct path *path, const struct row *row)
 {
 	return path->clock == row->clock && !strcmp(path->stat, row->name);
@@ -40,9 +43,8 @@ static int gather_slow_call(struct usual_call *usual, const struct slow_call *ca
 	double scale = call_deep_scale(&tree, &folded);
 
 	for (size_t i = 0; i < folded.count; i++)
-		if (path_is_deep(&folded.items[i]))
-			folded.items[i].totals.count =
-				saturating_round((double)folded.items[i].totals.count * scale);
+		folded.items[i].totals.count = saturating_round(
+			(double)folded.items[i].totals.count * path_scale(&folded, i, scale));
 	if (!error && tree.scopes->value > usual->most_value) {
 		usual->most_value = tree.scopes->value;
 		usual->ns_per_unit = call_ns_per_unit(&tree, usual->row, usual->row->clock);
@@ -112,14 +114,6 @@ static double calls_at(const struct usual_call *usual, struct usual_place place)
 	return (double)without_slow(usual, place, usual->paths.items[place.path].totals).count;
 }
 
-double usual_count(const struct usual_call *usual, struct usual_place parent,
-		   struct usual_place child)
-{
-	if (parent.path == NO_PATH || child.path == NO_PATH || calls_at(usual, parent) < 1)
-		return -1;
-	return calls_at(usual, child) / calls_at(usual, parent);
-}
-
 static const struct row *row_of(const struct usual_call *usual, const struct path *scope)
 {
 	const struct entry *entry = usual->entry;
@@ -130,6 +124,29 @@ static const struct row *row_of(const struct usual_call *usual, const struct pat
 		if (is_of(scope, &entry->rows[i]) && entry->rows[i].histogram.count)
 			return &entry->rows[i];
 	return NULL;
+}
+
+/* Not if `attach` stopped timing it, or if more was put down to the slow calls than there is. */
+static bool is_counted(const struct usual_call *usual, struct usual_place place)
+{
+	if (place.path == NO_PATH)
+		return false;
+
+	const struct path *path = &usual->paths.items[place.path];
+	const struct row *row = row_of(usual, path);
+
+	return !(row && row->is_partial) &&
+	       (place.slow == NO_PATH ||
+		usual->slow.items[place.slow].totals.count <= path->totals.count);
+}
+
+double usual_count(const struct usual_call *usual, struct usual_place parent,
+		   struct usual_place child)
+{
+	if (!is_counted(usual, parent) || !is_counted(usual, child) ||
+	    calls_at(usual, parent) < USUAL_CALLS_MIN)
+		return -1;
+	return calls_at(usual, child) / calls_at(usual, parent);
 }
 
 struct usual_times usual_times(const struct usual_call *usual, struct usual_place place,

@@ -81,11 +81,20 @@ static void put_spells(FILE *out, const struct explanation *explanation)
 							"off the CPU" };
 	const char *syscall = explanation->parts[explanation->culprit].syscall;
 	struct spell spells[STATE_COUNT];
+	double total_ns = (double)explanation->paths.items[explanation->culprit].totals.sum;
+	size_t count = 1;
 
 	rank_spells(explanation, spells);
-	for (size_t i = 0; i < STATE_COUNT; i++) {
-		if (i && spells[i].excess_ns <= fabs(spells->excess_ns) * MENTION_SHARE)
-			break;
+
+	double named_ns = spells->ns;
+
+	while (count < STATE_COUNT &&
+	       spells[count].excess_ns > fabs(spells->excess_ns) * MENTION_SHARE)
+		named_ns += spells[count++].ns;
+	/* The usual time that follows is of the whole. */
+	if (named_ns < total_ns * (1 - MENTION_SHARE))
+		fprintf(out, "%s with ", format_ns(total_ns).text);
+	for (size_t i = 0; i < count; i++) {
 		fprintf(out, "%s%s %s", i ? " and " : "", format_ns(spells[i].ns).text,
 			words[spells[i].state]);
 		if (spells[i].state == ASLEEP && syscall)

@@ -231,8 +231,8 @@ START_TEST(the_verdict_names_the_culprit_and_what_it_did)
 		       db_with(10000, 50 * ms, 0, 50 * ms), 1, never);
 	expect_verdict("db: 50.0ms asleep in futex, usually 2.01ms",
 		       db_with(10000, 50 * ms, 0, 50 * ms), 1, always);
-	expect_verdict("db: 9.00ms running, usually 2.01ms", db_with(9 * ms, 2 * ms, 0, 2 * ms), 1,
-		       always);
+	expect_verdict("db: 11.0ms with 9.00ms running, usually 2.01ms",
+		       db_with(9 * ms, 2 * ms, 0, 2 * ms), 1, always);
 	expect_verdict("db: 30.0ms waiting for a CPU and 20.0ms running, usually 10.0us",
 		       db_with(20 * ms, 30 * ms, 30 * ms, 0), 1, never);
 	expect_verdict("db: 49.0ms off the CPU, usually 10.0us", db_with(10000, 50 * ms, ms, 0), 1,
@@ -259,6 +259,7 @@ START_TEST(what_outran_the_ring_is_blamed_and_is_not_taken_for_usual)
 	add_path(entry, NO_PATH, "request", 1000, 30000000, 0);
 	add_path(entry, 0, "db", 1000, 4000000, 0);
 	add_path(entry, 1, "lock", 4000, 4000000, 0);
+	add_path(entry, 1, "commit", 1000, 1000, 0);
 	*call_tree_add_scope(&tree) =
 		(struct call_scope){ NULL, 0, CLK_CPUTICKS, .elapsed_ns = 3100000 };
 	*call_tree_add_scope(&tree) =
@@ -266,10 +267,13 @@ START_TEST(what_outran_the_ring_is_blamed_and_is_not_taken_for_usual)
 	for (int i = 0; i < 100; i++)
 		*call_tree_add_scope(&tree) =
 			(struct call_scope){ "lock", 2, CLK_CPUTICKS, .elapsed_ns = 1000 };
+	*call_tree_add_scope(&tree) =
+		(struct call_scope){ "commit", 2, CLK_CPUTICKS, .elapsed_ns = 1 };
 	ck_assert(!slow_calls_add(&row->slow, call_tree_pack(&tree)));
 	ck_assert(!usual_call_make(&usual, entry, row));
 	ck_assert(!explain_call(&explanation, &usual, row->slow.items[0]));
 	ck_assert_str_eq(explanation.verdict, "lock: at least 100 calls in 100us, usually 1");
+	ck_assert_double_eq(explanation.parts[3].usual_count, 1);
 	explanation_clear(&explanation);
 	usual_call_clear(&usual);
 	call_tree_clear(&tree);
