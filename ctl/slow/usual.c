@@ -42,9 +42,15 @@ static int gather_slow_call(struct usual_call *usual, const struct slow_call *ca
 		call_tree_unpack(&tree, call) ?: call_tree_fold(&tree, usual->row, &folded, NULL);
 	double scale = call_deep_scale(&tree, &folded);
 
-	for (size_t i = 0; i < folded.count; i++)
-		folded.items[i].totals.count = saturating_round(
-			(double)folded.items[i].totals.count * path_scale(&folded, i, scale));
+	for (size_t i = 0; i < folded.count; i++) {
+		struct path_totals *totals = &folded.items[i].totals;
+		double more = path_scale(&folded, i, scale) - 1;
+		uint64_t run_ns = saturating_sub(totals->sum, totals->off_cpu.off_ns);
+
+		totals->count = saturating_add(totals->count,
+					       saturating_round((double)totals->count * more));
+		totals->sum = saturating_add(totals->sum, saturating_round((double)run_ns * more));
+	}
 	if (!error && tree.scopes->value > usual->most_value) {
 		usual->most_value = tree.scopes->value;
 		usual->ns_per_unit = call_ns_per_unit(&tree, usual->row, usual->row->clock);
@@ -149,6 +155,22 @@ double usual_count(const struct usual_call *usual, struct usual_place parent,
 	return calls_at(usual, child) / calls_at(usual, parent);
 }
 
+/* On its clock, without the slow calls. 0 if that leaves nothing, or only an estimate's error. */
+static double mean_ns(const struct usual_call *usual, struct usual_place place, double ns_per_unit)
+{
+	static const struct path_totals none;
+	const struct path *path = &usual->paths.items[place.path];
+	const struct path_totals *slow =
+		place.slow == NO_PATH ? &none : &usual->slow.items[place.slow].totals;
+	uint64_t slow_ns =
+		saturating_sub(slow->sum, path->clock == CLK_TICKS ? 0 : slow->off_cpu.off_ns);
+	double sum_ns = (double)path->totals.sum * ns_per_unit - (double)slow_ns;
+	double error_ns = clock_counts_cycles(path->clock) ? (double)slow_ns / 10 : 0;
+
+	return calls_at(usual, place) >= 1 && sum_ns > error_ns ? sum_ns / calls_at(usual, place)
+								: 0;
+}
+
 struct usual_times usual_times(const struct usual_call *usual, struct usual_place place,
 			       const struct path *scope, double ns_per_unit)
 {
@@ -170,10 +192,12 @@ struct usual_times usual_times(const struct usual_call *usual, struct usual_plac
 	/* A stat's median says little of a path that has few of its calls. */
 	bool has_median = row && totals.count >= row->histogram.count / 2;
 
+	if (has_median)
+		times.elapsed_ns = ns_per_unit * (double)histogram_quantile(&row->histogram, 1, 2);
+	else if (place.path == NO_PATH ||
+		 (times.elapsed_ns = mean_ns(usual, place, ns_per_unit)) <= 0)
+		return times;
 	times.known = true;
-	times.elapsed_ns =
-		ns_per_unit * (has_median ? (double)histogram_quantile(&row->histogram, 1, 2)
-					  : (double)totals.sum / (double)totals.count);
 	totals = without_slow(usual, place, totals);
 
 	uint64_t watched = saturating_sub(totals.count, totals.unwatched);

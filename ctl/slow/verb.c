@@ -117,6 +117,8 @@ static bool fetch(const struct slow_request *request, struct snapshot *snapshot)
 	if (is_of_past(request)) {
 		if (!past_fetch(&request->past, &request->query, HISTORY_SUM, snapshot))
 			return false;
+		if (!snapshot->entry_count)
+			return past_explain_emptiness(&request->query, snapshot);
 		past_state_window(snapshot);
 		return true;
 	}

@@ -281,10 +281,41 @@ START_TEST(what_outran_the_ring_is_blamed_and_is_not_taken_for_usual)
 }
 END_TEST
 
+/* Its `copy` has too few of that stat's calls to go by the median. */
+START_TEST(a_usual_mean_leaves_the_slow_call_out)
+{
+	struct snapshot snapshot = { 0 };
+	struct entry *entry = add_entry(&snapshot, "shop", 1);
+	struct call_tree tree = { 0 };
+	struct usual_call usual;
+	struct explanation explanation;
+
+	add_time(entry, "copy", 5, 1000);
+
+	struct row *row = add_time(entry, "request", 3000, 11);
+
+	add_path(entry, NO_PATH, "request", 11, 9033000, 0);
+	add_path(entry, 0, "copy", 11, 9020000, 0);
+	*call_tree_add_scope(&tree) =
+		(struct call_scope){ NULL, 0, CLK_CPUTICKS, .elapsed_ns = 9003000 };
+	*call_tree_add_scope(&tree) =
+		(struct call_scope){ "copy", 1, CLK_CPUTICKS, .elapsed_ns = 9000000 };
+	ck_assert(!slow_calls_add(&row->slow, call_tree_pack(&tree)));
+	ck_assert(!usual_call_make(&usual, entry, row));
+	ck_assert(!explain_call(&explanation, &usual, row->slow.items[0]));
+	ck_assert_str_eq(explanation.verdict, "copy: 9.00ms, usually 2.00us");
+	explanation_clear(&explanation);
+	usual_call_clear(&usual);
+	call_tree_clear(&tree);
+	snapshot_clear(&snapshot);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF(
-		"slow calls", the_longest_and_the_latest_outlast_any_merging,
+		"slow calls", a_usual_mean_leaves_the_slow_call_out,
+		the_longest_and_the_latest_outlast_any_merging,
 		an_old_flood_leaves_room_for_the_worst_recent_calls, rows_take_turns_at_the_bytes,
 		a_call_that_is_most_of_another_is_not_listed_again,
 		whatever_unpacks_nests_and_renders, the_verdict_names_the_culprit_and_what_it_did,
