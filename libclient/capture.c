@@ -9,7 +9,7 @@
 
 struct capture {
 	struct thread *thread;
-	const struct frame *frame;
+	struct frame *frame;
 	char *next, *end;
 	uint64_t scopes; /* written so far, without the call's own */
 	bool is_full;
@@ -136,10 +136,8 @@ static struct capture add_items(struct capture capture, const struct segment_sco
 {
 	add_item(&capture, &own->item);
 	add_tags(&capture);
-	if (with_children) {
-		recent_set_bases(capture.thread, capture.frame);
+	if (with_children && recent_set_bases(capture.thread, capture.frame))
 		add_children(&capture, own->watched);
-	}
 	add_long_scopes(&capture);
 	add_brief_scopes(&capture);
 	return capture;

@@ -34,6 +34,10 @@ static void set_timebases(struct clocks *clocks, struct clock_state *state)
 {
 	struct clock_source elapsed = { .word = state->position.word,
 					.seen = state->position.seen };
+
+	if (state->position.source == WATCH_POLL)
+		elapsed = (struct clock_source){ .word = &clocks->polls, .seen = ++clocks->polls };
+
 	struct clock_source own = elapsed;
 
 	if (reads_pages(clocks))
@@ -206,7 +210,7 @@ static bool try_stamp(struct clocks *clocks, enum timebase_id timebase, struct s
 	stamp->totals = state->totals;
 	if (timebase == TIMEBASE_ELAPSED || !clocks->cycles.part_count) {
 		stamp->value = ticks_now() + source.offset;
-		return is_current(&source);
+		return is_current(&source) && state == LOAD(clocks->state);
 	}
 	if (source.index && !clocks->is_lost)
 		return source_read(&source, source.seen, &stamp->value);
@@ -321,10 +325,14 @@ void clocks_discount(struct clocks *clocks, const struct stamp *since)
 	if (now.fault != NOT_DROPPED || !guard_acquire(&clocks->guard))
 		return;
 
+	struct clock_source *earlier = &clocks->state->timebases[TIMEBASE_THREAD].source;
 	struct clock_state *next = copy_state(clocks);
 
 	next->off_ticks += saturating_sub(now.value, since->value);
 	set_timebases(clocks, next);
 	install_state(clocks, next);
+	/* The offset has moved with no switch to show for it. */
+	clocks->outdated = ~earlier->seen;
+	earlier->word = &clocks->outdated;
 	guard_release(&clocks->guard);
 }

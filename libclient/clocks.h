@@ -50,6 +50,10 @@ struct clocks {
 	bool is_lost;
 	uint64_t next_request_ns; /* for a counter to replace one that is lost */
 
+	/* Words to watch, by which a stamp that a signal interrupted finds its state out of date.
+	 */
+	uint32_t polls, outdated;
+
 	struct counter cycles;
 	struct watch watch;
 
@@ -61,6 +65,7 @@ struct stamp {
 	uint64_t value;
 	struct thread_totals totals;
 	enum drop_reason fault;
+	uint64_t ticks; /* the timer just afterwards; only in a stamp that stops a scope */
 };
 
 /* The clock, and the counter and the log if there are any, are in place. */

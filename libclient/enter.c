@@ -17,7 +17,11 @@ ALWAYS_INLINE uint64_t ticks_at(const struct clock_state *state, enum timebase_i
 /* Undoes a push, so that ids count the scopes that were really entered. */
 static SELDOM bool take_back(struct scope_stack *stack)
 {
-	stack->last_id -= stack->last_id == stack->top->id;
+	uint64_t id = stack->top->id;
+
+	/* A signal handler may have taken later ids, and then this one is spent. */
+	__atomic_compare_exchange_n(&stack->last_id, &id, id - 1, false, __ATOMIC_RELAXED,
+				    __ATOMIC_RELAXED);
 	scopes_pop(stack);
 	return false;
 }

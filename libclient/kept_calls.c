@@ -22,6 +22,17 @@ _Static_assert(3 * (WORST_CALLS + RECENT_CALLS) <= SEGMENT_CALLS_MAX &&
 		       LARGE_RECORD <= SEGMENT_CALL_SIZE_MAX,
 	       "readers take all that a thread keeps");
 
+/* A longjmp may cut this short, and must not leave a place with a size that its record lacks. */
+static void assign(struct kept_call *place, struct kept_call call)
+{
+	STORE(place->size, 0);
+	PUBLISH(place->record, call.record);
+	place->stat = call.stat;
+	place->elapsed = call.elapsed;
+	place->rank = call.rank;
+	PUBLISH(place->size, call.size);
+}
+
 /* The place that a call of that stat must win to be among the worst. */
 static struct kept_call *least_of_worst(struct kept_calls *calls, uint32_t stat)
 {
@@ -39,7 +50,10 @@ static struct kept_call *least_of_worst(struct kept_calls *calls, uint32_t stat)
 	return own < WORST_PER_STAT ? least : least_own;
 }
 
-/* On a log scale, a call's length and its age add up to a rank that time does not change. */
+/*
+ * A call weighs its length, halved for each half-life of its age. All calls age alike, so they are
+ * in the order of when they ended, plus a half-life for each doubling of their length.
+ */
 static uint64_t rank_of(const struct segment_scope *call)
 {
 	return call->start + call->elapsed +
@@ -60,13 +74,13 @@ static struct kept_call *win_place(struct kept_calls *calls, const struct segmen
 	if (worst->rank > recent->rank) {
 		struct kept_call loser = *recent;
 
-		*recent = *worst;
-		*worst = loser;
+		assign(recent, *worst);
+		assign(worst, loser);
 	}
 	return worst;
 }
 
-/* Half the segment is left to the samples. */
+/* Gives a place a larger record, unless the segment is half full: the rest is for samples. */
 static bool grow(struct thread *thread, struct kept_call *kept)
 {
 	struct kept_calls *calls = &thread->kept_calls;
@@ -88,12 +102,12 @@ static bool grow(struct thread *thread, struct kept_call *kept)
 		STORE(kept->record->length, 0);
 	calls->bytes += size;
 	kept->record = arena_at(offset);
-	kept->size = size;
+	PUBLISH(kept->size, size);
 	arena_push(&thread->record->calls, offset);
 	return true;
 }
 
-/* With no more memory, a larger record comes from the least of the recent calls that have one. */
+/* With no more memory, it takes the record of the lowest-ranked recent call that has a larger. */
 static bool trade_up(struct kept_calls *calls, struct kept_call *kept)
 {
 	struct kept_call *loser = kept;
@@ -108,14 +122,14 @@ static bool trade_up(struct kept_calls *calls, struct kept_call *kept)
 
 	STORE(kept->record->length, 0);
 	kept->record = loser->record;
-	kept->size = loser->size;
-	*loser = emptied;
+	PUBLISH(kept->size, loser->size);
+	assign(loser, emptied);
 	return true;
 }
 
 static void keep(struct thread *thread, struct kept_call *kept, const struct segment_scope *call)
 {
-	if (!kept->record && !grow(thread, kept))
+	if (!kept->size && !grow(thread, kept))
 		return;
 	kept->stat = call->item.subject;
 	kept->elapsed = call->elapsed;

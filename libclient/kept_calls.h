@@ -18,7 +18,7 @@ struct kept_call {
 /* It passes to a later thread, with the shards. */
 struct kept_calls {
 	uint64_t guard;
-	uint64_t paid_until; /* each capture moves this on, and it may be only so far ahead */
+	uint64_t paid_until; /* limits the rate: on `ticks`, an interval later for each capture */
 	uint32_t bytes;
 	struct kept_call worst[WORST_CALLS], recent[RECENT_CALLS];
 };

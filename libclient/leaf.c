@@ -77,9 +77,9 @@ struct cyclestat *span_switch_background(struct thread *thread, struct cyclestat
 		finish_phase(thread, phase);
 	phase->stat = NULL;
 	clocks_set_care(&thread->clocks, next || thread->open_events);
+	/* Off the quick path, the next lap notes what has been claimed. */
 	if (thread->lap.stat)
-		span_add_extras(
-			&thread->lap); /* so that the next lap notes what has been claimed */
+		span_add_extras(&thread->lap);
 	if (next) {
 		thread->scopes.top->holds_phase = true;
 		span_start(thread, phase, next);

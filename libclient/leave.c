@@ -47,7 +47,7 @@ ALWAYS_INLINE void leave_quickly(struct thread *thread, const struct clock_state
 	shard_close(shard, stat, count);
 }
 
-/* One that a lap began in has the lap's mark to move. */
+/* A scope that the current lap began in must move the lap's mark, which the slow path does. */
 static OUT_OF_LINE void leave_with_traits(struct thread *thread, struct span *span, uint64_t work)
 {
 	const struct clock_state *state = undisturbed(thread, span);

@@ -42,7 +42,7 @@ static bool can_toggle(struct thread *thread, struct span *span, bool to_paused)
 }
 
 /* The innermost scope leaves the stack, so that it is no parent and may resume in any order. */
-static void set_aside(struct thread *thread, struct span *span, uint64_t now)
+static void set_aside(struct thread *thread, struct span *span, const struct stamp *now)
 {
 	struct segment_shard *shard = thread_shard(thread, span->stat, KIND_TIME);
 	struct sample sample = span_sample(thread, span);
@@ -79,7 +79,7 @@ void cyclestat_pause(struct cyclestat_span *opaque)
 	struct frame *frame = frame_of(thread, span);
 
 	if (frame == thread->scopes.top) {
-		set_aside(thread, span, now.value);
+		set_aside(thread, span, &now);
 	} else if (frame) {
 		frame->is_paused = true;
 		frame->self_at_pause = self_so_far(thread, frame, now.value);

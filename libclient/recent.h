@@ -28,7 +28,7 @@ struct long_scope {
 
 /* Long scopes have a ring of their own, so that a burst of brief ones does not wash them away. */
 struct recent {
-	uint64_t based_id; /* open scopes up to this one have their children's bases set */
+	uint64_t checked_id; /* recent_make_room() has seen to the open scopes up to this one */
 	uint32_t long_count;
 	struct recent_scope scopes[RECENT_SCOPES]; /* by id */
 	struct long_scope long_scopes[RECENT_LONG_SCOPES];
@@ -66,9 +66,10 @@ struct thread;
 
 /*
  * Works out what the totals of the paths under an open scope were when it began, unless that is
- * done. With those it has exact totals for its children, however far it outruns the ring.
+ * done. With those it has exact totals for its children, however far it outruns the ring. False if
+ * signal handlers have made that impossible.
  */
-void recent_set_bases(struct thread *thread, const struct frame *frame);
+bool recent_set_bases(struct thread *thread, struct frame *frame);
 
 /* Does that for each open scope that the ring may not cover for another stride. */
 void recent_make_room(struct thread *thread);

@@ -58,6 +58,8 @@ SELDOM struct stamp confirm_stamp(struct thread *thread, const struct span *span
 {
 	struct stamp stamp = { .value = now, .totals = span->totals, .fault = NOT_DROPPED };
 
+	if (span->scope)
+		stamp.ticks = ticks_now();
 	clocks_confirm(&thread->clocks, span->stat->timebase, &stamp);
 	return stamp;
 }

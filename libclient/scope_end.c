@@ -1,7 +1,5 @@
 #include "libclient/scope_end.h"
 
-#include "libclient/settings.h"
-
 /* A scope that stayed on the CPU is a long one from here on. */
 #define LONG_SCOPE_US 100
 
@@ -23,7 +21,7 @@ static struct sample latest_stretch(const struct frame *frame, struct sample sam
 }
 
 static struct segment_scope describe(const struct thread *thread, const struct frame *frame,
-				     const struct sample *stretch)
+				     const struct sample *stretch, const struct stamp *now)
 {
 	const struct off_cpu *off_cpu = &stretch->off_cpu;
 
@@ -33,7 +31,7 @@ static struct segment_scope describe(const struct thread *thread, const struct f
 		.last = (uint32_t)(thread->scopes.last_id - frame->id),
 		.start = frame->started_at,
 		.value = stretch->value,
-		.elapsed = saturating_sub(ticks_now(), frame->started_at),
+		.elapsed = saturating_sub(now->ticks, frame->started_at),
 		.watched = stretch->watched,
 		.syscall = watch_sleep_syscall(&thread->clocks.state->position, off_cpu->sleep_ns),
 		.off_cpu = { off_cpu->switches, off_cpu->off_ns, off_cpu->wait_ns,
@@ -56,17 +54,28 @@ static void add_off_cpu(const struct frame *frame, const struct off_cpu *off_cpu
 	off_cpu_cells_add(&notes->off_cpu, off_cpu);
 }
 
+/* The id comes last, since a longjmp may cut this short. */
+static void note_long_scope(struct recent *recent, uint64_t id, const struct segment_scope *scope)
+{
+	struct long_scope *slot = &recent->long_scopes[recent->long_count++ % RECENT_LONG_SCOPES];
+
+	STORE(slot->id, 0);
+	compiler_barrier();
+	slot->scope = *scope;
+	PUBLISH(slot->id, id);
+}
+
 /* `calls` is 0 if the scope goes on. */
 static void account(struct thread *thread, struct segment_shard *shard,
-		    const struct sample *stretch, uint64_t now, uint64_t calls)
+		    const struct sample *stretch, const struct stamp *now, uint64_t calls)
 {
 	struct frame *frame = thread->scopes.top;
 	struct recent *recent = &thread->recent;
-	struct segment_scope scope = describe(thread, frame, stretch);
+	struct segment_scope scope = describe(thread, frame, stretch, now);
 	bool is_long = scope.off_cpu.switches || scope.elapsed >= LONG_SCOPE_US * ticks_per_us();
 	struct claim claim = { thread->times_on[frame->is_elapsed], frame->span.mark,
 			       stretch->value, frame };
-	uint64_t self = claim_self(thread, &claim, now);
+	uint64_t self = claim_self(thread, &claim, now->value);
 	uint64_t time = frame_path_time(frame, shard, stretch->value, self);
 
 	INCREASE(shard->self, self);
@@ -77,17 +86,16 @@ static void account(struct thread *thread, struct segment_shard *shard,
 			    frame->id, thread->scopes.last_id | (calls ? 0 : RECENT_GOES_ON),
 			    frame->path, is_long ? 0 : frame->started_at, scope.value, time });
 	if (is_long)
-		recent->long_scopes[recent->long_count++ % RECENT_LONG_SCOPES] =
-			(struct long_scope){ frame->id, scope };
+		note_long_scope(recent, frame->id, &scope);
 }
 
 void scope_end(struct thread *thread, struct segment_shard *shard, const struct sample *sample,
-	       uint64_t now, bool is_slow)
+	       const struct stamp *now, bool is_slow)
 {
 	struct sample stretch = latest_stretch(thread->scopes.top, *sample);
 
 	if (is_slow) {
-		struct segment_scope call = describe(thread, thread->scopes.top, sample);
+		struct segment_scope call = describe(thread, thread->scopes.top, sample, now);
 
 		kept_calls_offer(thread, &call);
 	}
@@ -95,7 +103,7 @@ void scope_end(struct thread *thread, struct segment_shard *shard, const struct 
 }
 
 void scope_pause(struct thread *thread, struct segment_shard *shard, const struct sample *sample,
-		 uint64_t now)
+		 const struct stamp *now)
 {
 	struct sample stretch = latest_stretch(thread->scopes.top, *sample);
 

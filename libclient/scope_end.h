@@ -4,12 +4,12 @@
 #include "libclient/thread.h"
 
 /*
- * For the innermost scope, with its shard's guard held. `sample` is all that it has seen so far,
- * and `now` is on its clock. The frame is left to be popped.
+ * For the innermost scope, with its shard's guard held. `sample` is all that it has seen up to
+ * `now`. The frame is left to be popped.
  */
 void scope_end(struct thread *thread, struct segment_shard *shard, const struct sample *sample,
-	       uint64_t now, bool is_slow);
+	       const struct stamp *now, bool is_slow);
 
 /* The same as it is paused. Each stretch that it runs counts under the scope that is around it. */
 void scope_pause(struct thread *thread, struct segment_shard *shard, const struct sample *sample,
-		 uint64_t now);
+		 const struct stamp *now);

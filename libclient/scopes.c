@@ -26,8 +26,10 @@
 static void link_frames(struct frame *outer, struct frame *frames, size_t count)
 {
 	frames->outer = outer;
+	frames->depth = outer ? outer->depth + 1 : 0;
 	for (size_t i = 1; i < count; i++) {
 		frames[i].outer = &frames[i - 1];
+		frames[i].depth = frames[i - 1].depth + 1;
 		frames[i - 1].inner = &frames[i];
 	}
 	if (outer)
@@ -46,7 +48,7 @@ void scopes_start(struct thread *thread)
 		.last_id = (uint64_t)thread->serial << 32,
 		.reach = checker_watches_stack() ? 0 : SMALLEST_PAGE,
 	};
-	thread->recent.based_id = thread->scopes.last_id;
+	thread->recent.checked_id = thread->scopes.last_id;
 }
 
 void scopes_pop(struct scope_stack *stack)

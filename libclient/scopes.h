@@ -56,6 +56,9 @@ struct frame {
 	struct frame *same, *first; /* the next and the outermost scope of its stat */
 	uint64_t counted;	    /* what recursive calls have added to its path */
 	uint64_t self_at_pause;
+
+	uint64_t based_id; /* equals `id` once recent_set_bases() has done its work */
+	uint32_t depth;
 };
 
 struct scope_stack {
@@ -133,7 +136,7 @@ ALWAYS_INLINE bool frame_push(struct scope_stack *stack, struct frame *frame, st
 			      struct segment_path *path, const struct cyclestat *stat,
 			      const struct scope_place *place)
 {
-	uint64_t id = ++stack->last_id;
+	uint64_t id = local_increment(&stack->last_id);
 
 	compiler_barrier();
 	frame->id = id;

@@ -1,5 +1,4 @@
-/* Writing one thread's samples of one stat. common/abi/segment.h has the rules that readers rely
- * on. */
+/* Writing one thread's samples of one stat, by the rules in common/abi/segment.h. */
 #pragma once
 
 #include "libclient/guard.h"

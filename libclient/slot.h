@@ -17,6 +17,5 @@ struct off_cpu slot_difference(const struct sched_slot *now, const struct sched_
 /* Ends the absence of a copy that missed the thread's return, as BPF will when it next leaves. */
 void slot_come_back(struct sched_slot *copy, uint64_t now_ns, uint64_t cpu_ns);
 
-/* The system call that took most of the last `sleep_ns` of sleep, plus 1; 0 if that is not known.
- */
+/* The system call that took most of the last `sleep_ns` of sleep, plus 1; 0 if unknown. */
 uint32_t slot_sleep_syscall(const struct sched_slot *copy, uint64_t sleep_ns);

@@ -79,10 +79,10 @@ static struct frame *unwind_to(struct thread *thread, struct span *span)
 
 /* A recursive call is judged as part of the outermost one, and a paused one not at all. */
 static bool is_slow(const struct frame *frame, struct segment_shard *shard,
-		    const struct sample *sample)
+		    const struct sample *sample, const struct stamp *now)
 {
 	return frame && !frame->is_folded && !frame->is_resumed &&
-	       tail_is_slow(shard, sample, frame->started_at, ticks_now());
+	       tail_is_slow(shard, sample, frame->started_at, now->ticks);
 }
 
 void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
@@ -97,12 +97,12 @@ void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 	span_add_foreground(thread, span, now);
 
 	struct segment_shard *shard = span_take_shard(thread, span);
-	bool was_slow = shard && is_slow(frame, shard, &sample);
+	bool was_slow = shard && is_slow(frame, shard, &sample, now);
 
 	if (shard && shard_begin_adding(shard, span->stat, &sample)) {
 		if (frame) {
 			frame_end_pause(thread, frame, now->value);
-			scope_end(thread, shard, &sample, now->value, was_slow);
+			scope_end(thread, shard, &sample, now, was_slow);
 		} else if (span_is_set_aside(span)) {
 			path_add(span->path, 1, 0, 0, !sample.watched);
 		}

@@ -1,6 +1,7 @@
 #include "libclient/stopwatch.h"
 
 #include "libclient/process.h"
+#include "libclient/settings.h"
 
 #define TOGGLE(total, now) ((total) = (now) - (total))
 
@@ -77,6 +78,8 @@ struct stamp span_last_stamp(struct thread *thread, struct span *span)
 {
 	struct stamp now = clocks_read(&thread->clocks, span_timebase(span));
 
+	if (span->scope)
+		now.ticks = ticks_now();
 	span_check_owner(thread, span);
 	if (!span->extras.is_paused)
 		toggle_events(thread, &span->extras);

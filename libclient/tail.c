@@ -17,7 +17,7 @@
 #define BAR_MIN_CYCLES 16384
 #define OFF_BAR_MIN_NS 20000
 
-/* While an incident lasts, the bar stays up. One of its calls is still slow in each of these. */
+/* While an incident lasts, the bar stays up. In each period, one call that stands out is slow. */
 #define INCIDENT_PERIOD_US 4000000
 #define INCIDENT_FACTOR 8
 

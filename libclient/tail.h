@@ -1,5 +1,4 @@
-/* Telling whether a call is in the far tail of its stat, by its value or by its time off the CPU.
- */
+/* Telling whether a call is in its stat's far tail, by its value or by its time off the CPU. */
 #pragma once
 
 #include "libclient/shard.h"

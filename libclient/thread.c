@@ -96,6 +96,8 @@ void thread_wind_up(struct thread *thread)
 static void retire(struct thread *thread)
 {
 	for (; thread_is_live(thread); thread = thread->sibling) {
+		/* Each 2^32 scopes use up a serial's ids, and its heir's must be above them all. */
+		last_serial = (uint32_t)max_u64(last_serial, thread->scopes.last_id >> 32);
 		thread->serial = 0;
 		scopes_clear(&thread->scopes);
 		STORE(thread->record->tid, 0);

@@ -22,6 +22,7 @@ static inline uint64_t clock_ns(clockid_t clock)
  *   timer_stated_hz()     its rate, if the CPU states one; else 0
  *   pmu_read(counter)     a counter, by the perf page's index less one
  *   local_add(cell, n)    an addition that this thread's signal handlers cannot split
+ *   local_increment(cell) the same for 1, which gives the sum
  */
 #if defined(__x86_64__)
 #include "common/clock/arch/x86_64.h"

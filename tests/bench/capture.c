@@ -17,9 +17,9 @@
 /* clang-format off */
 static LOOP(text_tag, cyclestat_tag("GET /orders/1234?expand=customer"))
 static LOOP(number_tag, cyclestat_tag_number((uint64_t)i))
-	/* clang-format on */
 
-	static void race_tags(void)
+static void race_tags(void)
+/* clang-format on */
 {
 	CYCLESTAT_SCOPE("tagged");
 	struct way ways[] = {

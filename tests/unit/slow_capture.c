@@ -7,6 +7,7 @@
 #include "libclient/thread.h"
 #include "tests/unit/library.h"
 #include "tests/unit/own_timer.h"
+#include "tests/unit/stepping.h"
 
 #define CHILDREN 5
 #define CALLS_MAX (WORST_CALLS + RECENT_CALLS)
@@ -297,6 +298,177 @@ START_TEST(a_long_scope_and_the_first_tags_outlast_a_burst_of_brief_ones)
 }
 END_TEST
 
+/* How many number tags of the request that began then are in that range. */
+static size_t count_tags(uint64_t start, uint64_t low, uint64_t high)
+{
+	size_t count = 0;
+
+	for (const struct segment_item *item = NULL;
+	     (item = next_item(kept_request(start), item));) {
+		const struct segment_tag *tag = (const void *)item;
+
+		count += item->type == ITEM_NUMBER && tag->number >= low && tag->number <= high;
+	}
+	return count;
+}
+
+/* The request's own tags are 1 and 2. Between them come a batch's, and those of its items. */
+START_TEST(the_first_tag_outlasts_any_number_of_later_ones)
+{
+	set_up();
+	for (int count = 0; count < 2 * TAGS_KEPT; count++) {
+		struct cyclestat_span scope, batch;
+
+		usual_requests(600, 20);
+		spend_us(60000000);
+
+		uint64_t start = own_ticks;
+
+		cyclestat_enter(&scope, request);
+		cyclestat_tag_number(1);
+		cyclestat_enter(&batch, children[0]);
+		for (int i = 0; i < count; i++)
+			cyclestat_tag("of the batch");
+		for (int i = 0; i < count; i++) {
+			CYCLESTAT_SCOPE("item");
+			cyclestat_tag("of an item");
+		}
+		cyclestat_leave(&batch);
+		cyclestat_tag_number(2);
+		spend_us(50000);
+		cyclestat_leave(&scope);
+		ck_assert_uint_eq(count_tags(start, 1, 2), 2);
+	}
+}
+END_TEST
+
+static void *tag_after_billions_of_scopes(void *unused)
+{
+	call_for(request, 20);
+	current_thread->scopes.last_id += UINT64_C(10) << 32;
+
+	CYCLESTAT_SCOPE("last");
+	cyclestat_tag_number(1);
+	return unused;
+}
+
+static void *make_an_untagged_slow_call(void *unused)
+{
+	usual_requests(100, 20);
+	ck_assert(current_thread->is_heir);
+
+	uint64_t start = own_ticks;
+
+	call_for(request, 5000);
+	ck_assert_uint_eq(count_tags(start, 1, 1), 0);
+	return unused;
+}
+
+START_TEST(a_thread_gets_no_tag_from_the_one_whose_place_it_takes)
+{
+	set_up();
+	in_threads(1, tag_after_billions_of_scopes, NULL);
+	in_threads(1, make_an_untagged_slow_call, NULL);
+}
+END_TEST
+
+#ifdef CAN_STEP
+#define STEPS_MAX 300
+
+static uint64_t interrupted_id, handlers_id;
+
+static void enter_interrupted(void)
+{
+	CYCLESTAT_SCOPE("interrupted");
+	interrupted_id = current_thread->scopes.top->id;
+}
+
+static void enter_in_handler(void)
+{
+	CYCLESTAT_SCOPE("handler");
+	handlers_id = current_thread->scopes.top->id;
+}
+
+/* Tags find their scopes by id. */
+START_TEST(a_signal_handlers_scope_never_has_the_id_of_another)
+{
+	set_up();
+	enter_interrupted();
+	enter_in_handler();
+	for (int steps = 1;
+	     steps < STEPS_MAX && interrupt_after(steps, enter_interrupted, enter_in_handler);
+	     steps++)
+		ck_assert_uint_ne(interrupted_id, handlers_id);
+	ck_assert_uint_gt(figures_of(cyclestat_get("handler")).count, 50);
+}
+END_TEST
+
+static void call_a_child_in_handler(void)
+{
+	call_for(children[1], 0);
+}
+
+static void make_room(void)
+{
+	recent_make_room(current_thread);
+}
+
+START_TEST(childrens_totals_stay_exact_when_a_signal_handler_enters_a_scope)
+{
+	set_up();
+	for (int steps = 1; steps < 4 * STEPS_MAX; steps += 149) {
+		struct totals totals[CHILDREN] = { { .count = 3 * RECENT_STRIDE }, { .count = 1 } };
+		struct cyclestat_span scope;
+
+		usual_requests(600, 20);
+		while (!recent_is_due(current_thread->scopes.last_id + 1))
+			usual_requests(1, 20);
+		spend_us(60000000);
+
+		uint64_t start = own_ticks;
+
+		cyclestat_enter(&scope, request);
+		for (uint64_t i = 0; i < totals[0].count; i++) {
+			if (i == RECENT_STRIDE)
+				ck_assert(
+					interrupt_after(steps, make_room, call_a_child_in_handler));
+			call_for(children[0], 0);
+		}
+		spend_us(50000);
+		cyclestat_leave(&scope);
+		expect_whole_or_exact(kept_request(start), totals);
+	}
+}
+END_TEST
+
+/* As thread_check_in() does, when the daemon has answered. */
+static void spend_time_in_the_library(void)
+{
+	struct stamp before = clocks_stamp(&current_thread->clocks, TIMEBASE_THREAD);
+
+	spend_us(10);
+	clocks_discount(&current_thread->clocks, &before);
+}
+
+START_TEST(a_clock_never_goes_back_when_a_signal_handler_checks_in)
+{
+	set_up();
+	enter_interrupted();
+	current_thread->clocks.clock = CLK_CPUTICKS;
+	for (int steps = 1; steps < STEPS_MAX &&
+			    interrupt_after(steps, enter_interrupted, spend_time_in_the_library);
+	     steps += 2)
+		continue;
+
+	struct cyclestat_figures figures = figures_of(cyclestat_get("interrupted"));
+
+	ck_assert_uint_gt(figures.count, 25);
+	ck_assert_uint_eq(figures.dropped, 0);
+	ck_assert_uint_eq(figures.max, 0);
+}
+END_TEST
+#endif
+
 Suite *test_suite(void)
 {
 	Suite *suite = SUITE_OF("slow capture", a_change_of_regime_is_kept_a_few_times,
@@ -304,10 +476,20 @@ Suite *test_suite(void)
 				a_slow_warm_up_hides_nothing_for_long,
 				the_worst_stay_while_recent_ones_come_and_go,
 				a_call_has_all_its_scopes_or_exact_totals_of_its_children,
-				a_long_scope_and_the_first_tags_outlast_a_burst_of_brief_ones);
+				a_long_scope_and_the_first_tags_outlast_a_burst_of_brief_ones,
+				the_first_tag_outlasts_any_number_of_later_ones,
+				a_thread_gets_no_tag_from_the_one_whose_place_it_takes);
 	TCase *lengths = tcase_create("lengths");
 
 	tcase_add_loop_test(lengths, steady_calls_are_not_slow_and_an_outlier_is, 0, 3);
 	suite_add_tcase(suite, lengths);
+#ifdef CAN_STEP
+	TCase *signals = tcase_create("signals");
+
+	tcase_add_test(signals, a_signal_handlers_scope_never_has_the_id_of_another);
+	tcase_add_test(signals, childrens_totals_stay_exact_when_a_signal_handler_enters_a_scope);
+	tcase_add_test(signals, a_clock_never_goes_back_when_a_signal_handler_checks_in);
+	suite_add_tcase(suite, signals);
+#endif
 	return suite;
 }

@@ -29,3 +29,11 @@ static inline void local_add(uint64_t *cell, uint64_t amount) /* NOLINT: the asm
 {
 	__asm__ volatile("addq %1, %0" : "+m"(*cell) : "er"(amount));
 }
+
+static inline uint64_t local_increment(uint64_t *cell) /* NOLINT: the asm writes it */
+{
+	uint64_t before = 1;
+
+	__asm__ volatile("xaddq %1, %0" : "+m"(*cell), "+r"(before));
+	return before + 1;
+}
