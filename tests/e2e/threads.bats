@@ -287,7 +287,7 @@ outlive_a_restart() {
 # The median leaves out the rounds from which a hypervisor took time, which only cputicks includes.
 same_share_of_cpu_time() {
 	CYCLESTAT_TIMEOUT_MS=10000 "$THREADS" round_trips >ratios
-	shows '[stat("short", "long") | [.clock, .count]] == [["cputicks", 510], ["cputicks", 51]]'
+	shows '[stat("short", "long") | [.clock, .count]] == [["cputicks", 1020], ["cputicks", 102]]'
 	jq -es 'sort | .[length / 2 | floor] | debug | 0.95 <= . and . <= 1.05' ratios
 }
 

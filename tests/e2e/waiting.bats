@@ -8,18 +8,18 @@ setup() {
 	export CYCLESTAT_CLOCK=cputicks
 }
 
-# Of 15 regions. The program's own reading of schedstat is in the file kernel_wait.
+# Of 15 regions. The program's own readings of schedstat are in the file kernel_wait.
 # The odd sleep whose wake-up the kernel does not trace is in off_ns alone.
 split_is_right() {
-	local sleep_ms=$1 kernel_wait
-	kernel_wait=$(<kernel_wait)
+	local sleep_ms=$1 inside around
+	read -r inside around <kernel_wait
 	dump --by program
 	holds 'count("work") == 15 and count("work elapsed") == 15' \
 		"[stat(\"work\", \"work elapsed\") | (.off_ns - .wait_ns) / 15e6 |
 			within($sleep_ms * 0.9; $sleep_ms * 1.5 + 0.3)] | all" \
 		"[stat(\"work\", \"work elapsed\").sleep_ns / 15e6 >= $sleep_ms * 0.75] | all" \
-		"[stat(\"work\", \"work elapsed\") | .wait_ns - $kernel_wait | fabs <=
-			0.05 * $kernel_wait + 8e6] | all" \
+		"[stat(\"work\", \"work elapsed\").wait_ns |
+			within(0.95 * $inside - 8e6; 1.05 * $around + 8e6)] | all" \
 		'((stat("work") | ms(.sum)) + stat("work elapsed").off_ns / 1e6) /
 			(stat("work elapsed") | ms(.sum)) | within(0.98; 1.02)'
 }

@@ -222,35 +222,53 @@ static void vfork_first(void)
 	vforks();
 }
 
+#define ROUNDS 51
+#define TRIPS 1000
+
 static int there[2], back[2];
+
+/* Both threads time their own halves of the trips, and end together. */
+static void time_round_trips(const char *name, int regions, bool echoes)
+{
+	struct cyclestat *stat = cyclestat_get(name);
+	char byte = 0;
+
+	pthread_barrier_wait(&together);
+	for (int region = 0; region < regions; region++) {
+		struct cyclestat_span span = cyclestat_begin(stat);
+
+		for (int i = 0; i < TRIPS / regions; i++) {
+			REQUIRE(echoes || write(there[1], &byte, 1) == 1);
+			REQUIRE(read(echoes ? there[0] : back[0], &byte, 1) == 1);
+			REQUIRE(!echoes || write(back[1], &byte, 1) == 1);
+		}
+		cyclestat_end(&span);
+	}
+	pthread_barrier_wait(&together);
+}
 
 static void *echo(void *unused)
 {
-	for (char byte; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)
-		continue;
+	for (int round = 0; round < ROUNDS; round++) {
+		time_round_trips("short", 10, true);
+		time_round_trips("long", 1, true);
+	}
 	return unused;
 }
 
 /*
- * What the regions read, over the CPU time that the kernel gave them. That is read around them all,
- * since a reading inside would leave out the catching up at each region's end.
+ * What the regions read, over the process's CPU time. One thread's would not do: which of the two
+ * the kernel charges for a switch depends on what else runs, and moves a share by up to 15%.
  */
-static double share_of_round_trips(const char *name, int regions, int trips)
+static double share_of_round_trips(const char *name, int regions)
 {
 	struct cyclestat *stat = cyclestat_get(name);
 	uint64_t total_before = figures_of(stat).total;
-	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	char byte = 0;
+	uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	while (regions--) {
-		struct cyclestat_span span = cyclestat_begin(stat);
+	time_round_trips(name, regions, false);
 
-		for (int i = 0; i < trips; i++)
-			REQUIRE(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
-		cyclestat_end(&span);
-	}
-
-	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
 
 	return (double)(figures_of(stat).total - total_before) / (double)cpu_ns;
 }
@@ -267,14 +285,16 @@ static void round_trips(void)
 	CPU_ZERO(&cpus);
 	CPU_SET((size_t)sched_getcpu(), &cpus);
 	REQUIRE(!sched_setaffinity(0, sizeof(cpus), &cpus) && !pipe(there) && !pipe(back));
-	REQUIRE(pthread_create(&thread, NULL, echo, NULL) == 0);
 	time_regions("set-up", 1);
 	await_daemon();
-	for (int round = 0; round < 51; round++) {
-		double of_short = share_of_round_trips("short", 10, 100);
+	pthread_barrier_init(&together, NULL, 2);
+	REQUIRE(pthread_create(&thread, NULL, echo, NULL) == 0);
+	for (int round = 0; round < ROUNDS; round++) {
+		double of_short = share_of_round_trips("short", 10);
 
-		printf("%.3f\n", of_short / share_of_round_trips("long", 1, 1000));
+		printf("%.3f\n", of_short / share_of_round_trips("long", 1));
 	}
+	pthread_join(thread, NULL);
 }
 
 /* One thread that never pauses, and one that sleeps through whatever happens. Prints the count. */

@@ -1,4 +1,7 @@
-/* Regions that leave the CPU. Each scenario prints how long the kernel says that they waited. */
+/*
+ * Regions that leave the CPU. Each scenario prints how long the kernel says that they waited: as
+ * read inside them, and around them all.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -27,19 +30,21 @@ static void run_regions(const char *name, uint64_t work_us, useconds_t sleep_us)
 	await_daemon();
 	time_regions("set-up", 1);
 
-	uint64_t before = kernel_wait_ns();
+	uint64_t before = kernel_wait_ns(), inside = 0;
 
 	for (int i = 0; i < 15; i++) {
 		struct cyclestat_span outer = cyclestat_begin(elapsed);
 		struct cyclestat_span inner = cyclestat_begin(on_cpu);
+		uint64_t at_start = kernel_wait_ns();
 
 		compute_us(work_us);
 		if (sleep_us)
 			usleep(sleep_us);
+		inside += kernel_wait_ns() - at_start;
 		cyclestat_end(&inner);
 		cyclestat_end(&outer);
 	}
-	printf("%" PRIu64 "\n", kernel_wait_ns() - before);
+	printf("%" PRIu64 " %" PRIu64 "\n", inside, kernel_wait_ns() - before);
 }
 
 static void sleepy(void)
