@@ -69,6 +69,40 @@ static void survey_scopes(struct explanation *explanation)
 	}
 }
 
+static uint32_t caller_of(const struct call_tree *tree, uint32_t index)
+{
+	uint32_t caller = index - 1;
+
+	while (tree->scopes[caller].depth >= tree->scopes[index].depth)
+		caller--;
+	return caller;
+}
+
+/*
+ * Folded, eval > apply > eval > write has `apply` and `write` as siblings, each with all of the
+ * time. `apply` only passed it on, and must not get the blame.
+ */
+static void discount_recursion(struct explanation *explanation)
+{
+	const struct call_tree *tree = &explanation->tree;
+	const uint32_t *places = explanation->places;
+	struct call_part *parts = explanation->parts;
+
+	parts->open_until = (uint32_t)tree->scope_count;
+	for (uint32_t i = 1; i < tree->scope_count; i++) {
+		struct call_part *part = &parts[places[i]];
+
+		if (i >= part->open_until) {
+			part->open_until = (uint32_t)call_tree_skip(tree, i);
+			continue;
+		}
+		parts[places[caller_of(tree, i)]].reentered_ns += (double)tree->scopes[i].elapsed_ns;
+		part->reentered_ns -= (double)tree->scopes[i].elapsed_ns;
+	}
+	for (size_t i = explanation->paths.count; --i;)
+		parts[explanation->paths.items[i].parent].reentered_ns += parts[i].reentered_ns;
+}
+
 double explanation_usual_ns(const struct explanation *explanation, uint32_t index)
 {
 	const struct call_part *part = &explanation->parts[index];
@@ -86,7 +120,8 @@ static double excess_ns(const struct explanation *explanation, uint32_t index)
 {
 	double usual_ns = explanation_usual_ns(explanation, index);
 
-	return (double)explanation->paths.items[index].totals.sum - (usual_ns > 0 ? usual_ns : 0);
+	return (double)explanation->paths.items[index].totals.sum -
+	       explanation->parts[index].reentered_ns - (usual_ns > 0 ? usual_ns : 0);
 }
 
 /* Not if nearly all of its time is that of one call. */
@@ -151,6 +186,7 @@ int explain_call(struct explanation *explanation, const struct usual_call *usual
 	if (!explanation->parts)
 		return -ENOMEM;
 	survey_scopes(explanation);
+	discount_recursion(explanation);
 	for (uint32_t i = 0; i < explanation->paths.count; i++)
 		make_part(explanation, usual, i);
 	link_parts(explanation);

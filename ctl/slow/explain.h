@@ -10,6 +10,8 @@ struct call_part {
 	uint32_t kept;	     /* how many of its calls are in the tree */
 	uint32_t longest;    /* the longest of its scopes in the tree; NO_PATH if none was kept */
 	const char *syscall; /* that of the scope that slept longest; may be NULL */
+	uint32_t open_until; /* its latest outermost call holds the scopes before this one */
+	double reentered_ns; /* of its time, that in recursive calls of the paths above it */
 	struct usual_place place;
 	double usual_count;	  /* for as many calls of its parent; negative if unknown */
 	struct usual_times usual; /* of one call */

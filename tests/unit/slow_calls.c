@@ -311,6 +311,45 @@ START_TEST(a_usual_mean_leaves_the_slow_call_out)
 }
 END_TEST
 
+/* The scopes are a chain, of which the last has nearly all of the time. */
+static void expect_innermost_blamed(const char *chain)
+{
+	struct snapshot snapshot = { 0 };
+	struct entry *entry = add_entry(&snapshot, "shop", 1);
+	struct row *row = add_time(entry, "a", 3000, 1000);
+	struct call_tree tree = { 0 };
+	struct usual_call usual;
+	struct explanation explanation;
+	static const char *const names[] = { "a", "b", "c", "d" };
+	uint32_t depth = 0;
+
+	for (; chain[depth]; depth++)
+		*call_tree_add_scope(&tree) =
+			(struct call_scope){ names[chain[depth] - 'a'], depth, CLK_CPUTICKS,
+					     .elapsed_ns = 9000000 - 1000 * depth };
+	ck_assert(!slow_calls_add(&row->slow, call_tree_pack(&tree)));
+	ck_assert(!usual_call_make(&usual, entry, row));
+	ck_assert(!explain_call(&explanation, &usual, row->slow.items[0]));
+	ck_assert_msg(*explanation.verdict == chain[depth - 1], "%s: %s", chain,
+		      explanation.verdict);
+	explanation_clear(&explanation);
+	usual_call_clear(&usual);
+	call_tree_clear(&tree);
+	snapshot_clear(&snapshot);
+}
+
+START_TEST(recursion_does_not_shift_the_blame)
+{
+	for (int i = 0; i < 2000; i++) {
+		char chain[12] = "a";
+
+		for (size_t depth = 1 + random_below(sizeof(chain) - 2); depth; depth--)
+			chain[depth] = (char)('a' + random_below(4));
+		expect_innermost_blamed(chain);
+	}
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF(
@@ -319,5 +358,5 @@ Suite *test_suite(void)
 		an_old_flood_leaves_room_for_the_worst_recent_calls, rows_take_turns_at_the_bytes,
 		a_call_that_is_most_of_another_is_not_listed_again,
 		whatever_unpacks_nests_and_renders, the_verdict_names_the_culprit_and_what_it_did,
-		what_outran_the_ring_is_blamed_and_is_not_taken_for_usual);
+		what_outran_the_ring_is_blamed_and_is_not_taken_for_usual, recursion_does_not_shift_the_blame);
 }
