@@ -1,4 +1,8 @@
 /* A stat's slow calls. Each tree borrows the JSON's strings until it is packed. */
+#include <errno.h>
+#include <string.h>
+
+#include "common/base/text.h"
 #include "common/codec/call_tree.h"
 #include "ctl/snapshot/members.h"
 
@@ -7,7 +11,7 @@ static const char *borrow(struct decoder *decoder, const struct json_value *stri
 	if (!string)
 		return NULL;
 	if (string->type != JSON_STRING || strlen(string->text) != string->number) {
-		complain(decoder, key, "is not text without a NUL");
+		decoder_complain(decoder, key, "is not text without a NUL");
 		return "";
 	}
 	text_unescape(string->text);
@@ -17,7 +21,7 @@ static const char *borrow(struct decoder *decoder, const struct json_value *stri
 static const char *borrow_name(struct decoder *decoder, const struct json_value *object)
 {
 	if (!json_member(object, "name"))
-		complain(decoder, "name", "is missing in a slow call");
+		decoder_complain(decoder, "name", "is missing in a slow call");
 	return borrow(decoder, json_member(object, "name"), "name");
 }
 
@@ -25,7 +29,7 @@ static const char *borrow_name(struct decoder *decoder, const struct json_value 
 static enum clock_id decode_clock(struct decoder *decoder, const struct json_value *object,
 				  enum clock_id usual)
 {
-	int clock = find_choice(decoder, object, "clock", clock_names, CLK_COUNT);
+	int clock = member_choice(decoder, object, "clock", clock_names, CLK_COUNT);
 
 	if (!json_member(object, "clock"))
 		return usual;
@@ -38,7 +42,7 @@ static bool was_added(struct decoder *decoder, const void *element, size_t count
 	if (!element)
 		decoder->status = -ENOMEM;
 	else if (count > CALL_ITEMS_MAX)
-		complain(decoder, key, "is too long for a slow call");
+		decoder_complain(decoder, key, "is too long for a slow call");
 	return element && !decoder->status;
 }
 
@@ -50,10 +54,10 @@ static struct call_scope *add_scope(struct decoder *decoder, const struct json_v
 	if (!was_added(decoder, scope, tree->scope_count, "inside"))
 		return NULL;
 	scope->clock = clock;
-	scope->value = number(decoder, object, "value");
-	scope->elapsed_ns = number(decoder, object, "elapsed_ns");
-	scope->estimated = flag(decoder, object, "estimated");
-	scope->resumed = flag(decoder, object, "resumed");
+	scope->value = member_number(decoder, object, "value");
+	scope->elapsed_ns = member_number(decoder, object, "elapsed_ns");
+	scope->estimated = member_flag(decoder, object, "estimated");
+	scope->resumed = member_flag(decoder, object, "resumed");
 	scope->off_cpu = decode_off_cpu(decoder, object);
 	scope->watched = complete_off_cpu(object, &scope->off_cpu);
 	scope->syscall = borrow(decoder, json_member(object, "syscall"), "syscall");
@@ -64,7 +68,7 @@ static struct call_scope *add_scope(struct decoder *decoder, const struct json_v
 static void add_tags(struct decoder *decoder, const struct json_value *object,
 		     struct call_tree *tree)
 {
-	const struct json_value *tags = typed(decoder, object, "tags", JSON_ARRAY);
+	const struct json_value *tags = member_of_type(decoder, object, "tags", JSON_ARRAY);
 
 	FOR_EACH_CHILD(string, tags) {
 		struct call_tag *tag = call_tree_add_tag(tree);
@@ -94,7 +98,7 @@ static void drop_repeated_tags(struct call_tree *tree, size_t listed)
 static void add_inside(struct decoder *decoder, const struct json_value *call,
 		       struct call_tree *tree)
 {
-	const struct json_value *inside = typed(decoder, call, "inside", JSON_ARRAY);
+	const struct json_value *inside = member_of_type(decoder, call, "inside", JSON_ARRAY);
 	size_t listed = tree->tag_count;
 
 	FOR_EACH_CHILD(object, inside) {
@@ -104,22 +108,23 @@ static void add_inside(struct decoder *decoder, const struct json_value *call,
 		if (!scope)
 			return;
 		scope->name = borrow_name(decoder, object);
-		scope->depth = number32(decoder, object, "depth");
-		scope->start_ns = number(decoder, object, "start_ns");
+		scope->depth = member_number32(decoder, object, "depth");
+		scope->start_ns = member_number(decoder, object, "start_ns");
 		if (!scope->depth || scope->depth > scope[-1].depth + 1)
-			complain(decoder, "depth", "does not follow from that of the scope before");
+			decoder_complain(decoder, "depth",
+					 "does not follow from that of the scope before");
 		add_tags(decoder, object, tree);
 	}
 	if (!decoder->status)
 		drop_repeated_tags(tree, listed);
 	if (tree->tag_count > CALL_ITEMS_MAX)
-		complain(decoder, "tags", "is too long for a slow call");
+		decoder_complain(decoder, "tags", "is too long for a slow call");
 }
 
 static void add_children(struct decoder *decoder, const struct json_value *call,
 			 struct call_tree *tree, enum clock_id clock)
 {
-	const struct json_value *children = typed(decoder, call, "children", JSON_ARRAY);
+	const struct json_value *children = member_of_type(decoder, call, "children", JSON_ARRAY);
 
 	FOR_EACH_CHILD(object, children) {
 		struct call_child *child = call_tree_add_child(tree);
@@ -138,9 +143,9 @@ static void add_call(struct decoder *decoder, const struct json_value *object,
 	struct slow_call *call = call_tree_pack(tree);
 
 	if (call) {
-		call->time_ns = number(decoder, object, "time_ns");
-		call->pid = number32(decoder, object, "pid");
-		call->tid = number32(decoder, object, "tid");
+		call->time_ns = member_number(decoder, object, "time_ns");
+		call->pid = member_number32(decoder, object, "pid");
+		call->tid = member_number32(decoder, object, "tid");
 	}
 	if (!call || slow_calls_add(calls, call))
 		decoder->status = -ENOMEM;
@@ -149,10 +154,10 @@ static void add_call(struct decoder *decoder, const struct json_value *object,
 void decode_slow_calls(struct decoder *decoder, const struct json_value *calls, struct row *row)
 {
 	FOR_EACH_CHILD(object, calls) {
-		struct call_tree tree = { .left_out = number(decoder, object, "left_out") };
+		struct call_tree tree = { .left_out = member_number(decoder, object, "left_out") };
 
 		if (object->type != JSON_OBJECT)
-			complain(decoder, "slow", "is not a list of objects");
+			decoder_complain(decoder, "slow", "is not a list of objects");
 		if (add_scope(decoder, object, &tree, row->clock)) {
 			add_tags(decoder, object, &tree);
 			add_inside(decoder, object, &tree);
