@@ -167,6 +167,8 @@ int segment_read_calls(struct segment_view view, const struct clock_facts *facts
 	const struct segment_thread *thread;
 	const struct segment_call *record;
 
+	/* fill_stub() takes every call in the rows for a stub. */
+	entry_drop_slow_calls(entry);
 	if (reader.walk.error || !(reader.hz = LOAD(header->timer_hz) ?: facts->timer_hz))
 		return reader.walk.error;
 	WALK_LIST(&reader.walk, thread, header->threads) {

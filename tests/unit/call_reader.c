@@ -105,6 +105,8 @@ static const struct slow_calls *read_calls(enum clock_id clock, uint64_t after_n
 	struct row *row = add_time(entry, "request", 1, 1);
 
 	row->clock = clock;
+	/* One from an earlier reading, which must not be taken for one of the segment's. */
+	ck_assert(!slow_calls_add(&row->slow, random_slow_call(clock)));
 	ck_assert_int_eq(segment_read_calls((struct segment_view){ &segment, sizeof(segment) },
 					    &(struct clock_facts){ 0 }, after_ns,
 					    SLOW_BYTES_OF_PROCESS, entry),
