@@ -207,8 +207,7 @@ static void explain_whole_entries(const struct snapshot *snapshot)
 		whole += !snapshot->entries[i].thread && snapshot->entries[i].row_count;
 	if (whole)
 		warnx("%zu of these are shown whole: threads are not kept in a program's total, "
-		      "nor "
-		      "in a snapshot that was saved without --by thread",
+		      "nor in a snapshot that was saved without --by thread",
 		      whole);
 }
 

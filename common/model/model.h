@@ -208,6 +208,20 @@ static inline bool row_is_watched(const struct row *row)
 	return row->kind == KIND_TIME && row->unwatched < row->histogram.count;
 }
 
+/* The time off the CPU that is known as neither waiting nor sleep. */
+static inline uint64_t off_cpu_unexplained_ns(const struct off_cpu *off_cpu)
+{
+	return saturating_sub(off_cpu->off_ns, saturating_add(off_cpu->wait_ns, off_cpu->sleep_ns));
+}
+
+/* The same for a table's "either" column, which leaves out up to 2%. */
+static inline uint64_t off_cpu_either_ns(const struct off_cpu *off_cpu)
+{
+	uint64_t ns = off_cpu_unexplained_ns(off_cpu);
+
+	return ns > off_cpu->off_ns / 50 ? ns : 0;
+}
+
 /* Whether wait_ns and sleep_ns were measured, given that off_ns was. */
 static inline bool off_cpu_is_split(const struct off_cpu *off_cpu)
 {

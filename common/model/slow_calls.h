@@ -1,5 +1,4 @@
-/* A stat's slow calls. What ran inside each stays packed until common/codec/call_tree.h reads it.
- */
+/* A stat's slow calls. What ran inside each stays packed: see common/codec/call_tree.h. */
 #pragma once
 
 #include <stddef.h>

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A call that no longer one has followed waits at most this many turns, however brief it is. */
+/*
+ * A row's calls get their turns in order of length. But so that recent ones are not crowded out, a
+ * call waits at most this many turns, and as many again for each longer call that ended after it.
+ */
 #define TURNS_PER_SUCCESSOR 8
 
-/* Smaller calls may still fit after one did not, or could not be read, but each try can cost a
- * reading. */
+/* A smaller call may fit after one did not, but each try may cost a read of the segment. */
 #define MISFITS_MAX 16
 
 /* Beside its packed bytes. */

@@ -32,14 +32,14 @@ static void add_off_cpu(struct table *table, const struct ranking *ranking, cons
 			const struct off_cpu *off)
 {
 	uint64_t calls = saturating_sub(row->histogram.count, row->unwatched);
-	uint64_t other = saturating_sub(off->off_ns, saturating_add(off->wait_ns, off->sleep_ns));
+	uint64_t either = off_cpu_either_ns(off);
 
 	if (row->kind != KIND_TIME || !(off->switches || off->off_ns || row->unwatched))
 		return;
 	add_stat(table, ranking, row);
 	table_text(table, calls ? format_count(off->switches).text : UNKNOWN);
 	add_split(table, off, calls, 1);
-	table_text(table, calls && other > off->off_ns / 50 ? format_ns((double)other).text : "");
+	table_text(table, calls && either ? format_ns((double)either).text : "");
 	if (calls && off_cpu_is_split(&row->off_cpu))
 		add_split(table, &row->off_cpu, true, calls);
 	else

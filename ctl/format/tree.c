@@ -7,9 +7,7 @@
 static void add_off_cpu(struct table *table, const struct branch *branch)
 {
 	const struct off_cpu *off = &branch->totals.off_cpu;
-	uint64_t either = saturating_sub(off->off_ns, saturating_add(off->wait_ns, off->sleep_ns));
-	const uint64_t parts[] = { off->wait_ns, off->sleep_ns,
-				   either > off->off_ns / 50 ? either : 0 };
+	const uint64_t parts[] = { off->wait_ns, off->sleep_ns, off_cpu_either_ns(off) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		table_text(table, parts[i] ? format_ns((double)parts[i]).text : "");

@@ -43,10 +43,9 @@ static bool write_caption(FILE *out, const struct html_flames *flames, enum cloc
 	fprintf(out, "Call paths on %s, with callers above.", clock_names[clock]);
 	if (compares)
 		fprintf(out,
-			" Widths are the new side's. A call costs over %s more on a red path, and "
-			"as"
-			" much less on a blue one; a yellow path is new. Only the table allows for "
-			"noise.",
+			" Widths are the new side's. A call costs over %s more on a red path, "
+			"and as much less on a blue one; a yellow path is new. "
+			"Only the table allows for noise.",
 			format_percent(flames->threshold).text);
 	else if (flames->count > 1)
 		fputs(" They are the new side's: the old has none to compare with.", out);

@@ -96,7 +96,8 @@ static void discount_recursion(struct explanation *explanation)
 			part->open_until = (uint32_t)call_tree_skip(tree, i);
 			continue;
 		}
-		parts[places[caller_of(tree, i)]].reentered_ns += (double)tree->scopes[i].elapsed_ns;
+		parts[places[caller_of(tree, i)]].reentered_ns +=
+			(double)tree->scopes[i].elapsed_ns;
 		part->reentered_ns -= (double)tree->scopes[i].elapsed_ns;
 	}
 	for (size_t i = explanation->paths.count; --i;)

@@ -115,8 +115,7 @@ double path_scale(const struct paths *folded, size_t index, double deep_scale)
 {
 	const struct path *path = &folded->items[index];
 
-	/* Long scopes are kept apart from the ring, so that many of them may not fit in the call.
-	 */
+	/* Long scopes outlast the ring, so they are no fair sample: scaled, they cannot fit. */
 	if (!path_is_deep(path) || path->totals.count < LOOP_CALLS_MIN ||
 	    (double)path->totals.sum * deep_scale > 2 * (double)folded->items->totals.sum)
 		return 1;

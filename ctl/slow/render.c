@@ -73,8 +73,7 @@ static void add_states(struct table *table, const struct path *path, bool estima
 		 estimated);
 	add_time(table, (double)off->wait_ns, false);
 	add_time(table, (double)off->sleep_ns, false);
-	add_time(table, unexplained_ns(off) > off->off_ns / 50 ? (double)unexplained_ns(off) : 0,
-		 false);
+	add_time(table, (double)off_cpu_either_ns(off), false);
 }
 
 static void add_remarks(struct renderer *renderer, uint32_t index)

@@ -9,8 +9,7 @@
 int slow_call_render(FILE *out, const struct entry *entry, const struct row *row,
 		     const struct slow_call *call, const struct report_options *options);
 
-/* Adds some of the tags, quoted, to the table's last cell: those of one part, or all for NO_PATH.
- */
+/* Adds tags, quoted, to the table's last cell: those of one part, or of all for NO_PATH. */
 void append_tags(struct table *table, const struct explanation *explanation, uint32_t part,
 		 size_t most);
 

@@ -58,7 +58,8 @@ static void rank_spells(const struct explanation *explanation, struct spell spel
 	const struct usual_times *usual = &explanation->parts[explanation->culprit].usual;
 	const struct off_cpu *off = &totals->off_cpu;
 	const uint64_t times[STATE_COUNT] = { saturating_sub(totals->sum, off->off_ns),
-					      off->wait_ns, off->sleep_ns, unexplained_ns(off) };
+					      off->wait_ns, off->sleep_ns,
+					      off_cpu_unexplained_ns(off) };
 	const double usuals[STATE_COUNT] = { usual->elapsed_ns - usual->off_ns, usual->wait_ns,
 					     usual->sleep_ns,
 					     usual->off_ns - usual->wait_ns - usual->sleep_ns };

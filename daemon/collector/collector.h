@@ -2,12 +2,13 @@
  * The daemon's unprivileged half. Its parts share this state, and each has a file:
  *
  *   admission.c  makes a record of each program that says HELLO, or that `attach` measures
- *   process.c    sees it through its exit; process_reader.c reads it, and ending.c says how it
- * ended exited.c     says when it joins its program's total, and totals.c adds it sweep.c decides
- * when to publish what, and files.c writes it slicer.c     cuts what it records into slices,
- * history.c keeps those, and recall.c gives them control.c    carries requests and replies, and
- * answer.c says what is in them store.c      holds the records, and journal.c keeps them over a
- * restart
+ *   process.c    sees it through its exit, and process_reader.c reads it
+ *   ending.c     keeps where its threads were when it ended, and the signal
+ *   exited.c     says when it joins its program's total, and totals.c adds it
+ *   sweep.c      decides when to publish what, and files.c writes it
+ *   slicer.c     cuts what it records into slices, history.c keeps those, and recall.c gives them
+ *   control.c    carries requests and replies, and answer.c says what is in them
+ *   store.c      holds the records, and journal.c keeps them over a restart
  *
  * Those that return int give 0 or a negative errno.
  */

@@ -16,8 +16,7 @@ struct recall {
 int recall_name_targets(const struct collector *collector, const struct caller *caller,
 			struct control_request *request);
 
-/* A process that the caller sees, and that still runs, shows how long its namespace has been there.
- */
+/* A running process that the caller sees shows how long the caller's namespace has existed. */
 void recall_note_process(struct recall *recall, const struct record *process);
 
 static inline bool recall_is_done(const struct recall *recall)

@@ -358,5 +358,6 @@ Suite *test_suite(void)
 		an_old_flood_leaves_room_for_the_worst_recent_calls, rows_take_turns_at_the_bytes,
 		a_call_that_is_most_of_another_is_not_listed_again,
 		whatever_unpacks_nests_and_renders, the_verdict_names_the_culprit_and_what_it_did,
-		what_outran_the_ring_is_blamed_and_is_not_taken_for_usual, recursion_does_not_shift_the_blame);
+		what_outran_the_ring_is_blamed_and_is_not_taken_for_usual,
+		recursion_does_not_shift_the_blame);
 }
