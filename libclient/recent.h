@@ -55,6 +55,13 @@ static inline const struct recent_scope *recent_find(const struct recent *recent
 	return scope->id == id ? scope : NULL;
 }
 
+/* For a scope that ends while it is paused: its last stretch is then the one that counts it. */
+static inline void recent_note_end(struct recent *recent, uint64_t id)
+{
+	if (recent_find(recent, id))
+		recent->scopes[id % RECENT_SCOPES].last_id &= ~RECENT_GOES_ON;
+}
+
 /* Whether the next scope must wait for recent_make_room(). */
 ALWAYS_INLINE bool recent_is_due(uint64_t last_id)
 {

@@ -105,6 +105,7 @@ void span_finish_at(struct thread *thread, struct span *span, uint64_t work,
 			scope_end(thread, shard, &sample, now, was_slow);
 		} else if (span_is_set_aside(span)) {
 			path_add(span->path, 1, 0, 0, !sample.watched);
+			recent_note_end(&thread->recent, span->scope);
 		}
 		shard_close(shard, span->stat, shard->count);
 	}

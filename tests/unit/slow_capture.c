@@ -202,6 +202,8 @@ static uint64_t call_a_child(struct totals totals[CHILDREN])
 		cyclestat_resume(&scope);
 		own_ticks += 3;
 	}
+	if (shape == 3)
+		cyclestat_pause(&scope);
 	cyclestat_leave(&scope);
 	totals[child].count += shape == 1 ? 2 : 1;
 	totals[child].sum += own_ticks - start;
