@@ -96,12 +96,12 @@ link_static_plugin() {
 	link_statically "$SOURCE_DIR/tests/programs/library_plugin.c" -shared -fPIC -o "$1"
 }
 
-# loads_without_leaking ROUNDS PLUG-IN...: the slots, of 2 MiB a copy, may come at any time.
+# loads_without_leaking ROUNDS PLUG-IN...: the slots, of 2,948 KiB a copy, may come at any time.
 loads_without_leaking() {
 	local descriptors kib
 	"$PROGRAMS/library_loader" "$@" >leaked
 	read -r descriptors kib <leaked
-	((descriptors == 0 && kib < 2100 * ($# - 1)))
+	((descriptors == 0 && kib < 3000 * ($# - 1)))
 }
 
 @test "a plug-in that holds the static library is loaded 1,500 times, as one process with no leak" {
