@@ -80,9 +80,13 @@ works_under() {
 			sed 's/@@CYCLESTAT_.*//; t; s/$/ has no version/' | sort)
 }
 
-@test "it needs libc alone, and has at most 112 KiB of text" {
+@test "it needs libc alone" {
 	objdump -p "$SHARED" | awk '$1 == "NEEDED" && $2 !~ /^ld-/ { print $2 }' >needed
 	[[ $(<needed) == libc.so* && $(wc -l <needed) == 1 ]]
+}
+
+@test "it has at most 112 KiB of text" {
+	[[ $CC == gcc* && $BUILD_CFLAGS == '-g -O2' ]] || skip "the limit is for gcc with the default CFLAGS"
 	size "$SHARED" | awk '{ print; text = $1 } END { exit NR != 2 || text > 112 * 1024 }'
 }
 
