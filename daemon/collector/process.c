@@ -8,6 +8,7 @@
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
 #include "common/model/slow_ration.h"
+#include "common/segment/open_reader.h"
 #include "daemon/collector/ending.h"
 #include "daemon/collector/exited.h"
 #include "daemon/collector/files.h"
@@ -39,6 +40,14 @@ enum refusal refusal_for(int error)
 	}
 }
 
+/* A program that corrupts its memory may spoil its figures, yet still show where it crashed. */
+static void salvage_open_calls(const struct collector *collector, const struct record *process,
+			       struct entry *entry)
+{
+	if (segment_read_open(process->segment.view, &collector->facts, entry))
+		open_calls_clear(&entry->open);
+}
+
 /* Gives whether that has its figures, rather than a note on why not. */
 static bool pack_last_reading(struct collector *collector, struct record *process, int fault)
 {
@@ -56,6 +65,8 @@ static bool pack_last_reading(struct collector *collector, struct record *proces
 		process_read_slow_calls(collector, process, process->reset_ns,
 					SLOW_BYTES_OF_PROCESS, &entry);
 	}
+	if (error == -EBADMSG && !fault && record_has_segment(process))
+		salvage_open_calls(collector, process, &entry);
 	if (refusal != REFUSAL_COUNT) {
 		store_refuse(&collector->store, process->identity.uid, refusal);
 		entry_add_note(&entry, "refused:%s", strchr(refusal_texts[refusal], ':') + 1);
@@ -78,7 +89,7 @@ static void retire(struct collector *collector, struct record *process, int faul
 {
 	bool is_whole = pack_last_reading(collector, record_ref(process), fault);
 
-	if (is_whole)
+	if (is_whole || process->ending.open.count)
 		ending_settle(collector, process);
 	files_withdraw(collector, process);
 	store_remove(&collector->store, process);
@@ -164,7 +175,9 @@ static int read_record(struct collector *collector, struct record *record, enum 
 				    : process_read_lifetime(collector, record, extras, entry);
 
 	if (record_has_segment(record) && refusal_for(error) != REFUSAL_COUNT) {
-		retire(collector, record, error);
+		process_check(collector, record); /* it may have crashed just now */
+		if (record_has_segment(record))
+			retire(collector, record, error);
 		entry_clear(entry);
 		error = process_read_lifetime(collector, record, extras, entry);
 	}

@@ -139,6 +139,24 @@ kernel_keeps_status() {
 	cyclestatctl dump | grep -E ' request +>='
 }
 
+@test "one that spoils its figures as it dies still shows where it was" {
+	local collector stats_offset=56
+	require_root
+	start_daemon
+	start recovers
+	hang
+	collector=$(child_of "$DAEMON_PID")
+	kill -STOP "$collector"
+	eventually grep -q '^State:.T' "/proc/$collector/status"
+	printf '\377\377\377\177' | dd bs=1 seek=$stats_offset conv=notrunc status=none \
+		of="$(find "/proc/$PID/fd" -lname '/memfd:cyclestat*')"
+	kill -KILL "$PID"
+	wait "$PID" || true
+	kill -CONT "$collector"
+	soon '["exited",["refused: malformed"],"cut off"]' dumped '.entries[0] | [.state, .notes, .open[0].state]'
+	is "$BOTH_STACKS" dumped "$STACKS"
+}
+
 @test "one that dies while no daemon runs keeps where it was last seen" {
 	start_daemon
 	start recovers
