@@ -32,11 +32,6 @@ struct dump_request {
 	struct output output;
 };
 
-static bool is_of_past(const struct dump_request *request)
-{
-	return request->past.since || request->past.until;
-}
-
 static bool check_past(struct dump_request *request)
 {
 	if (request->file || request->interval_ns)
@@ -102,7 +97,7 @@ static bool parse_arguments(struct dump_request *request, int argc, char **argv)
 	}
 	request->query.targets = argv + optind;
 	request->query.target_count = (size_t)(argc - optind);
-	return !is_of_past(request) || check_past(request);
+	return !past_is_asked_for(&request->past) || check_past(request);
 }
 
 static int fetch_window(const struct dump_request *request, struct snapshot *window)
@@ -143,7 +138,7 @@ static bool fetch(const struct dump_request *request, struct snapshot *snapshot)
 	const struct query *query = &request->query;
 	int error;
 
-	if (is_of_past(request))
+	if (past_is_asked_for(&request->past))
 		return fetch_past(request, snapshot);
 	if (request->interval_ns)
 		error = fetch_window(request, snapshot);
@@ -238,11 +233,11 @@ int verb_dump(int argc, char **argv)
 		request.query.by_program = true;
 	request.query.slow_calls = shows_slow_calls(&request.output);
 
-	bool done =
-		!output_check(&request.output) &&
-		(request.file ? load(&request, &snapshot) : fetch(&request, &snapshot)) &&
-		(snapshot.entry_count || is_of_past(&request) || !explain_emptiness(&request)) &&
-		!output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
+	bool done = !output_check(&request.output) &&
+		    (request.file ? load(&request, &snapshot) : fetch(&request, &snapshot)) &&
+		    (snapshot.entry_count || past_is_asked_for(&request.past) ||
+		     !explain_emptiness(&request)) &&
+		    !output_write(&request.output, request.output.path ? NULL : stdout, &snapshot);
 
 	if (done && request.query.by_thread)
 		explain_whole_entries(&snapshot);

@@ -11,9 +11,6 @@
 
 #define BAR_WIDTH 12
 
-/* Only for the length of a bar. */
-#define ROUGH_CYCLES_PER_NS 3
-
 /* One stat of one program, in one slice. */
 struct line {
 	const struct snapshot *slice;
@@ -81,7 +78,7 @@ static double per_call(const struct row *row, uint64_t total)
 static struct bar_parts bar_of(const struct line *line, uint32_t rank)
 {
 	const struct row *row = line->row;
-	double per_ns = row_has_rate(row) ? (double)row->hz / 1e9 : ROUGH_CYCLES_PER_NS;
+	double per_ns = 1 / row_rough_ns(row, 1);
 
 	if (!row_has_histogram(row))
 		return (struct bar_parts){ .own = rate_of(line) };

@@ -29,6 +29,11 @@ enum {
 /* Takes what getopt_long() gave, and says whether it was one of these. */
 bool past_option(struct past *past, int option, const char *argument);
 
+static inline bool past_is_asked_for(const struct past *past)
+{
+	return past->since || past->until;
+}
+
 /* Works out the period. False, with the mistake printed, if the times make none. */
 bool past_parse(struct past *past);
 

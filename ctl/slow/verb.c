@@ -33,11 +33,6 @@ struct slow_request {
 	struct report_options options;
 };
 
-static bool is_of_past(const struct slow_request *request)
-{
-	return request->past.since || request->past.until;
-}
-
 static bool choose_format(struct slow_request *request, const char *name)
 {
 	static const char *const names[] = { "table", "json", "trace" };
@@ -92,7 +87,7 @@ static bool parse_arguments(struct slow_request *request, int argc, char **argv)
 			return false;
 	request->query.targets = argv + optind;
 	request->query.target_count = (size_t)(argc - optind);
-	if (request->file && is_of_past(request)) {
+	if (request->file && past_is_asked_for(&request->past)) {
 		warnx("--since and --until ask the daemon's history, so they cannot go with "
 		      "--file");
 		return false;
@@ -114,7 +109,7 @@ static bool load(const struct slow_request *request, struct snapshot *snapshot)
 
 static bool fetch(const struct slow_request *request, struct snapshot *snapshot)
 {
-	if (is_of_past(request)) {
+	if (past_is_asked_for(&request->past)) {
 		if (!past_fetch(&request->past, &request->query, HISTORY_SUM, snapshot))
 			return false;
 		if (!snapshot->entry_count)

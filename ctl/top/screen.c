@@ -341,9 +341,8 @@ static void draw_keys(const struct top_view *view)
 		draw_text(LINES - 1, 0, COLS, view->page->keys);
 	} else {
 		draw_text(LINES - 1, 0, COLS,
-			  "Enter view  w slow calls  o open calls  / filter  t tree  < > sort  q "
-			  "quit  "
-			  "r flip  p program  Space pause");
+			  "Enter view  w slow calls  o open calls  / filter  t tree  < > sort  "
+			  "q quit  r flip  p program  Space pause");
 	}
 }
 

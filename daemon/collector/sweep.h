@@ -10,6 +10,8 @@ void sweep_stop(struct collector *collector);
 /* Says that there is something to do. */
 void sweep_wake(struct collector *collector);
 
-/* Whether an exit that is noticed now, of a process that was alive so long ago, has just happened.
+/*
+ * Whether the daemon has run without a stall for that long, or for a second. If so, an exit that it
+ * notices now has only just happened.
  */
 bool sweep_has_kept_watch(const struct collector *collector, uint64_t span_ns);
