@@ -131,14 +131,13 @@ END_TEST
 START_TEST(a_lasting_incident_has_slow_calls_all_through)
 {
 	const struct segment_call *latest = NULL;
-	const uint64_t ten_seconds = 10000000 * ticks_per_us();
 
 	set_up();
 	usual_requests(5000, 20);
 	for (int slice = 0; slice < 10; slice++) {
 		uint64_t start = own_ticks;
 
-		while (own_ticks - start < ten_seconds) {
+		while (own_ticks - start < 10000000 * ticks_per_us()) {
 			usual_requests(40, 20);
 			call_for(request, 30000);
 		}
