@@ -180,7 +180,7 @@ static void add_remainders(struct overview *overview, const struct ranked *last)
 	if (omitted)
 		add_remainder(overview, "(other stats)", last, ranked_share_of(last, omitted));
 	if (last->unscoped)
-		add_remainder(overview, "(in no scope)", last, last->unscoped_share);
+		add_remainder(overview, unscoped_label(entry), last, last->unscoped_share);
 }
 
 /* A clock's remainders follow the last tree that begins on it. */

@@ -35,6 +35,12 @@ struct ranking {
 /* 0 or a negative errno. The caller frees ranking->rows. */
 int ranking_make(struct ranking *ranking, const struct entry *entry, bool subtract_overhead);
 
+/* A scope's self time is known only once it ends. */
+static inline const char *unscoped_label(const struct entry *entry)
+{
+	return entry->open.count ? "(in open scopes, or none)" : "(in no scope)";
+}
+
 /* The sum of the samples, each less `overhead` but never below 0. */
 uint64_t total_less_overhead(const struct histogram *histogram, uint64_t overhead);
 

@@ -38,10 +38,10 @@ static void add_distribution(struct table *table, const struct ranked *ranked,
 	table_number(table, ranked_total(ranked));
 }
 
-static void add_unscoped(struct table *table, const struct ranked *last, size_t percentile_count,
-			 bool with_self)
+static void add_unscoped(struct table *table, const struct entry *entry, const struct ranked *last,
+			 size_t percentile_count, bool with_self)
 {
-	table_text(table, "(in no scope)");
+	table_text(table, unscoped_label(entry));
 	table_skip(table, 1);
 	table_share(table, last->unscoped_share);
 	table_skip(table, 3 + percentile_count + with_self);
@@ -83,7 +83,7 @@ static void print_times(struct table *table, const struct ranking *ranking)
 		add_caveats(table, row);
 		table_number(table, off_cpu_remark(row));
 		if (ranked->unscoped)
-			add_unscoped(table, ranked, percentiles->count, with_self);
+			add_unscoped(table, ranking->entry, ranked, percentiles->count, with_self);
 	}
 	table_end(table);
 }

@@ -27,14 +27,14 @@ static void add_branch(struct table *table, const struct branch *branch)
 		add_caveats(table, branch->ranked->row);
 }
 
-static void add_unscoped(struct table *table, const struct ranked *last)
+static void add_unscoped(struct table *table, const struct entry *entry, const struct ranked *last)
 {
 	table_skip(table, 2);
 	table_number(table, format_sample(last->row, (double)last->unscoped));
 	table_share(table, last->unscoped_share);
 	table_skip(table, 3);
 	table_text(table, clock_names[last->row->clock]);
-	table_text(table, "(in no scope)");
+	table_text(table, unscoped_label(entry));
 }
 
 /* The names go last, where no depth or length disturbs the figures. */
@@ -52,7 +52,7 @@ static void write_tree(struct table *table, const struct ranking *ranking,
 			add_branch(table, branch);
 	for (size_t i = 0; i < ranking->count; i++)
 		if (ranking->rows[i].unscoped)
-			add_unscoped(table, &ranking->rows[i]);
+			add_unscoped(table, ranking->entry, &ranking->rows[i]);
 	table_end(table);
 	table_begin(table, "<");
 	add_clock_notes(table, ranking);

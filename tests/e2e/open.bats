@@ -85,6 +85,12 @@ kernel_keeps_status() {
 	eventually file_shows_no_hang
 }
 
+@test "the time of a scope that is still open is not said to be in no scope" {
+	start_daemon
+	start recovers
+	soon 1 eval "cyclestatctl dump $PID | grep -c '^(in open scopes, or none)'"
+}
+
 @test "a main loop whose own stat is called inside it has no limit" {
 	start_daemon
 	spawn "$PROGRAMS/hung" interprets
