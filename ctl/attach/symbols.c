@@ -1,11 +1,14 @@
 /* A module's functions: from its symbol tables, and from its detached debug file. */
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/abi/names.h"
 #include "ctl/attach/memory.h"
 #include "ctl/attach/module.h"
 
 #define VERSION_HIDDEN 0x8000U
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 
 struct elf_table {
 	Elf *elf;
@@ -88,18 +91,22 @@ static int count_symbols_offline(Dwfl_Module *view)
 }
 
 /* The full table is in the file, or in one that its build id or debug link leads to. */
-static void read_full_table(struct module *module, const char *path, char *debug_directories)
+static void read_full_table(struct module *module, const char *path, char *debug_directories,
+			    bool follows_link)
 {
 	static char *search_path;
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo,
-						  .debuginfo_path = &search_path };
+	static const Dwfl_Callbacks by_id = { .find_debuginfo = dwfl_build_id_find_debuginfo,
+					      .debuginfo_path = &search_path };
+	/* When this one finds nothing, it takes 10 ms to load libdebuginfod and curl. */
+	static const Dwfl_Callbacks by_link = { .find_debuginfo = dwfl_standard_find_debuginfo,
+						.debuginfo_path = &search_path };
 	int fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
 	GElf_Addr address;
 	GElf_Sym entry;
 	Elf *source;
 
 	search_path = debug_directories;
-	module->dwfl = must(dwfl_begin(&callbacks));
+	module->dwfl = must(dwfl_begin(follows_link ? &by_link : &by_id));
 
 	Dwfl_Module *view = dwfl_report_elf(module->dwfl, module->name, path, fd, 0, true);
 
@@ -120,14 +127,41 @@ static void read_full_table(struct module *module, const char *path, char *debug
 	}
 }
 
+static bool has_file_near(const char *root, const char *path, const char *name)
+{
+	int length = (int)(basename(path) - path);
+	char *places[] = { formatted("%s%.*s%s", root, length, path, name),
+			   formatted("%s%.*s.debug/%s", root, length, path, name),
+			   formatted("%s" DEBUG_DIRECTORY "%.*s%s", root, length, path, name) };
+	bool exists = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		exists |= !access(places[i], F_OK);
+		free(places[i]);
+	}
+	return exists;
+}
+
+/* Whether any file is where the module's debug link may lead. */
+static bool has_linked_file(const struct module *module, const char *root)
+{
+	const char *link = dwelf_elf_gnu_debuglink(module->elf, &(GElf_Word){ 0 });
+	char *real_path = realpath(module->path, NULL);
+	bool exists = link && (has_file_near(root, module->path, link) ||
+			       (real_path && has_file_near("", real_path, link)));
+
+	free(real_path);
+	return exists;
+}
+
 void module_read_symbols(struct module *module, int root_fd)
 {
 	char *root = formatted("/proc/self/fd/%d", root_fd);
 	char *path = formatted("%s%s", *module->path == '/' ? root : "", module->path);
-	char *debug_directories = formatted(":.debug:%s/usr/lib/debug", root);
+	char *debug_directories = formatted(":.debug:%s" DEBUG_DIRECTORY, root);
 
 	read_exports(module);
-	read_full_table(module, path, debug_directories);
+	read_full_table(module, path, debug_directories, has_linked_file(module, root));
 	free(debug_directories);
 	free(path);
 	free(root);

@@ -88,6 +88,20 @@ symbol_is_named() {
 	[[ $output == *"app is stripped"* ]]
 }
 
+@test "no debuginfod server is asked for symbols" {
+	local id
+	id=$(readelf --notes "$PROGRAMS/probed" | awk '/Build ID/ { print $3 }')
+	mkdir -p "server/buildid/$id"
+	cp "$PROGRAMS/probed" "server/buildid/$id/debuginfo"
+	objcopy --only-keep-debug "$PROGRAMS/thrower" app.debug
+	objcopy --strip-all --add-gnu-debuglink app.debug "$PROGRAMS/probed" app
+	export DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache
+	run -1 list "$PWD/app:run_leap"
+	rm app.debug
+	run -1 list "$PWD/app:run_leap"
+	[[ $output == *"app is stripped"* && ! -e cache ]]
+}
+
 @test "unwind tables are read without their index, which musl lacks" {
 	compile -O2 -D_GNU_SOURCE -I"$SOURCE_DIR" -Wl,--no-eh-frame-hdr -o unindexed \
 		"$SOURCE_DIR"/tests/programs/probed{,_shapes}.c -lm
