@@ -117,6 +117,12 @@ static void end_at_jump(void)
 	end_call();
 }
 
+static void end_all_at_jump(uintptr_t frame)
+{
+	while (top->frame == frame)
+		end_at_jump();
+}
+
 void calls_end_all(void)
 {
 	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
@@ -250,9 +256,12 @@ INLINE void enter(uint32_t id, uintptr_t frame)
 	struct cyclestat *stat = __atomic_load_n(&function->stat, __ATOMIC_ACQUIRE);
 
 	if ((unlikely(!stat) && follows_loader(function)) ||
-	    (unlikely(top->frame <= frame) && !take_over_frame(id, frame)) ||
-	    unlikely(!PEEK(function->is_on) || PEEK(board->has_stopped)))
+	    (unlikely(top->frame <= frame) && !take_over_frame(id, frame)))
 		return;
+	if (unlikely(!PEEK(function->is_on) || PEEK(board->has_stopped))) {
+		end_all_at_jump(frame); /* it may have been on when they jumped here */
+		return;
+	}
 	abandon_patched_out(frame);
 	if (likely(stat))
 		begin_call(id, frame, stat);
@@ -318,8 +327,8 @@ void on_jump(uint32_t id, uintptr_t frame, uintptr_t target)
 		return;
 	if (is_current(id, frame) && !stays_inside(&functions[id], target)) {
 		top->has_jumped = objects_find_entry(target);
-		while (top->frame == frame && !top->has_jumped)
-			end_at_jump();
+		if (!top->has_jumped)
+			end_all_at_jump(frame);
 	}
 	hook_end();
 }

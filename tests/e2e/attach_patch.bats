@@ -92,6 +92,15 @@ has_note() {
 	run ! grep ';linger;work' stacks
 }
 
+# With main timed too, the budget acts in the other function's hook.
+@test "a tail call is no drop when its callee is patched out on the way" {
+	for other in jump_by_pointer main; do
+		patch patched hand-over 1 jump_by_pointer 'mi[x]' "$other"
+		holds mix .partial
+		holds jump_by_pointer '.count == 2000000 and .dropped == {} and .ends_at_jump'
+	done
+}
+
 @test "signal handlers may interrupt a hook, and leave it by longjmp" {
 	patch patched signals 4 --budget none
 	holds work '.count == 4 and .dropped == {}'

@@ -228,6 +228,13 @@ static long run_linger(long round)
 	return linger(0) + round;
 }
 
+static long run_hand_over(long round)
+{
+	for (int i = 0; i < 2000000; i++)
+		round = jump_by_pointer(round, mix);
+	return round;
+}
+
 PROBED long stall(long round)
 {
 	return total = round % 250 == 249 ? work(round) : mix(round);
@@ -270,11 +277,13 @@ static const struct scenario {
 	const char *name;
 	long (*run)(long round);
 } scenarios[] = {
-	{ "registers", run_registers }, { "shapes", run_shapes },   { "backtrace", count_frames },
-	{ "threads", run_threads },	{ "signals", run_signals }, { "sandbox", run_sandbox },
-	{ "crash", run_crash },		{ "exit", leave_by_exit },  { "mix", mix_twice },
-	{ "spins", run_spins },		{ "linger", run_linger },   { "stall", stall },
-	{ "churn", run_churn },
+	{ "registers", run_registers }, { "shapes", run_shapes },
+	{ "backtrace", count_frames },	{ "threads", run_threads },
+	{ "signals", run_signals },	{ "sandbox", run_sandbox },
+	{ "crash", run_crash },		{ "exit", leave_by_exit },
+	{ "mix", mix_twice },		{ "spins", run_spins },
+	{ "linger", run_linger },	{ "stall", stall },
+	{ "churn", run_churn },		{ "hand-over", run_hand_over },
 };
 
 int main(int argc, char **argv)
