@@ -249,6 +249,14 @@ static __always_inline void remove_call(const struct probe_hit *hit, struct call
 		bpf_map_delete_elem(&calls, &key);
 }
 
+/* A call that the budget cut off is no more a drop than the later ones are. */
+static __always_inline bool was_cut_off(const struct call *call)
+{
+	const struct site *entry = bpf_map_lookup_elem(&sites, &call->entry);
+
+	return entry && entry->is_off && entry->function == call->function;
+}
+
 /* Ends every call that shares a frame, from the innermost. */
 static __always_inline void end_calls(const struct probe_hit *hit, struct call *first,
 				      enum ending ending)
@@ -265,7 +273,7 @@ static __always_inline void end_calls(const struct probe_hit *hit, struct call *
 			record(hit, call, ending);
 		else if (ending == MOVED)
 			drop(call->function, other_thread);
-		else
+		else if (!was_cut_off(call))
 			drop(call->function, unmatched);
 		remove_call(hit, call, link);
 	}
@@ -432,8 +440,7 @@ int on_probe(const word *regs)
 	}
 	stamp_take(thread, &hit.now);
 	thread->probe_cost += hit_cost[site->stepped & 1];
-	/* Removing a probe takes many milliseconds, and its callers' samples must not hold those.
-	 */
+	/* Until such a probe is gone, its cost must still come off its callers' samples. */
 	if (site->is_off) {
 		add(site->calls, site->roles & SITE_ENTRY);
 		return 0;

@@ -150,6 +150,25 @@ struct stack_top {
 	__u32 is_folded;
 };
 
+struct call_stack {
+	struct stack_top top;
+	struct stacked_call unfolded[PATH_DEPTH_MAX];
+};
+
+struct attach_thread {
+	__u64 skipped; /* by the raw clock, while others ran */
+	__u64 faults;
+	__u64 probe_cost;
+	__u64 self_sum;
+	struct off_time off;
+	__u64 left_cycles; /* as it was last switched out */
+	__u64 left_ns;	   /* 0 while it runs */
+	__u64 runnable_ns;
+	__u64 was_preempted;
+	__u64 outermost_frame;
+	struct call_stack stack;
+};
+
 /* A call in progress. */
 struct call {
 	struct attach_stamp start;

@@ -15,20 +15,6 @@ typedef __u64 word;
 
 const volatile struct attach_settings settings;
 
-struct attach_thread {
-	__u64 skipped; /* by the raw clock, while others ran */
-	__u64 faults;
-	__u64 probe_cost;
-	__u64 self_sum;
-	struct off_time off;
-	__u64 left_cycles; /* as it was last switched out */
-	__u64 left_ns;	   /* 0 while it runs */
-	__u64 runnable_ns;
-	__u64 was_preempted;
-	__u64 outermost_frame;
-	struct call_stack stack;
-};
-
 /* Keyed by the address of the task_struct, which the scheduler's tracepoints give. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -7,11 +7,6 @@
 
 #include "bpf/attach.h"
 
-struct call_stack {
-	struct stack_top top;
-	struct stacked_call unfolded[PATH_DEPTH_MAX];
-};
-
 /* There is room for each path, and the root, to have a child that stands for the others. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

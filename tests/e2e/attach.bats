@@ -34,6 +34,15 @@ elapse() {
 	holds jostle "ms(.sum) + .off_ns / 1e6 <= $took"
 }
 
+@test "a thread that is preempted on its way to sleep is waiting, although it is woken" {
+	[ "$("$PROGRAMS/probed_switches" block wake resume)" = 'switches 1, missed 0, slept, waited' ]
+	[ "$("$PROGRAMS/probed_switches" preempt wake resume)" = 'switches 1, missed 0, waited' ]
+}
+
+@test "a switch that the kernel does not report is made up for, and counted" {
+	[ "$("$PROGRAMS/probed_switches" block wake preempt)" = 'switches 1, missed 1, slept' ]
+}
+
 @test "each level of a recursion is a sample that includes those below" {
 	time_scenario descend 3 descend
 	holds descend '.count == 15 and .dropped == {}'

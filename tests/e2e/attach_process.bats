@@ -179,6 +179,37 @@ is_unprobed() {
 	holds tick '.count == 100'
 }
 
+# As those of nginx or PostgreSQL do.
+@test "a master's workers are timed, which do not exec and run as another user" {
+	cat >app.c <<-EOF
+		#include <stdio.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		void serve(void) {}
+		void say(const char *word) { puts(word); fflush(stdout); getchar(); }
+		int main(void) {
+			int gate[2], byte;
+			if (pipe(gate)) return 1;
+			for (int worker = 0; worker < 3; worker++) {
+				if (fork()) continue;
+				if (close(gate[1]) || setuid($NOBODY) || read(gate[0], &byte, 1)) return 1;
+				for (int i = 0; i < 50; i++) serve();
+				return 0;
+			}
+			say("ready");
+			close(gate[1]);
+			while (wait(NULL) > 0) continue;
+			say("done");
+		}
+	EOF
+	gcc app.c -o app
+	start_paced ./app
+	start_attach -o out.json serve
+	resume
+	stop_attach
+	holds serve '.count == 150 and .dropped == {}'
+}
+
 @test "a child that is forked later joins" {
 	mkfifo pace
 	exec {PACE}<>pace
