@@ -101,15 +101,19 @@ static bool parse_option(int option, struct attach_options *options)
 	case 'p':
 		return parse_pids(optarg, options);
 	case 'u':
-		if (options->unit)
+		if (options->unit) {
 			warnx("--unit takes one unit; a slice holds several");
-		return !options->unit && (options->unit = optarg);
+			return false;
+		}
+		options->unit = optarg;
+		return true;
 	case 'd':
 		return duration_option("--duration", optarg, &options->duration_ns);
 	case OPTION_BUDGET:
 		return parse_budget(optarg, &options->budget_ppm);
 	case OPTION_UPROBES:
-		return options->wants_uprobes = true;
+		options->wants_uprobes = true;
+		return true;
 	case OPTION_CLOCK:
 		if (parse_clock(optarg, &options->clock))
 			return true;

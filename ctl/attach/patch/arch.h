@@ -30,8 +30,7 @@ struct patch_arch {
 	bool (*skim)(const uint8_t *bytes, size_t size, uint64_t address, struct step *step);
 	/* Whether a function's first word must stay, as the mark that an indirect call lands on. */
 	bool (*is_landing_mark)(uint32_t word);
-	/* Whether an indirect jump, with so many steps before it, has a compiler's `switch` form.
-	 */
+	/* Whether an indirect jump, with so many steps before it, has the form of a `switch`. */
 	bool (*is_switch)(const struct placed_step *jump, size_t preceding);
 	/* Whether it follows an epilogue; NULL where the unwind tables always say so. */
 	bool (*follows_epilogue)(const struct placed_step *jump, size_t preceding);

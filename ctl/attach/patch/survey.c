@@ -39,8 +39,7 @@ static void note_target(struct sweep *sweep, struct unit *unit, const struct ste
 	}
 }
 
-/* Without a unit, the bytes may be anything. What they seem to refer to is only kept clear of
- * patches. */
+/* Bytes of no unit may be anything, so what they seem to refer to is only kept clear of patches. */
 static void sweep_code(struct sweep *sweep, struct code code, struct unit *unit)
 {
 	struct step step;
