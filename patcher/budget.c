@@ -1,7 +1,7 @@
 /*
  * Keeps timing within its share of the threads' time on the CPU. All of the command's processes
- * draw on one credit. While that is overdrawn, a thread whose latest calls cost more than they
- * earned patches out the function that it called most, which is one of the shortest.
+ * draw on one credit, which must also pay for setting up. While it cannot, a thread whose latest
+ * calls cost more than they earned patches out the function that it called most.
  */
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
@@ -101,8 +101,8 @@ static bool close_window(void)
 	uint64_t earned =
 		saturating_sub(cpu_ticks_of_window(), cost) / 100 * board->budget_ppm / (PPM / 100);
 	int64_t credit = ADD(board->credit, (int64_t)(earned - cost));
+	uint64_t spent = ADD(board->spent, cost);
 
-	ADD(board->spent, cost);
 	window.charged = 0;
 	for (uint32_t i = 0; i < window.count; i++) {
 		struct function *function = &functions[window.ids[i]];
@@ -110,7 +110,8 @@ static bool close_window(void)
 		if (PEEK(function->samples) < SAMPLES_MIN)
 			ADD(function->samples, 1);
 	}
-	return board->budget_ppm && credit < 0 && cost > earned;
+	return board->budget_ppm && credit < (int64_t)PEEK(board->set_up) &&
+	       spent > board->first_allowance && cost > earned;
 }
 
 void budget_settle(void)

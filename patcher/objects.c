@@ -123,10 +123,9 @@ static int visit(struct dl_phdr_info *info, size_t size, void *has_new)
 
 static void patch_new(void)
 {
-	tool_fetch_plans(objects);
-
 	uint64_t began = timer_read();
 
+	tool_fetch_plans(objects);
 	for (struct object *object = objects; object; object = object->next) {
 		if (object->is_new && object->plan && code_prepare(object)) {
 			switch_all(object, true);
@@ -135,7 +134,7 @@ static void patch_new(void)
 		object->is_new = false;
 	}
 	if (board)
-		ADD(board->spent, timer_read() - began);
+		ADD(board->set_up, timer_read() - began);
 }
 
 static void compare_with_loader(void)

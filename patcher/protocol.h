@@ -31,8 +31,7 @@ struct patch_request {
 	char path[1024];
 };
 
-/* Gives false after `timeout_ms`. The patcher waits without limit: plans take the time they take.
- */
+/* Gives false after `timeout_ms`. The patcher sets no limit, as a plan may take seconds. */
 static inline bool await_peer(int socket_fd, short event, int timeout_ms)
 {
 	struct pollfd peer = { .fd = socket_fd, .events = event };
@@ -90,8 +89,7 @@ struct patch_plan {
 	uint32_t first_id;		/* its functions have this and the following ones */
 	struct patch_section functions; /* ordered by address */
 	struct patch_section sites;	/* likewise */
-	/* Where the code has words with distances to the file, as if the code were at its address
-	 * 0. */
+	/* The code's words that hold distances to the file, as from the file's address 0. */
 	struct patch_section fixups;
 	struct patch_section code;
 };
@@ -116,7 +114,9 @@ struct patch_board {
 	uint32_t budget_ppm; /* of the threads' time on the CPU; 0 for no limit */
 	uint32_t has_stopped;
 	uint32_t mishaps;
+	uint64_t first_allowance;    /* what may be spent whatever the credit */
 	_Alignas(64) int64_t credit; /* apart from what every hook reads */
-	uint64_t spent;
+	uint64_t spent;		     /* on timing calls */
+	uint64_t set_up;	     /* waiting for plans, and putting them in */
 	struct patch_outcome outcomes[PATCH_FUNCTIONS_MAX];
 };

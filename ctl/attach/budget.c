@@ -4,7 +4,7 @@
 #include "common/clock/timer.h"
 
 /* So that a short run is timed whole. */
-#define FIRST_CREDIT_NS (10 * NS_PER_MS)
+#define FIRST_ALLOWANCE_NS (10 * NS_PER_MS)
 /* Taking out a routine that has had fewer calls would gain little. */
 #define CALLS_MIN 200
 /* Named functions may use up the budget, but this part of it is always left for the others. */
@@ -68,7 +68,7 @@ static bool is_overdrawn(const struct probe_budget *budget, const struct recent_
 	uint64_t earned_ns = share_of(saturating_sub(passed_ns, budget->spent_ns), ppm);
 	uint64_t allowed_ns = share_of(passed_ns - budget->checked_ns, ppm);
 
-	return budget->spent_ns > earned_ns + FIRST_CREDIT_NS &&
+	return budget->spent_ns > max_u64(earned_ns, FIRST_ALLOWANCE_NS) &&
 	       recent->optional_ns > max_u64(saturating_sub(allowed_ns, recent->pinned_ns),
 					     allowed_ns / RESERVE_DIVISOR);
 }

@@ -96,7 +96,7 @@ START_TEST(a_named_function_stays_and_takes_no_cheap_one_out)
 }
 END_TEST
 
-START_TEST(nothing_goes_within_the_first_credit_or_with_no_budget)
+START_TEST(nothing_goes_within_the_first_allowance_or_with_no_budget)
 {
 	start(1000);
 	spend(BUSY, 500);
@@ -113,5 +113,5 @@ Suite *test_suite(void)
 	return SUITE_OF("attach_budget", only_the_busy_function_goes_however_long_its_probes_linger,
 			a_caller_goes_too_if_it_is_past_the_budget_by_itself,
 			a_named_function_stays_and_takes_no_cheap_one_out,
-			nothing_goes_within_the_first_credit_or_with_no_budget);
+			nothing_goes_within_the_first_allowance_or_with_no_budget);
 }

@@ -89,21 +89,21 @@ static void note_list(struct entry *entry, const char *what, const struct functi
 			       list->named_count && list->named_count < list->count ? ", ..." : "");
 }
 
-static void note_cost(const struct server *server, uint64_t cpu_ns, struct entry *entry)
+static void note_cost(const struct patch_board *board, uint64_t cpu_ns, struct entry *entry)
 {
-	double spent_ns = (double)server->board->spent * (double)NS_PER_SECOND /
-			  (double)max_u64(server->board->hz, 1);
-	double rest_ns = (double)cpu_ns - spent_ns;
+	double tick_ns = (double)NS_PER_SECOND / (double)max_u64(board->hz, 1);
+	double spent_ns = (double)board->spent * tick_ns, rest_ns = (double)cpu_ns - spent_ns;
+	double set_up_ns = (double)board->set_up * tick_ns;
 
 	if (rest_ns > spent_ns / 10)
 		entry_add_note(entry,
 			       "timing slowed the command by about %s (%s), and setting up took %s",
 			       format_percent(spent_ns / rest_ns).text, format_ns(spent_ns).text,
-			       format_ns((double)server->planning_ns).text);
+			       format_ns(set_up_ns).text);
 	else /* The estimate is too rough to divide by what it leaves. */
-		entry_add_note(
-			entry, "timing slowed the command by about %s, and setting up took %s",
-			format_ns(spent_ns).text, format_ns((double)server->planning_ns).text);
+		entry_add_note(entry,
+			       "timing slowed the command by about %s, and setting up took %s",
+			       format_ns(spent_ns).text, format_ns(set_up_ns).text);
 }
 
 static void note_mishaps(uint32_t mishaps, struct entry *entry)
@@ -137,7 +137,7 @@ void patch_annotate(const struct server *server, uint64_t cpu_ns, struct snapsho
 				       "libraries that were loaded later were not patched");
 		}
 	}
-	note_cost(server, cpu_ns, snapshot->entries);
+	note_cost(server->board, cpu_ns, snapshot->entries);
 	note_list(snapshot->entries, "patched out for the budget", &off);
 	note_list(snapshot->entries, "not safe to patch (see --list)", &refused);
 	note_mishaps(server->board->mishaps, snapshot->entries);

@@ -15,7 +15,7 @@
 #include "ctl/attach/memory.h"
 
 /* So that a short run is timed whole. */
-#define FIRST_CREDIT_MS 10
+#define FIRST_ALLOWANCE_MS 10
 /* Anyone may connect, so only a process that has shown the secret is waited for any longer. */
 #define STRANGER_PATIENCE_MS 2000
 #define PATIENCE_MS 20000
@@ -127,7 +127,7 @@ static void open_board(struct server *server)
 
 	board->hz = timer_hz_since(server->began);
 	board->budget_ppm = server->budget_ppm;
-	board->credit = (int64_t)(board->hz * FIRST_CREDIT_MS / 1000);
+	board->first_allowance = board->hz * FIRST_ALLOWANCE_MS / 1000;
 	server->began = timer_pair_now();
 }
 
@@ -150,7 +150,6 @@ static void answer_batch(struct server *server, int socket_fd, const struct batc
 
 static void serve_one(struct server *server)
 {
-	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 	int socket_fd = accept4(server->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct batch batch = { 0 };
 
@@ -160,7 +159,6 @@ static void serve_one(struct server *server)
 		answer_batch(server, socket_fd, &batch);
 	close(socket_fd);
 	free(batch.modules);
-	server->planning_ns += clock_ns(CLOCK_MONOTONIC) - began_ns;
 }
 
 static int remaining_ms(const struct server *server)

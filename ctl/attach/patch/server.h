@@ -25,7 +25,6 @@ struct server {
 
 	enum verdict verdict;
 	struct patch_board *board;
-	uint64_t planning_ns; /* for which processes waited */
 
 	char secret[PATCH_SECRET_LENGTH + 1];
 	int listen_fd, board_fd;
