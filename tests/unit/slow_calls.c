@@ -343,7 +343,7 @@ START_TEST(recursion_does_not_shift_the_blame)
 	for (int i = 0; i < 2000; i++) {
 		char chain[12] = "a";
 
-		for (size_t depth = 1 + random_below(sizeof(chain) - 2); depth; depth--)
+		for (uint64_t depth = 1 + random_below(sizeof(chain) - 2); depth; depth--)
 			chain[depth] = (char)('a' + random_below(4));
 		expect_innermost_blamed(chain);
 	}
