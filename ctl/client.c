@@ -11,7 +11,8 @@
 #include "common/base/saturate.h"
 #include "common/clock/timer.h"
 
-#define PATIENCE_MS 10000
+/* On an overloaded machine, reading one large process can take the daemon over ten seconds. */
+#define PATIENCE_MS 60000
 
 /* When totalling by program, at least this many entries arrive between two folds. */
 #define FOLD_BATCH 8
