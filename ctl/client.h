@@ -1,6 +1,6 @@
 /*
  * Asking the daemon. Those that return int give 0 or a negative errno, and print nothing. They
- * give up on a daemon that is silent for ten seconds.
+ * give up on a daemon that is silent for a minute.
  */
 #pragma once
 

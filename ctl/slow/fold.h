@@ -20,8 +20,8 @@ static inline bool path_is_deep(const struct path *path)
 /* How many deep scopes were entered for each that was kept. */
 double call_deep_scale(const struct call_tree *tree, const struct paths *folded);
 
-/* What a count on that clock comes to in nanoseconds, going by the call; 0 if it gives no clue. */
-double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock);
-
 /* The same for one path, as an estimate, given call_deep_scale(). */
 double path_scale(const struct paths *folded, size_t index, double deep_scale);
+
+/* What a count on that clock comes to in nanoseconds, going by the call; 0 if it gives no clue. */
+double call_ns_per_unit(const struct call_tree *tree, const struct row *row, enum clock_id clock);
