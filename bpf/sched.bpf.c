@@ -103,7 +103,8 @@ static struct recent_exit {
 	__u32 second;
 } exits[EXITS_REMEMBERED];
 
-/* The verifier will not hash a pointer that has a type, but it forgets the type of a negated one.
+/*
+ * The verifier will not hash a pointer that has a type, but it forgets the type of a negated one.
  */
 static __always_inline __u64 address_of(const struct task_struct *task)
 {

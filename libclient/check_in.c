@@ -67,7 +67,8 @@ static void do_business(struct thread *thread)
 		clocks_refresh(&thread->clocks);
 }
 
-/* It never reads the cycles: that would hide a gap at the caller's stamp from cyclestat_record().
+/*
+ * It never reads the cycles: that would hide a gap at the caller's stamp from cyclestat_record().
  */
 void thread_check_in(void)
 {

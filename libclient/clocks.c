@@ -275,7 +275,8 @@ void clocks_confirm(struct clocks *clocks, enum timebase_id timebase, struct sta
 	    (is_same && !state_has_expired(state, timebase, stamp->value)))
 		return;
 
-	/* With no quick path to keep open or count to check, this would only lengthen the region.
+	/*
+	 * With no quick path to keep open or count to check, this would only lengthen the region.
 	 */
 	if (was_sound && !LOAD(clocks->quick) && !reads_pages(clocks))
 		return;

@@ -50,7 +50,8 @@ struct clocks {
 	bool is_lost;
 	uint64_t next_request_ns; /* for a counter to replace one that is lost */
 
-	/* Words to watch, by which a stamp that a signal interrupted finds its state out of date.
+	/*
+	 * Words to watch, by which a stamp that a signal interrupted finds its state out of date.
 	 */
 	uint32_t polls, outdated;
 

@@ -195,7 +195,8 @@ static int begin_trial(const struct cyclestat *stat, struct cyclestat_figures *u
 	trial->generation = process->generation;
 	stat_details(stat)->trial = trial;
 
-	/* Each shard's thread starts its extremes afresh when it sees this: see set_usual_range().
+	/*
+	 * Each shard's thread starts its extremes afresh when it sees this: see set_usual_range().
 	 */
 	if (stat_record(stat)) {
 		FOR_EACH_SHARD(shard, stat) {

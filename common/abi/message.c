@@ -143,7 +143,8 @@ struct message_grant grant_refusal(enum cause cause)
 
 bool message_is(const struct message_header *header, enum message_type type)
 {
-	/* A HELLO of any version reaches the collector, which reports the old ones.
+	/*
+	 * A HELLO of any version reaches the collector, which reports the old ones.
 	 */
 	return header->magic == PROTOCOL_MAGIC && header->type == type &&
 	       (header->version == PROTOCOL_VERSION || type == MESSAGE_HELLO);

@@ -14,6 +14,7 @@ struct token {
 /* Reads the file, after making it if there is none. False, with the cause printed, on failure. */
 bool token_load(struct token *token, const char *path);
 
-/* `authorization` is the HTTP header's value, or NULL. The time taken tells nothing of the token.
+/*
+ * `authorization` is the HTTP header's value, or NULL. The time taken tells nothing of the token.
  */
 bool token_admits(const struct token *token, const char *authorization);

@@ -12,7 +12,8 @@
 
 /* Most programs that hang up are exiting, and are gone by then. */
 #define REVIEW_DELAY_US 100000
-/* One that has no descriptors to spare hangs up again and again, so each delay is twice the last.
+/*
+ * One that has no descriptors to spare hangs up again and again, so each delay is twice the last.
  */
 #define REVIEW_DOUBLINGS_MAX 7
 

@@ -66,7 +66,8 @@ static uint32_t run(struct machine *machine, int start, uint32_t argument)
 	for (const struct instruction *next = &program[start];;) {
 		struct instruction now = *next++;
 
-		/* However control got here, the time since the last dispatch goes to that opcode.
+		/*
+		 * However control got here, the time since the last dispatch goes to that opcode.
 		 */
 		cyclestat_lap(opcode_stats[now.opcode]);
 		switch (now.opcode) {
@@ -101,7 +102,8 @@ static uint32_t run(struct machine *machine, int start, uint32_t argument)
 			try_call(machine, now.operand, *top);
 			break;
 		default:
-			/* This serves the host and nested runs alike, so it must not stop the laps.
+			/*
+			 * This serves the host and nested runs alike, so it must not stop the laps.
 			 */
 			cyclestat_lap(outside);
 			return *top;

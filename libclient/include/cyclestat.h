@@ -16,7 +16,8 @@
 extern "C" {
 #endif
 
-/* A named histogram, counter or pool. It lasts as long as the process, and any thread may use it.
+/*
+ * A named histogram, counter or pool. It lasts as long as the process, and any thread may use it.
  */
 struct cyclestat;
 

@@ -1,4 +1,5 @@
-/* Times each function of a program built with -finstrument-functions, in the way that $WAY names.
+/*
+ * Times each function of a program built with -finstrument-functions, in the way that $WAY names.
  */
 #include <cyclestat.h>
 #include <stdio.h>

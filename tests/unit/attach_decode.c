@@ -169,7 +169,8 @@ START_TEST(skimming_agrees_with_capstone)
 		if (!skim_x86_64(bytes, sizeof(bytes), ADDRESS, &step) ||
 		    !isa_decode(&isa_x86_64, code, &known) || step.is_fixed)
 			continue;
-		/* Capstone cuts a jump's target to 16 bits, even where REX overrides this prefix.
+		/*
+		 * Capstone cuts a jump's target to 16 bits, even where REX overrides this prefix.
 		 */
 		if (step.flow == FLOW_JUMP && bytes[0] == 0x66)
 			continue;

@@ -51,7 +51,8 @@ END_TEST
 
 START_TEST(a_worked_example)
 {
-	/* Winsorized, it is 2 2 3 4 4: squares of 4 about its mean, over 3 * 2 for the runs kept.
+	/*
+	 * Winsorized, it is 2 2 3 4 4: squares of 4 about its mean, over 3 * 2 for the runs kept.
 	 */
 	struct estimate estimate = estimate_from_runs((double[]){ 100, 3, 1, 4, 2 }, 5);
 

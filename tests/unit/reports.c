@@ -259,7 +259,8 @@ START_TEST(every_figure_of_the_cacao_report)
 	row->is_overhead = true;
 	show(report_cacao, false);
 
-	/* Less 20, the bins' midpoints are 30, 130 four times, 230 twice, 430 twice, then 480 on.
+	/*
+	 * Less 20, the bins' midpoints are 30, 130 four times, 230 twice, 430 twice, then 480 on.
 	 */
 	assert_shown("call: 10 calls, in cputicks, assuming an overhead of 20\n\n"
 		     "value total if capped in ms\n"
