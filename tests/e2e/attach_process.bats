@@ -173,6 +173,7 @@ is_unprobed() {
 @test "a process's children are timed with it" {
 	# shellcheck disable=SC2016 # The inner shell expands it.
 	start_paced sh -c '"$0" "$@"; true' "$PROGRAMS/probed" tick 100
+	track "$(pgrep -P "$TARGET")"
 	start_attach -o out.json "$PROGRAMS/probed:tick"
 	resume
 	stop_attach
