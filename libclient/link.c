@@ -8,6 +8,7 @@
 
 #include "common/base/saturate.h"
 #include "libclient/arena.h"
+#include "libclient/checkers.h"
 #include "libclient/grant.h"
 #include "libclient/hello.h"
 #include "libclient/process.h"
@@ -110,7 +111,10 @@ static const void *map_in_place(const void *place, size_t size, int fd)
 	void *mapping =
 		mmap((void *)place, size, PROT_READ, MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
 
-	return mapping == MAP_FAILED ? NULL : mapping;
+	if (mapping == MAP_FAILED)
+		return NULL;
+	checker_ignore_races(mapping, size); /* to a checker, mapping it is a write */
+	return mapping;
 }
 
 static bool map_slots(const struct attachments *attachments)
